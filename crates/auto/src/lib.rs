@@ -1,0 +1,1 @@
+//! The default cell-type deconvolution method of cellmosaic.

@@ -1,0 +1,1 @@
+//! cell2location and other hierarchical count models for spatial deconvolution.

@@ -1,0 +1,98 @@
+//! What each spot is made of.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Names, Table};
+
+/// What became of a spot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Fitted.
+    Fitted,
+    /// Fitted, but the method stopped before its convergence test passed.
+    NotConverged,
+    /// Not fitted: it has no count in the genes used.
+    NoCounts,
+    /// Not fitted: it lies off the tissue.
+    OffTissue,
+    /// Not fitted: it has counts, but the method gave every type a weight of zero.
+    Unexplained,
+}
+
+impl Status {
+    /// Whether the spot has proportions. The others are rows of zeros, and belong in no summary.
+    pub fn is_fitted(self) -> bool {
+        matches!(self, Self::Fitted | Self::NotConverged)
+    }
+
+    /// The name used in result files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fitted => "fitted",
+            Self::NotConverged => "not_converged",
+            Self::NoCounts => "no_counts",
+            Self::OffTissue => "off_tissue",
+            Self::Unexplained => "unexplained",
+        }
+    }
+}
+
+/// What proportions are shares of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shares {
+    /// The cells of the spot.
+    Cells,
+    /// The RNA of the spot, because the signatures do not say how much RNA a cell holds.
+    Rna,
+}
+
+/// A 90% interval for each proportion.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Intervals {
+    /// The lower ends, spots × types.
+    pub lower: Table,
+    /// The upper ends, spots × types.
+    pub upper: Table,
+}
+
+/// The cell types in each spot. Every table is spots × types, with one row for each spot given, in order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Composition {
+    /// Each type's share; a fitted spot sums to 1 and any other is all zeros.
+    pub proportions: Table,
+    /// What the proportions are shares of.
+    pub shares_of: Shares,
+    /// Each type's share of the spot's RNA.
+    pub rna_shares: Table,
+    /// Numbers of cells, if the method estimates them.
+    pub abundance: Option<Table>,
+    /// 90% intervals of the proportions, if the method gives them.
+    pub intervals: Option<Intervals>,
+    /// What became of each spot.
+    pub status: Vec<Status>,
+}
+
+impl Composition {
+    /// The names of the spots.
+    pub fn spots(&self) -> &Names {
+        self.proportions.rows()
+    }
+
+    /// The names of the cell types.
+    pub fn types(&self) -> &Names {
+        self.proportions.columns()
+    }
+
+    /// The indices of the spots that have proportions.
+    pub fn fitted_spots(&self) -> Vec<usize> {
+        (0..self.status.len()).filter(|&spot| self.status[spot].is_fitted()).collect()
+    }
+
+    /// The mean proportion of each type over the fitted spots.
+    pub fn mean_proportions(&self) -> Vec<f64> {
+        let fitted = self.fitted_spots().len().max(1) as f64;
+        self.proportions.values().column_iter().map(|column| column.sum() / fitted).collect()
+    }
+}

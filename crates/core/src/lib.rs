@@ -1,0 +1,90 @@
+//! The vocabulary that every cellmosaic crate speaks.
+//!
+//! | Idea | Type |
+//! |---|---|
+//! | What was measured | [`Spots`]: [`Counts`], with [`Positions`], slides and batches |
+//! | What is known of the cell types | [`Signatures`], a single-cell [`Reference`], or [`LabelledSpots`] |
+//! | How to get from one to the other | [`Method`], or [`DynMethod`] to choose at run time |
+//! | The answer | [`Fit`], which holds a [`Composition`] |
+//! | Seed, progress and cancelling | [`Run`] |
+//!
+//! Matrices are nalgebra and sprs types, and travel with their [`Names`].
+//!
+//! # Writing a method
+//!
+//! [`Matched`] lines the genes up and sets aside the spots that cannot be fitted; [`Matched::finish`] puts them
+//! back, and turns whatever the method estimates into shares of cells.
+//!
+//! ```
+//! use cellmosaic_core::nalgebra::{DMatrix, dmatrix};
+//! use cellmosaic_core::*;
+//!
+//! /// Gives each molecule to the type that expresses its gene most.
+//! struct Vote;
+//!
+//! impl Method for Vote {
+//!     type Spots = Spots;
+//!     type Source = Signatures;
+//!     type Extras = ();
+//!     const NAME: &'static str = "vote";
+//!     const CITATION: &'static str = "An example";
+//!
+//!     fn estimate(&self, spots: &Spots, signatures: &Signatures, _: &Run) -> Result<Fit> {
+//!         let matched = Matched::new(spots, signatures)?;
+//!         let mut votes = DMatrix::zeros(matched.n_spots(), matched.n_types());
+//!         for spot in 0..matched.n_spots() {
+//!             for (gene, count) in matched.row(spot) {
+//!                 let (winner, _) = matched.signatures().values().row(gene).transpose().argmax();
+//!                 votes[(spot, winner)] += f64::from(count);
+//!             }
+//!         }
+//!         matched.finish(Self::NAME, Estimate::rna(votes), Convergence::exact(), ())
+//!     }
+//! }
+//!
+//! let counts = Counts::from_dense(&dmatrix![30.0, 10.0], ["spot"], ["CD3E", "MS4A1"])?;
+//! let signatures = Signatures::new(dmatrix![10.0, 0.0; 0.0, 10.0], ["CD3E", "MS4A1"], ["T", "B"])?;
+//! let fit = Vote.fit(&Spots::new(counts), &signatures, &Run::default())?;
+//! assert_eq!(fit.proportions().get("spot", "T"), Some(0.75));
+//! # Ok::<(), Error>(())
+//! ```
+
+mod composition;
+mod counts;
+mod error;
+mod estimate;
+mod fit;
+mod groups;
+mod log_scale;
+mod matched;
+mod method;
+mod names;
+mod note;
+mod positions;
+mod reference;
+mod run;
+pub mod setting;
+mod signatures;
+mod sources;
+mod spots;
+mod table;
+
+pub use composition::{Composition, Intervals, Shares, Status};
+pub use counts::{Counts, SparseMatrix};
+pub use error::{Error, Result};
+pub use estimate::Estimate;
+pub use fit::{Convergence, Extras, Fit, Output, OutputData};
+pub use groups::Groups;
+pub use log_scale::looks_log_scaled;
+pub use matched::Matched;
+pub use method::{DynMethod, FromSources, FromSpots, Method};
+pub use names::Names;
+pub use note::{Level, Note};
+pub use positions::Positions;
+pub use reference::Reference;
+pub use run::{Canceller, Progress, Run, Stream};
+pub use signatures::{Scale, Signatures};
+pub use sources::{LabelledSpots, Sources};
+pub use spots::{CellsPerSpot, Controls, LocatedSpots, Spots};
+pub use table::Table;
+pub use {nalgebra, rand, sprs};

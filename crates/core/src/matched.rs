@@ -1,0 +1,265 @@
+//! Lining spots up with signatures before a fit, and putting the answer back afterwards.
+
+use std::sync::OnceLock;
+
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use crate::{Composition, Convergence, Counts, Error, Estimate, Fit, Intervals, Names, Note, Reference, Result};
+use crate::{Shares, Signatures, Spots, Status, Table};
+
+/// Spots and signatures on the same genes, without anything that cannot be fitted.
+///
+/// - A gene is kept if both have it by exactly that name and some type expresses it. Genes keep the spots' order.
+/// - A type is kept if it expresses a kept gene.
+/// - A spot is kept if it lies on the tissue and has a count in a kept gene.
+///
+/// "Matched" indices count the things kept. Each thing left out gets a [`Note`], and [`finish`](Self::finish)
+/// gives it a row or column of zeros.
+#[derive(Debug)]
+pub struct Matched {
+    given: Spots,
+    given_types: Names,
+    signatures: Signatures,
+    spot_indices: Vec<usize>,
+    gene_indices: Vec<usize>,
+    type_indices: Vec<usize>,
+    matched_gene: Vec<Option<u32>>,
+    status: Vec<Status>,
+    spots: OnceLock<Spots>,
+    notes: Vec<Note>,
+}
+
+impl Matched {
+    /// Matches `spots` with `signatures`. No counts are copied until [`spots`](Self::spots) is called.
+    ///
+    /// # Errors
+    /// If they share no expressed gene, or no spot can be fitted.
+    pub fn new(spots: &Spots, signatures: &Signatures) -> Result<Self> {
+        if spots.is_empty() {
+            return Err(Error::Empty { what: "spots" });
+        }
+        let (counts, mut notes) = (spots.counts(), signatures.notes().to_vec());
+        let (gene_indices, on_genes) = match_genes(counts.genes(), signatures, &mut notes)?;
+        let mut matched_gene = vec![None; counts.n_genes()];
+        gene_indices.iter().zip(0..).for_each(|(&given, matched)| matched_gene[given] = Some(matched));
+
+        let totals = on_genes.totals();
+        let (type_indices, silent): (Vec<usize>, Vec<usize>) = (0..totals.len()).partition(|&t| totals[t] > 0.0);
+        let message = "types whose signature is zero in every shared gene, given a share of 0";
+        notes.extend(Note::warning(message).about(&signatures.types().select(&silent)));
+
+        let has_counts = |spot| counts.row(spot).any(|(gene, count)| count > 0.0 && matched_gene[gene].is_some());
+        let status_of = |spot| match (spots.on_tissue()[spot], has_counts(spot)) {
+            (false, _) => Status::OffTissue,
+            (true, false) => Status::NoCounts,
+            (true, true) => Status::Fitted,
+        };
+        let status: Vec<Status> = (0..spots.len()).into_par_iter().map(status_of).collect();
+        let spot_indices = having(&status, Status::Fitted);
+        if spot_indices.is_empty() {
+            return Err(Error::NoCounts { genes: gene_indices.len() });
+        }
+        let named = |wanted| spots.names().select(&having(&status, wanted));
+        notes.extend(Note::info("spots off the tissue, not fitted").about(&named(Status::OffTissue)));
+        notes
+            .extend(Note::warning("spots with no count in the genes used, not fitted").about(&named(Status::NoCounts)));
+        let unseen = counts.genes().select(&unseen_genes(counts, &spot_indices, &gene_indices));
+        notes.extend(Note::info("genes with no count in any spot, kept").about(&unseen));
+
+        Ok(Self {
+            given: spots.clone(),
+            given_types: signatures.types().clone(),
+            signatures: on_genes.select_types(&type_indices),
+            spots: OnceLock::new(),
+            spot_indices,
+            gene_indices,
+            type_indices,
+            matched_gene,
+            status,
+            notes,
+        })
+    }
+
+    /// The number of matched spots.
+    pub fn n_spots(&self) -> usize {
+        self.spot_indices.len()
+    }
+
+    /// The number of matched genes.
+    pub fn n_genes(&self) -> usize {
+        self.gene_indices.len()
+    }
+
+    /// The number of matched types.
+    pub fn n_types(&self) -> usize {
+        self.type_indices.len()
+    }
+
+    /// The signatures of the matched types on the matched genes.
+    pub fn signatures(&self) -> &Signatures {
+        &self.signatures
+    }
+
+    /// The matched spots on the matched genes. If anything was left out, the first call copies the counts.
+    pub fn spots(&self) -> &Spots {
+        self.spots.get_or_init(|| self.given.select(&self.spot_indices, &self.gene_indices))
+    }
+
+    /// The counts of [`spots`](Self::spots).
+    pub fn counts(&self) -> &Counts {
+        self.spots().counts()
+    }
+
+    /// The matched spots with no genes: their positions, slides and cell numbers, without a copy of the counts.
+    pub fn layout(&self) -> Spots {
+        self.given.select(&self.spot_indices, &[])
+    }
+
+    /// The stored `(matched gene, count)` pairs of one matched spot, without a copy of the counts.
+    #[inline]
+    pub fn row(&self, spot: usize) -> impl Iterator<Item = (usize, f32)> + Clone + '_ {
+        let stored = self.given.counts().row(self.spot_indices[spot]);
+        stored.filter_map(|(gene, count)| Some((self.matched_gene[gene]? as usize, count)))
+    }
+
+    /// The cells of the matched types on the matched genes.
+    ///
+    /// # Errors
+    /// If `reference` lacks one of those, which cannot happen when the signatures were its own.
+    pub fn reference(&self, reference: &Reference) -> Result<Reference> {
+        let genes = reference.counts().genes().locate(self.signatures.genes(), "genes of the reference")?;
+        let types = reference.labels().names().locate(self.signatures.types(), "types of the reference")?;
+        reference.select_genes(&genes).select_types(&types)
+    }
+
+    /// Where each matched spot stands among the spots given.
+    pub fn spot_indices(&self) -> &[usize] {
+        &self.spot_indices
+    }
+
+    /// Where each matched gene stands among the genes of the spots given.
+    pub fn gene_indices(&self) -> &[usize] {
+        &self.gene_indices
+    }
+
+    /// Where each matched type stands among the signatures given.
+    pub fn type_indices(&self) -> &[usize] {
+        &self.type_indices
+    }
+
+    /// Names a matrix with a row for each matched spot, adding rows of zeros for the other spots.
+    ///
+    /// # Errors
+    /// If the shape is not matched spots × `columns`.
+    pub fn spot_table(&self, values: DMatrix<f64>, columns: impl Into<Names>) -> Result<Table> {
+        let columns = columns.into();
+        self.expand(values, &Vec::from_iter(0..columns.len()), columns)
+    }
+
+    /// Names a matched spots × matched types matrix, adding zeros for the other spots and types.
+    ///
+    /// # Errors
+    /// If it has another shape.
+    pub fn spot_type_table(&self, values: DMatrix<f64>) -> Result<Table> {
+        self.expand(values, &self.type_indices, self.given_types.clone())
+    }
+
+    fn expand(&self, values: DMatrix<f64>, column_indices: &[usize], columns: Names) -> Result<Table> {
+        Error::check_length("rows, one a matched spot", self.n_spots(), values.nrows())?;
+        Error::check_length("columns", column_indices.len(), values.ncols())?;
+        if values.shape() == (self.given.len(), columns.len()) {
+            return Table::new(values, self.given.names(), columns);
+        }
+        let mut whole = DMatrix::zeros(self.given.len(), columns.len());
+        for (source, &column) in values.column_iter().zip(column_indices) {
+            source.iter().zip(&self.spot_indices).for_each(|(&value, &spot)| whole[(spot, column)] = value);
+        }
+        Table::new(whole, self.given.names(), columns)
+    }
+
+    /// Turns the estimate of `method` into a fit with a row for every spot and a column for every type.
+    ///
+    /// # Errors
+    /// [`Error::Diverged`] if the estimate holds a negative or non-finite number; [`Error::Length`] if it has the
+    /// wrong shape.
+    pub fn finish<E>(
+        &self,
+        method: &'static str,
+        mut estimate: Estimate,
+        convergence: Convergence,
+        extras: E,
+    ) -> Result<Fit<E>> {
+        if estimate.matrices().any(|matrix| matrix.iter().any(|value| !(value.is_finite() && *value >= 0.0))) {
+            return Err(Error::Diverged { method, step: convergence.steps });
+        }
+        let converged = estimate.converged.take().unwrap_or_else(|| vec![convergence.converged; self.n_spots()]);
+        Error::check_length("convergence flags", self.n_spots(), converged.len())?;
+        let mut status = self.status.clone();
+        for ((&spot, total), converged) in self.spot_indices.iter().zip(&estimate.values.column_sum()).zip(converged) {
+            status[spot] = match (*total > 0.0, converged) {
+                (false, _) => Status::Unexplained,
+                (true, false) => Status::NotConverged,
+                (true, true) => Status::Fitted,
+            };
+        }
+        let table = |values| self.spot_type_table(values);
+        let intervals = match estimate.intervals.take() {
+            Some([lower, upper]) => Some(Intervals { lower: table(lower)?, upper: table(upper)? }),
+            None => None,
+        };
+        let converted = estimate.convert(&self.signatures);
+
+        let mut notes = self.notes.clone();
+        let named = |wanted| self.given.names().select(&having(&status, wanted));
+        notes.extend(Note::warning("spots whose fit did not converge").about(&named(Status::NotConverged)));
+        notes.extend(Note::warning("spots that no type explains, not fitted").about(&named(Status::Unexplained)));
+        if converted.shares_of == Shares::Rna {
+            notes.push(Note::warning("the signatures are not in counts per cell, so proportions are shares of RNA"));
+        }
+        let composition = Composition {
+            proportions: table(converted.proportions)?,
+            shares_of: converted.shares_of,
+            rna_shares: table(converted.rna_shares)?,
+            abundance: converted.abundance.map(table).transpose()?,
+            intervals,
+            status,
+        };
+        Ok(Fit { composition, convergence, notes, extras })
+    }
+}
+
+/// The shared, expressed genes as indices into `genes`, and the signatures on them.
+fn match_genes(genes: &Names, signatures: &Signatures, notes: &mut Vec<Note>) -> Result<(Vec<usize>, Signatures)> {
+    let (lookup, totals) = (signatures.genes().lookup(), signatures.values().column_sum());
+    let shared = genes.iter().enumerate().filter_map(|(gene, name)| Some((gene, *lookup.get(name.as_str())?)));
+    let (expressed, silent): (Vec<_>, Vec<_>) = shared.partition(|&(_, row)| totals[row] > 0.0);
+    if expressed.is_empty() {
+        return Err(Error::NoSharedGenes { spots: genes.examples(), reference: signatures.genes().examples() });
+    }
+    let (used, in_spots, in_reference) = (expressed.len(), genes.len(), signatures.n_genes());
+    let summary = format!("genes used: {used}, of {in_spots} in the spots and {in_reference} in the reference");
+    notes.push(if 10 * used < in_spots.min(in_reference) {
+        let (ours, theirs) = (genes.examples(), signatures.genes().examples());
+        Note::warning(format!("{summary}; few names match (spots: {ours}; reference: {theirs})"))
+    } else {
+        Note::info(summary)
+    });
+    let silent: Names = silent.into_iter().map(|(gene, _)| &genes[gene]).collect();
+    notes.extend(Note::info("genes that no type expresses, left out").about(&silent));
+    let (gene_indices, rows): (Vec<usize>, Vec<usize>) = expressed.into_iter().unzip();
+    Ok((gene_indices, signatures.select_genes(&rows)))
+}
+
+/// Those of `genes` that have no count in any of `spots`.
+fn unseen_genes(counts: &Counts, spots: &[usize], genes: &[usize]) -> Vec<usize> {
+    let mut seen = vec![false; counts.n_genes()];
+    for &spot in spots {
+        counts.row(spot).for_each(|(gene, count)| seen[gene] |= count > 0.0);
+    }
+    genes.iter().copied().filter(|&gene| !seen[gene]).collect()
+}
+
+fn having(status: &[Status], wanted: Status) -> Vec<usize> {
+    (0..status.len()).filter(|&spot| status[spot] == wanted).collect()
+}

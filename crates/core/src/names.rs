@@ -1,0 +1,113 @@
+//! The names along one axis of a matrix.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::{Error, Result};
+
+/// An ordered list of names, cheap to clone. It reads as a slice of strings.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Names(Arc<[String]>);
+
+impl Names {
+    /// `prefix` followed by 0, 1, 2 and so on.
+    pub fn numbered(prefix: &str, len: usize) -> Self {
+        (0..len).map(|index| format!("{prefix}{index}")).collect()
+    }
+
+    /// Where `name` first stands. For many look-ups use [`lookup`](Self::lookup).
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.iter().position(|other| other == name)
+    }
+
+    /// A map from each name to where it first stands.
+    pub fn lookup(&self) -> HashMap<&str, usize> {
+        self.iter().enumerate().rev().map(|(index, name)| (name.as_str(), index)).collect()
+    }
+
+    /// Where each of `wanted` stands here; `what` names this list in the error.
+    ///
+    /// # Errors
+    /// [`Error::UnknownName`] for the first name that is missing.
+    pub fn locate(&self, wanted: &Names, what: &'static str) -> Result<Vec<usize>> {
+        if self == wanted {
+            return Ok((0..self.len()).collect());
+        }
+        let lookup = self.lookup();
+        let missing = |name: &String| Error::UnknownName { what, name: name.clone(), examples: self.examples() };
+        wanted.iter().map(|name| lookup.get(name.as_str()).copied().ok_or_else(|| missing(name))).collect()
+    }
+
+    /// The names at `indices`, in that order.
+    ///
+    /// # Panics
+    /// If an index is out of range.
+    pub fn select(&self, indices: &[usize]) -> Self {
+        if is_identity(indices, self.len()) {
+            return self.clone();
+        }
+        indices.iter().map(|&index| self[index].as_str()).collect()
+    }
+
+    /// The first few names, quoted, for a message.
+    pub fn examples(&self) -> String {
+        const SHOWN: usize = 3;
+        let quoted: Vec<String> = self.iter().take(SHOWN).map(|name| format!("{name:?}")).collect();
+        quoted.join(", ") + if self.len() > SHOWN { ", …" } else { "" }
+    }
+
+    /// Checks that no name repeats; `what` is the kind of name, such as "gene".
+    ///
+    /// # Errors
+    /// [`Error::RepeatedName`] for the first repeat.
+    pub fn check_unique(&self, what: &'static str) -> Result<()> {
+        let mut seen = HashSet::with_capacity(self.len());
+        match self.iter().find(|name| !seen.insert(name.as_str())) {
+            Some(name) => Err(Error::RepeatedName { what, name: name.clone() }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether selecting `indices` from `len` things changes nothing.
+pub(crate) fn is_identity(indices: &[usize], len: usize) -> bool {
+    indices.iter().copied().eq(0..len)
+}
+
+/// The items at `indices`, in that order.
+pub(crate) fn pick<T: Clone>(items: &[T], indices: &[usize]) -> Vec<T> {
+    indices.iter().map(|&index| items[index].clone()).collect()
+}
+
+impl Deref for Names {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        &self.0
+    }
+}
+
+impl<S: Into<String>> FromIterator<S> for Names {
+    fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
+        Self(names.into_iter().map(Into::into).collect())
+    }
+}
+
+impl<S: Into<String>> From<Vec<S>> for Names {
+    fn from(names: Vec<S>) -> Self {
+        names.into_iter().collect()
+    }
+}
+
+impl<S: Into<String>, const N: usize> From<[S; N]> for Names {
+    fn from(names: [S; N]) -> Self {
+        names.into_iter().collect()
+    }
+}
+
+impl From<&Names> for Names {
+    fn from(names: &Names) -> Self {
+        names.clone()
+    }
+}

@@ -1,0 +1,150 @@
+//! The expression profile of each cell type.
+
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
+
+use crate::names::pick;
+use crate::{Counts, Error, Names, Note, Result, Table};
+
+/// What the size of a signature means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scale {
+    /// Mean counts per cell (up to one factor for all types), so shares of RNA can become shares of cells.
+    CountsPerCell,
+    /// Each type was normalised by itself, so only shares of RNA can be found.
+    Relative,
+}
+
+/// The genes × cell types matrix of mean expression, cheap to clone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signatures {
+    table: Table,
+    scale: Scale,
+    cells_per_type: Option<Vec<usize>>,
+    notes: Vec<Note>,
+}
+
+impl Signatures {
+    /// Takes a genes × types matrix of mean counts per cell.
+    ///
+    /// If every type sums to the same power of ten, as shares and counts per million do, the scale is taken to be
+    /// [`Scale::Relative`]; [`with_scale`](Self::with_scale) overrides that.
+    ///
+    /// # Errors
+    /// If there is no gene or type, a value is negative or not finite, or the names repeat or do not fit the shape.
+    pub fn new(values: DMatrix<f64>, genes: impl Into<Names>, types: impl Into<Names>) -> Result<Self> {
+        Self::from_table(Table::new(values, genes, types)?)
+    }
+
+    /// As [`new`](Self::new), from a genes × types table.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn from_table(table: Table) -> Result<Self> {
+        for (names, one, many) in [(table.rows(), "gene", "genes"), (table.columns(), "cell type", "cell types")] {
+            names.check_unique(one)?;
+            if names.is_empty() {
+                return Err(Error::Empty { what: many });
+            }
+        }
+        let in_range = |value| (0.0..=f64::from(Counts::LARGEST)).contains(&value);
+        table.check_entries("signature", "a mean count from 0 to 1e15, not a scaled or missing value", in_range)?;
+        let totals = table.values().row_sum();
+        let power_of_ten = 10_f64.powf(totals[0].log10().round());
+        let is_normalised = totals.iter().all(|total| (total / power_of_ten - 1.0).abs() < 1e-3);
+        let scale = if is_normalised && totals.len() > 1 { Scale::Relative } else { Scale::CountsPerCell };
+        Ok(Self { table, scale, cells_per_type: None, notes: Vec::new() })
+    }
+
+    /// Says what the size of a signature means.
+    #[must_use]
+    pub fn with_scale(self, scale: Scale) -> Self {
+        Self { scale, ..self }
+    }
+
+    /// Records how many reference cells each signature summarises.
+    ///
+    /// # Errors
+    /// Unless there is one number a type.
+    pub fn with_cells_per_type(self, cells_per_type: Vec<usize>) -> Result<Self> {
+        Error::check_length("cell numbers", self.n_types(), cells_per_type.len())?;
+        Ok(Self { cells_per_type: Some(cells_per_type), ..self })
+    }
+
+    /// Adds notes on how the signatures were made. Every fit passes them on.
+    #[must_use]
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = Note>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    /// The genes × types matrix.
+    pub fn values(&self) -> &DMatrix<f64> {
+        self.table.values()
+    }
+
+    /// The matrix with its names.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// The names of the genes.
+    pub fn genes(&self) -> &Names {
+        self.table.rows()
+    }
+
+    /// The names of the cell types.
+    pub fn types(&self) -> &Names {
+        self.table.columns()
+    }
+
+    /// The number of genes.
+    pub fn n_genes(&self) -> usize {
+        self.genes().len()
+    }
+
+    /// The number of cell types.
+    pub fn n_types(&self) -> usize {
+        self.types().len()
+    }
+
+    /// What the size of a signature means.
+    pub fn scale(&self) -> Scale {
+        self.scale
+    }
+
+    /// How many reference cells each signature summarises, if known.
+    pub fn cells_per_type(&self) -> Option<&[usize]> {
+        self.cells_per_type.as_deref()
+    }
+
+    /// Notes on how the signatures were made.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// The total of each signature: the RNA in one cell of each type.
+    pub fn totals(&self) -> DVector<f64> {
+        self.values().row_sum_tr()
+    }
+
+    /// The given genes, in that order. Panics if one is out of range; none may repeat.
+    #[must_use]
+    pub fn select_genes(&self, genes: &[usize]) -> Self {
+        Self { table: self.table.select_rows(genes), ..self.clone() }
+    }
+
+    /// The given types, in that order. Panics if one is out of range; none may repeat.
+    #[must_use]
+    pub fn select_types(&self, types: &[usize]) -> Self {
+        let cells_per_type = self.cells_per_type.as_ref().map(|cells| pick(cells, types));
+        Self { table: self.table.select_columns(types), cells_per_type, ..self.clone() }
+    }
+}
+
+impl From<&Signatures> for Signatures {
+    fn from(signatures: &Signatures) -> Self {
+        signatures.clone()
+    }
+}

@@ -1,0 +1,116 @@
+//! A dense matrix with named rows and columns.
+
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use crate::names::is_identity;
+use crate::{Error, Names, Result};
+
+/// A dense matrix with named rows and columns, cheap to clone.
+///
+/// ```
+/// use cellmosaic_core::{Table, nalgebra::dmatrix};
+///
+/// let cells = Table::new(dmatrix![3.0, 1.0], ["spot"], ["T", "B"])?;
+/// assert_eq!(cells.row_shares().get("spot", "B"), Some(0.25));
+/// # Ok::<(), cellmosaic_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    values: Arc<DMatrix<f64>>,
+    rows: Names,
+    columns: Names,
+}
+
+impl Table {
+    /// Names the rows and columns of `values`.
+    ///
+    /// # Errors
+    /// [`Error::Length`] if the names do not fit the shape.
+    pub fn new(values: DMatrix<f64>, rows: impl Into<Names>, columns: impl Into<Names>) -> Result<Self> {
+        let (rows, columns) = (rows.into(), columns.into());
+        Error::check_length("row names", values.nrows(), rows.len())?;
+        Error::check_length("column names", values.ncols(), columns.len())?;
+        Ok(Self { values: Arc::new(values), rows, columns })
+    }
+
+    /// The numbers.
+    pub fn values(&self) -> &DMatrix<f64> {
+        &self.values
+    }
+
+    /// The numbers, copied only if the table has been cloned.
+    pub fn into_values(self) -> DMatrix<f64> {
+        Arc::unwrap_or_clone(self.values)
+    }
+
+    /// The names of the rows.
+    pub fn rows(&self) -> &Names {
+        &self.rows
+    }
+
+    /// The names of the columns.
+    pub fn columns(&self) -> &Names {
+        &self.columns
+    }
+
+    /// One entry, by name.
+    pub fn get(&self, row: &str, column: &str) -> Option<f64> {
+        Some(self.values[(self.rows.position(row)?, self.columns.position(column)?)])
+    }
+
+    /// The rows at `indices`, in that order. Panics if one is out of range.
+    pub fn select_rows(&self, indices: &[usize]) -> Self {
+        if is_identity(indices, self.rows.len()) {
+            return self.clone();
+        }
+        let values = Arc::new(self.values.select_rows(indices));
+        Self { values, rows: self.rows.select(indices), columns: self.columns.clone() }
+    }
+
+    /// The columns at `indices`, in that order. Panics if one is out of range.
+    pub fn select_columns(&self, indices: &[usize]) -> Self {
+        if is_identity(indices, self.columns.len()) {
+            return self.clone();
+        }
+        let values = Arc::new(self.values.select_columns(indices));
+        Self { values, rows: self.rows.clone(), columns: self.columns.select(indices) }
+    }
+
+    /// The table with rows and columns swapped.
+    pub fn transpose(&self) -> Self {
+        Self { values: Arc::new(self.values.transpose()), rows: self.columns.clone(), columns: self.rows.clone() }
+    }
+
+    /// Each row scaled to sum to 1. A row of zeros stays so.
+    pub fn row_shares(&self) -> Self {
+        Self { values: Arc::new(row_shares(self.values().clone())), ..self.clone() }
+    }
+
+    /// Checks that every entry is finite and not negative; `what` names an entry in the error.
+    ///
+    /// # Errors
+    /// [`Error::Value`] for the first that is not.
+    pub fn check_non_negative(&self, what: &'static str) -> Result<()> {
+        self.check_entries(what, "finite and not negative", |value| value >= 0.0 && value.is_finite())
+    }
+
+    pub(crate) fn check_entries(
+        &self,
+        what: &'static str,
+        expected: &'static str,
+        holds: impl Fn(f64) -> bool,
+    ) -> Result<()> {
+        let Some(index) = self.values.iter().position(|&value| !holds(value)) else { return Ok(()) };
+        let (row, column) = (&self.rows[index % self.rows.len()], &self.columns[index / self.rows.len()]);
+        Err(Error::Value { what, row: row.clone(), column: column.clone(), value: self.values[index], expected })
+    }
+}
+
+/// Scales each row to sum to 1, in place and a column at a time.
+pub(crate) fn row_shares(mut values: DMatrix<f64>) -> DMatrix<f64> {
+    let totals = values.column_sum().map(|total| if total > 0.0 { total } else { 1.0 });
+    values.column_iter_mut().for_each(|mut column| column.component_div_assign(&totals));
+    values
+}

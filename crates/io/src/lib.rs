@@ -1,0 +1,1 @@
+//! Reading spatial and single-cell data, and writing results.

@@ -1,0 +1,1 @@
+//! Normalisation of gene counts: geNorm, background, profiles and marker genes.

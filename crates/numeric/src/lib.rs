@@ -1,0 +1,3 @@
+//! Small numerical algorithms that several cellmosaic crates use.
+
+pub mod simd;

@@ -1,0 +1,1 @@
+//! Plots of deconvolution results as SVG, and one-file HTML reports.

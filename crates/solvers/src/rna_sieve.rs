@@ -1,0 +1,1 @@
+//! rna_sieve
