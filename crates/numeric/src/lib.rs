@@ -1,3 +1,53 @@
 //! Small numerical algorithms that several cellmosaic crates use.
+//!
+//! | Need | Use |
+//! |---|---|
+//! | Dense products | [`product`] and [`gram`] on all cores; [`multiply`] and its kin on one, over any [`View`] |
+//! | Sparse counts times a dense matrix | [`Operator`] |
+//! | Small symmetric systems | [`cholesky`] |
+//! | Non-negative least squares | [`nnls`] for a batch, [`NnlsSolver`] for one problem at a time |
+//! | Factorisations | [`Nmf`], [`truncated_svd`], [`pca`] |
+//! | Clusters | [`KMeans`] |
+//! | Summaries and scores | [`stats`], [`roc_auc`], [`average_precision`] |
+//! | Kernels of your own | [`simd`], [`vectorized`] |
+//!
+//! Every result is the same on any number of threads. Matrices of the wrong shape are the caller's bug, and panic.
+//!
+//! ```
+//! use cellmosaic_numeric::{Operator, gram, nnls};
+//! use nalgebra::dmatrix;
+//!
+//! let signatures = dmatrix![1.0, 0.0; 1.0, 1.0; 0.0, 2.0];
+//! let spots = dmatrix![3.0, 4.0, 2.0];
+//! let weights = nnls(&gram(&signatures), &spots.times(&signatures)).solutions;
+//! assert!((weights - dmatrix![3.0, 1.0]).amax() < 1e-12);
+//! ```
 
+pub mod cholesky;
+mod dense;
+mod kmeans;
+mod nmf;
+mod nnls;
+mod operator;
+mod ranking;
 pub mod simd;
+mod simplex;
+mod sparse;
+pub mod stats;
+mod svd;
+#[cfg(test)]
+mod testing;
+mod vector;
+mod view;
+
+pub use dense::{Real, gram, multiply, multiply_add, multiply_scaled, product};
+pub use kmeans::{KMeans, KMeansFit};
+pub use nmf::{Nmf, NmfFit};
+pub use nnls::{NnlsBatch, NnlsSolver, nnls, regularized};
+pub use operator::Operator;
+pub use ranking::{average_precision, precision_recall_curve, roc_auc, roc_curve};
+pub use simplex::project_on_simplex;
+pub use sparse::scaled_sparse;
+pub use svd::{Pca, Svd, pca, truncated_svd};
+pub use vector::{axpy, dot, vectorized};
+pub use view::{View, ViewMut};

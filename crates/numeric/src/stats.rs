@@ -1,0 +1,81 @@
+//! Summaries of a slice of numbers.
+
+/// The mean; 0 for no values.
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len().max(1) as f64
+}
+
+/// The variance with divisor n − 1; 0 for fewer than two values.
+pub fn variance(values: &[f64]) -> f64 {
+    let mean = mean(values);
+    values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len().max(2) - 1) as f64
+}
+
+/// Pearson's correlation; 0 if either side is constant. Panics if the lengths differ.
+pub fn pearson(first: &[f64], second: &[f64]) -> f64 {
+    assert_eq!(first.len(), second.len(), "lengths of paired values");
+    let is_constant = |values: &[f64]| values.iter().all(|&value| value == values[0]);
+    if is_constant(first) || is_constant(second) {
+        return 0.0;
+    }
+    let (first_mean, second_mean) = (mean(first), mean(second));
+    let (mut cross, mut first_squares, mut second_squares) = (0.0, 0.0, 0.0);
+    for (first, second) in first.iter().zip(second) {
+        let (first, second) = (first - first_mean, second - second_mean);
+        cross += first * second;
+        first_squares += first * first;
+        second_squares += second * second;
+    }
+    let norm = f64::sqrt(first_squares) * f64::sqrt(second_squares);
+    if norm == 0.0 { 0.0 } else { (cross / norm).clamp(-1.0, 1.0) }
+}
+
+/// The quantile at `probability`, interpolated as R and NumPy do by default. It reorders `values`; NaN if empty.
+///
+/// ```
+/// assert_eq!(cellmosaic_numeric::stats::quantile(&mut [4.0, 1.0, 3.0, 2.0], 0.75), 3.25);
+/// ```
+pub fn quantile(values: &mut [f64], probability: f64) -> f64 {
+    if values.is_empty() {
+        return f64::NAN;
+    }
+    let place = probability.clamp(0.0, 1.0) * (values.len() - 1) as f64;
+    let (_, &mut below, rest) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
+    if place.fract() == 0.0 {
+        return below;
+    }
+    let above = rest.iter().copied().fold(f64::INFINITY, f64::min);
+    if above == below { below } else { below * (1.0 - place.fract()) + above * place.fract() }
+}
+
+/// The median. It reorders `values`; NaN if empty.
+pub fn median(values: &mut [f64]) -> f64 {
+    quantile(values, 0.5)
+}
+
+/// The rank of each value, from 1 for the smallest. Equal values share their mean rank.
+pub fn ranks(values: &[f64]) -> Vec<f64> {
+    let mut order = Vec::from_iter(0..values.len());
+    order.sort_unstable_by(|&first, &second| values[first].total_cmp(&values[second]));
+    let (mut ranks, mut passed) = (vec![0.0; values.len()], 0);
+    for tied in order.chunk_by(|&first, &second| values[first] == values[second]) {
+        tied.iter().for_each(|&index| ranks[index] = passed as f64 + (tied.len() + 1) as f64 / 2.0);
+        passed += tied.len();
+    }
+    ranks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cases_worked_by_hand() {
+        assert_eq!(variance(&[1.0, 2.0, 6.0]), 7.0);
+        assert!((pearson(&[1.0, 2.0, 3.0], &[1.0, 3.0, 2.0]) - 0.5).abs() < 1e-15);
+        assert_eq!(pearson(&[0.1; 3], &[1.0, 3.0, 2.0]), 0.0);
+        assert_eq!((median(&mut [9.0, 1.0, 4.0]), median(&mut [9.0, 1.0, 4.0, 2.0])), (4.0, 3.0));
+        assert_eq!((quantile(&mut [2.0, 1.0], 0.0), quantile(&mut [2.0, 1.0], 1.0)), (1.0, 2.0));
+        assert_eq!(ranks(&[5.0, 1.0, 5.0, 0.0]), [3.5, 2.0, 3.5, 1.0]);
+    }
+}
