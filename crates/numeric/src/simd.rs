@@ -28,7 +28,10 @@
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
+mod real;
+
 pub use pulp::{Simd, WithSimd};
+pub use real::{Formula, Precision, Real};
 
 /// The most lanes of any instruction set. A slice whose length is a multiple of it splits into whole vectors.
 pub const MOST_LANES: usize = 16;
@@ -185,12 +188,24 @@ impl<S: Simd> Lanes<S> {
         (self.with(exponent) - (ROUNDER + 127.0), self.with(mantissa))
     }
 
-    /// ln(1 + x) for 1 + x between √½ and √2: x + x² p(x), with p a least-squares fit at Chebyshev points.
+    /// ln(1 + x) − x, given x and `one_more` = 1 + x, each to full relative accuracy.
+    #[inline(always)]
+    pub fn ln_1p_excess(self, one_more: Self) -> Self {
+        let (exponent, mantissa) = one_more.split();
+        let reduced = exponent.abs().if_below(self.constant(0.5), self, mantissa - 1.0);
+        exponent.mul_add(self.constant(LN_2), reduced - self) + reduced.excess_near_zero()
+    }
+
     #[inline(always)]
     fn ln_1p_near_zero(self) -> Self {
-        let tail =
-            self.polynomial([-0.100085616, 0.16168773, -0.1726354, 0.19909054, -0.24969497, 0.33334625, -0.5000037]);
-        (self * self).mul_add(tail, self)
+        self + self.excess_near_zero()
+    }
+
+    /// ln(1 + x) − x for 1 + x between √½ and √2: x² p(x), with p a least-squares fit at Chebyshev points.
+    #[inline(always)]
+    fn excess_near_zero(self) -> Self {
+        self * self
+            * self.polynomial([-0.100085616, 0.16168773, -0.1726354, 0.19909054, -0.24969497, 0.33334625, -0.5000037])
     }
 
     /// Exponentials, to about 2 parts in 10⁷. The argument is first brought into −87..=88.

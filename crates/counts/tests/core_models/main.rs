@@ -1,0 +1,4 @@
+//! The three distributions and the fused pass.
+
+mod distributions;
+mod pass;
