@@ -1,3 +1,34 @@
-//! Simulators, pseudo-spots and metrics for judging cell-type deconvolution.
+//! Data with a known answer, and the metrics that judge an estimate against it.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Score proportions, overall, by type, by spot or on a subset of types | [`score`], [`Comparison`] |
+//! | Simulate a tissue from signatures or single cells | [`Simulator`] |
+//! | Make up signatures and single cells | [`SyntheticCells`] |
+//! | Bin real, labelled cells into spots | [`PseudoSpots`] |
+//! | Draw mixtures with no positions, for training and self-tests | [`mixtures`] |
+//!
+//! ```
+//! use cellmosaic_core::Run;
+//! use cellmosaic_eval::{Comparison, Simulator, SyntheticCells};
+//!
+//! let run = Run::seeded(1);
+//! let signatures = SyntheticCells { genes: 200, types: 8, ..Default::default() }.signatures(&run)?;
+//! let tissue = Simulator { spots: 100, ..Default::default() }.simulate(&signatures, &run)?;
+//! let perfect = Comparison::new(&tissue.truth, &tissue.truth)?;
+//! assert_eq!(perfect.scores().rmse, 0.0);
+//! assert!(perfect.constant_guess().scores().rmse > 0.05);
+//! # Ok::<(), cellmosaic_core::Error>(())
+//! ```
 
+mod metrics;
 pub mod mixtures;
+mod pseudospots;
+mod rows;
+mod simulate;
+mod synthetic;
+
+pub use metrics::{Comparison, Scores, TypeScores, score};
+pub use pseudospots::{Binned, PseudoSpots, Tiling};
+pub use simulate::{Design, Simulation, Simulator, Subset};
+pub use synthetic::SyntheticCells;

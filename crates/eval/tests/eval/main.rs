@@ -1,0 +1,5 @@
+//! Tests of the public interface.
+
+mod metrics;
+mod pseudospots;
+mod simulate;
