@@ -1,9 +1,9 @@
 //! Genes that vary, with or without labels.
 
-use cellmosaic_core::{Counts, Groups, Reference};
+use cellmosaic_core::{Counts, Groups, Names, Reference};
+use cellmosaic_numeric::stats::median;
 
-use crate::summary::highest;
-use crate::{Moments, Transform, median};
+use crate::{Moments, Transform};
 
 /// The trend is the median variance in this many runs of genes of similar mean.
 const RUNS: usize = 20;
@@ -14,10 +14,10 @@ const LEAST_RUN: usize = 25;
 /// Rows are scaled to the median total and passed through ln(1 + x). A gene's score is its variance less the trend of
 /// variance against mean, which stands for sampling noise. The trend joins the medians of 20 runs of genes.
 pub fn variable_genes(counts: &Counts, count: usize) -> Vec<usize> {
-    if counts.n_rows() == 0 {
+    let mut totals: Vec<f64> = counts.row_totals().iter().copied().filter(|&total| total > 0.0).collect();
+    if totals.is_empty() {
         return Vec::new();
     }
-    let mut totals: Vec<f64> = counts.row_totals().iter().copied().filter(|&total| total > 0.0).collect();
     let everything = Groups::single("all", counts.n_rows());
     let Moments { means, variances, .. } = Moments::of(counts, &everything, Transform::LogTotal(median(&mut totals)));
 
@@ -59,4 +59,13 @@ pub fn anova_genes(reference: &Reference, count: usize) -> Vec<usize> {
         if between > 1e-20 * overall * overall { between / (between + within) } else { 0.0 }
     };
     highest(&Vec::from_iter((0..means.nrows()).map(share_between)), reference.counts().genes(), count)
+}
+
+/// Where the `count` highest scores stand, in rising order. Names settle ties, so the order of the genes does not.
+pub(crate) fn highest(scores: &[f64], names: &Names, count: usize) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..scores.len()).collect();
+    order.sort_unstable_by(|&a, &b| scores[b].total_cmp(&scores[a]).then_with(|| names[a].cmp(&names[b])));
+    order.truncate(count);
+    order.sort_unstable();
+    order
 }

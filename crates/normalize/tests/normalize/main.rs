@@ -1,3 +1,5 @@
 //! Tests of the public API.
 
+mod genorm;
 mod markers;
+mod scaling;
