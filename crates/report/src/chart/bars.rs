@@ -1,0 +1,160 @@
+//! Level bars, alone or stacked.
+
+use cellmosaic_core::Table;
+
+use super::Axis;
+use crate::key::{Entry, with_legend};
+use crate::{Canvas, Category, Color, Font, Svg, Unit, text};
+
+const ROW: f64 = 19.0;
+const THICKNESS: f64 = 13.0;
+const TICKS: f64 = 20.0;
+
+/// One of [`Bars`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bar {
+    /// What it is called.
+    pub name: String,
+    /// Its length. One that is not finite leaves a gap.
+    pub value: f64,
+    /// Its colour.
+    pub color: Color,
+    /// The ends of a whisker.
+    pub interval: Option<[f64; 2]>,
+}
+
+impl Bar {
+    /// A blue bar with no whisker.
+    pub fn new(name: impl Into<String>, value: f64) -> Self {
+        Self { name: name.into(), value, color: Color::ACCENT, interval: None }
+    }
+}
+
+/// Named bars, from top to bottom.
+///
+/// ```
+/// use cellmosaic_report::{Bar, Bars, Unit};
+///
+/// let bars = Bars { bars: vec![Bar::new("T", 0.75), Bar::new("B", 0.25)], unit: Unit::Share };
+/// assert!(bars.svg().to_string().contains("75%"));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bars {
+    /// The bars.
+    pub bars: Vec<Bar>,
+    /// How their values are written.
+    pub unit: Unit,
+}
+
+impl Bars {
+    /// Draws the chart.
+    pub fn svg(&self) -> Svg {
+        const WIDTH: f64 = 520.0;
+        let ends = |bar: &Bar| [0.0, bar.value].into_iter().chain(bar.interval.into_iter().flatten());
+        let axis = Axis::spanning(self.bars.iter().flat_map(ends), 5, self.unit);
+        let (mut canvas, frame) =
+            Frame::draw(self.bars.iter().map(|bar| bar.name.as_str()).collect(), axis, WIDTH - 52.0);
+        for (row, bar) in self.bars.iter().enumerate() {
+            let middle = Frame::middle(row);
+            if bar.value.is_finite() {
+                frame.bar(&mut canvas, row, [bar.value.min(0.0), bar.value.max(0.0)], bar.color);
+            }
+            if let Some(interval) = bar.interval.filter(|ends| ends.iter().all(|end| end.is_finite())) {
+                let [low, high] = interval.map(|end| frame.x(end));
+                let cap = |x| [[x, middle], [x, middle - 3.0], [x, middle + 3.0], [x, middle]];
+                for (color, thickness) in [(Color::PAPER, 2.6), (Color::INK, 1.2)] {
+                    canvas.line(&[cap(low), cap(high)].concat(), color, thickness);
+                }
+            }
+            let end = ends(bar).filter(|end| end.is_finite()).fold(0.0, f64::max);
+            canvas.text([frame.x(end) + 5.0, middle], &self.unit.write(bar.value), Font::SMALL);
+        }
+        canvas.finish("Bar chart", [WIDTH, frame.height])
+    }
+}
+
+/// A bar for each row of a table, divided among its columns.
+///
+/// ```
+/// use cellmosaic_core::{Table, nalgebra::dmatrix};
+/// use cellmosaic_report::StackedBars;
+///
+/// let shares = Table::new(dmatrix![0.75, 0.25; 0.5, 0.5], ["left", "right"], ["T", "B"])?;
+/// assert!(StackedBars::new(shares).svg().to_string().contains("T: 75%"));
+/// # Ok::<(), cellmosaic_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct StackedBars {
+    /// Bars × parts. Each row should sum to at most 1.
+    pub shares: Table,
+    /// The colour of each part.
+    pub colors: Vec<Color>,
+}
+
+impl StackedBars {
+    /// With [`Color::distinct`] for the parts.
+    pub fn new(shares: Table) -> Self {
+        Self { colors: Color::distinct(shares.columns().len()), shares }
+    }
+
+    /// Draws the chart.
+    pub fn svg(&self) -> Svg {
+        const WIDTH: f64 = 820.0;
+        let colors = self.colors.iter().copied().chain(std::iter::repeat(Color::OTHER));
+        let parts =
+            self.shares.columns().iter().zip(colors).map(|(name, color)| Category { name: name.clone(), color });
+        let parts: Vec<Category> = parts.collect();
+        let names = self.shares.rows().iter().map(String::as_str).collect();
+        let (mut canvas, frame) = Frame::draw(names, Axis::around(0.0, 1.0, 5, Unit::Share), WIDTH - 20.0);
+        for (row, shares) in self.shares.values().row_iter().enumerate() {
+            let mut start = 0.0;
+            for (part, &share) in parts.iter().zip(&shares).filter(|(_, share)| share.is_finite() && **share > 0.0) {
+                if share >= 0.001 {
+                    let tooltip = format!("{}: {}", part.name, Unit::Share.write(share));
+                    canvas.tooltip(&tooltip, |canvas| frame.bar(canvas, row, [start, start + share], part.color));
+                }
+                start += share;
+            }
+        }
+        let entries: Vec<Entry> = parts.iter().map(Entry::from).collect();
+        with_legend(&canvas.finish("", [WIDTH, frame.height]), &entries, "Stacked bar chart")
+    }
+}
+
+/// Names down the left and a grid of ticks.
+struct Frame {
+    axis: Axis,
+    left: f64,
+    right: f64,
+    height: f64,
+}
+
+impl Frame {
+    fn draw(names: Vec<&str>, axis: Axis, right: f64) -> (Canvas, Self) {
+        let room = text::widest(&names, 12.0, 210.0);
+        let frame = Self { axis, left: room + 14.0, right, height: names.len() as f64 * ROW + TICKS };
+        let mut canvas = Canvas::default();
+        for (fraction, label) in axis.ticks() {
+            let x = frame.left + fraction * (right - frame.left);
+            canvas.line(&[[x, 0.0], [x, frame.height - TICKS + 2.0]], Color::FAINT, 0.6);
+            canvas.text([x, frame.height - 8.0], &label, Font::SMALL.centred());
+        }
+        for (row, name) in names.into_iter().enumerate() {
+            canvas.text([frame.left - 8.0, Self::middle(row)], name, Font::default().ending().within(room));
+        }
+        (canvas, frame)
+    }
+
+    fn middle(row: usize) -> f64 {
+        (row as f64 + 0.5) * ROW
+    }
+
+    fn x(&self, value: f64) -> f64 {
+        self.left + self.axis.fraction(value) * (self.right - self.left)
+    }
+
+    fn bar(&self, canvas: &mut Canvas, row: usize, ends: [f64; 2], color: Color) {
+        let [start, end] = ends.map(|end| self.x(end));
+        canvas.rectangle([start, Self::middle(row) - THICKNESS / 2.0], [end - start, THICKNESS], color);
+    }
+}

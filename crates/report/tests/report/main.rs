@@ -1,0 +1,5 @@
+//! Pages and plots, read back as a browser would read them.
+
+mod maps;
+mod pages;
+mod tissue;
