@@ -1,0 +1,208 @@
+//! A weighted graph, and the ways in and out of it.
+
+use std::sync::Arc;
+
+use cellmosaic_core::{Error, Result, SparseMatrix, setting};
+use petgraph::EdgeType;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+use rayon::prelude::*;
+
+/// A directed graph with positive weights, held as a sparse matrix whose row i lists the neighbours of node i.
+/// Cheap to clone.
+///
+/// A node *listens to* its neighbours: multiplying by [`matrix`](Self::matrix) gives each node the weighted sum of
+/// its neighbours' values. An undirected graph is one that has each edge both ways.
+///
+/// ```
+/// use cellmosaic_graph::Graph;
+///
+/// let path = Graph::from_edges(3, [(0, 1, 1.0), (1, 2, 0.5)])?.symmetric();
+/// assert_eq!(path.neighbours(1), [0, 2]);
+/// assert_eq!(path.degrees(), [1.0, 1.5, 0.5]);
+/// assert_eq!(petgraph::algo::connected_components(&path.to_petgraph()), 1);
+/// # Ok::<(), cellmosaic_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Graph(Arc<SparseMatrix>);
+
+impl Graph {
+    /// The most edges that a search or a k-hop graph may yield.
+    pub const MOST_EDGES: usize = 1 << 29;
+
+    /// Takes `(node, neighbour, weight)` triples. The weights of a repeated edge are added.
+    ///
+    /// # Errors
+    /// If an end is not below `n_nodes`, or a weight is negative or not finite.
+    pub fn from_edges(n_nodes: usize, edges: impl IntoIterator<Item = (usize, usize, f32)>) -> Result<Self> {
+        Self::check_nodes(n_nodes)?;
+        let mut rows = vec![Vec::new(); n_nodes];
+        for (node, neighbour, weight) in edges {
+            let end = node.max(neighbour);
+            setting::require("end of an edge", end, end < n_nodes, format_args!("below the {n_nodes} nodes"))?;
+            check_weight(node, neighbour, weight)?;
+            rows[node].push((neighbour as u32, weight));
+        }
+        Self::from_rows(n_nodes, |node, row| row.extend(&rows[node])).checked()
+    }
+
+    /// Takes a square sprs matrix whose row i holds the weights of node i's neighbours.
+    ///
+    /// # Errors
+    /// If it is not square, or a weight is negative or not finite.
+    pub fn from_matrix(matrix: &SparseMatrix) -> Result<Self> {
+        Error::check_length("columns, one a node", matrix.rows(), matrix.cols())?;
+        Self::from_edges(matrix.rows(), matrix.iter().map(|(&weight, (row, column))| (row as _, column as _, weight)))
+    }
+
+    /// Takes a petgraph graph. An edge a → b makes b a neighbour of a; an undirected edge goes both ways.
+    ///
+    /// # Errors
+    /// If a weight is negative or not finite.
+    pub fn from_petgraph<N, E, Kind: EdgeType>(
+        graph: &petgraph::Graph<N, E, Kind>,
+        weight: impl Fn(&E) -> f32,
+    ) -> Result<Self> {
+        let edges = graph.node_indices().flat_map(|node| graph.edges(node));
+        let triples = edges.map(|edge| (edge.source().index(), edge.target().index(), weight(edge.weight())));
+        Self::from_edges(graph.node_count(), triples)
+    }
+
+    /// The same graph for petgraph's algorithms, with an edge from each node to each of its neighbours.
+    pub fn to_petgraph(&self) -> DiGraph<(), f32> {
+        let mut graph = DiGraph::with_capacity(self.n_nodes(), self.n_edges());
+        for _ in 0..self.n_nodes() {
+            graph.add_node(());
+        }
+        for (node, neighbour, weight) in self.edges() {
+            graph.add_edge(NodeIndex::new(node), NodeIndex::new(neighbour), weight);
+        }
+        graph
+    }
+
+    /// The nodes × nodes adjacency matrix, by rows.
+    pub fn matrix(&self) -> &SparseMatrix {
+        &self.0
+    }
+
+    /// The number of nodes.
+    pub fn n_nodes(&self) -> usize {
+        self.0.rows()
+    }
+
+    /// The number of edges, counting each direction.
+    pub fn n_edges(&self) -> usize {
+        self.0.nnz()
+    }
+
+    /// Where the edges of `node` stand among [all the edges](Self::edges). Panics if it is out of range.
+    #[inline]
+    pub fn edge_range(&self, node: usize) -> std::ops::Range<usize> {
+        self.0.indptr().outer_inds_sz(node)
+    }
+
+    /// The neighbours of `node`, by index. Panics if it is out of range.
+    #[inline]
+    pub fn neighbours(&self, node: usize) -> &[u32] {
+        &self.0.indices()[self.edge_range(node)]
+    }
+
+    /// The weights of [those neighbours](Self::neighbours).
+    #[inline]
+    pub fn weights(&self, node: usize) -> &[f32] {
+        &self.0.data()[self.edge_range(node)]
+    }
+
+    /// Every `(node, neighbour, weight)`, in order.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize, f32)> + '_ {
+        (0..self.n_nodes()).flat_map(|node| self.row(node).map(move |(other, weight)| (node, other as usize, weight)))
+    }
+
+    /// The summed weight of each node's neighbours.
+    pub fn degrees(&self) -> Vec<f64> {
+        (0..self.n_nodes()).map(|node| self.row(node).fold(0.0, |sum, (_, weight)| sum + f64::from(weight))).collect()
+    }
+
+    /// The nodes that have no neighbour.
+    pub fn isolated(&self) -> Vec<usize> {
+        (0..self.n_nodes()).filter(|&node| self.neighbours(node).is_empty()).collect()
+    }
+
+    /// The graph with every edge reversed.
+    pub fn transposed(&self) -> Self {
+        Self(Arc::new(self.0.transpose_view().to_csr()))
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, node: usize) -> impl Iterator<Item = (u32, f32)> + '_ {
+        self.neighbours(node).iter().copied().zip(self.weights(node).iter().copied())
+    }
+
+    /// The weight of an edge, or zero if there is none.
+    pub(crate) fn weight(&self, node: usize, neighbour: u32) -> f32 {
+        self.neighbours(node).binary_search(&neighbour).map_or(0.0, |place| self.weights(node)[place])
+    }
+
+    /// Lets `fill` list each node's edges in any order. Repeats are added and zeros dropped.
+    pub(crate) fn from_rows(n_nodes: usize, fill: impl Fn(usize, &mut Vec<(u32, f32)>) + Sync) -> Self {
+        Self(Arc::new(matrix_from_rows(n_nodes, &fill)))
+    }
+
+    pub(crate) fn checked(self) -> Result<Self> {
+        self.edges().try_for_each(|(node, neighbour, weight)| check_weight(node, neighbour, weight))?;
+        Ok(self)
+    }
+
+    pub(crate) fn check_nodes(count: usize) -> Result<()> {
+        check_size("nodes", count, u32::MAX as usize - 1, "build a graph for each slide")
+    }
+
+    pub(crate) fn check_edges(count: usize) -> Result<()> {
+        check_size("edges", count, Self::MOST_EDGES, "ask for fewer neighbours or hops, or a smaller radius")
+    }
+}
+
+fn check_size(what: &'static str, found: usize, limit: usize, remedy: &'static str) -> Result<()> {
+    if found <= limit {
+        Ok(())
+    } else {
+        Err(Error::TooLarge { what, found: found as u64, limit: limit as u64, remedy })
+    }
+}
+
+fn check_weight(node: usize, neighbour: usize, weight: f32) -> Result<()> {
+    if weight >= 0.0 && weight.is_finite() {
+        return Ok(());
+    }
+    let (row, column) = (node.to_string(), neighbour.to_string());
+    Err(Error::Value { what: "weight", row, column, value: weight.into(), expected: "finite and not negative" })
+}
+
+/// Lists the entries of one row.
+type Fill<'a> = dyn Fn(usize, &mut Vec<(u32, f32)>) + Sync + 'a;
+
+pub(crate) fn matrix_from_rows(n_nodes: usize, fill: &Fill<'_>) -> SparseMatrix {
+    const TILE: usize = 4096;
+    let tile = |tile: usize| {
+        let (mut row, mut entries, mut ends) = (Vec::new(), Vec::new(), Vec::with_capacity(TILE));
+        for node in tile * TILE..n_nodes.min((tile + 1) * TILE) {
+            row.clear();
+            fill(node, &mut row);
+            row.sort_by_key(|&(neighbour, _)| neighbour);
+            let merged = row.chunk_by(|first, second| first.0 == second.0);
+            let summed = merged.map(|repeats| (repeats[0].0, repeats.iter().map(|edge| edge.1).sum::<f32>()));
+            entries.extend(summed.filter(|&(_, weight)| weight != 0.0));
+            ends.push(entries.len());
+        }
+        (entries, ends)
+    };
+    let tiles: Vec<_> = (0..n_nodes.div_ceil(TILE)).into_par_iter().map(tile).collect();
+    let total = tiles.iter().map(|(entries, _)| entries.len()).sum();
+    let (mut starts, mut indices, mut weights) = (vec![0], Vec::with_capacity(total), Vec::with_capacity(total));
+    for (entries, ends) in tiles {
+        starts.extend(ends.iter().map(|end| end + indices.len()));
+        indices.extend(entries.iter().map(|entry| entry.0));
+        weights.extend(entries.iter().map(|entry| entry.1));
+    }
+    SparseMatrix::new((n_nodes, n_nodes), starts, indices, weights)
+}
