@@ -1,0 +1,166 @@
+//! From a dataset to a single-cell reference, however large.
+
+use std::collections::HashMap;
+
+use cellmosaic_core::nalgebra::DMatrix;
+use cellmosaic_core::{Groups, Names, Note, Reference, Scale, Signatures};
+
+use super::gene_counts;
+use super::keep::kept_rows;
+use crate::error::{InFile, list};
+use crate::names::make_unique;
+use crate::sparse::DROPPED;
+use crate::{Dataset, Error, Frame, Keep, Result};
+
+/// Labels that mean that a cell has none.
+const NO_LABEL: [&str; 7] = ["unknown", "unassigned", "unlabelled", "unlabeled", "na", "n/a", "nan"];
+/// A column with more different labels than this does not hold cell types.
+const MOST_TYPES: usize = 5000;
+
+/// Which annotations of a [`Dataset`] describe its cells, and how many cells to hold in memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReferenceOptions {
+    /// The column of cell types; `cell_type` by default.
+    pub label_key: String,
+    /// The column of batches, such as donors.
+    pub batch_key: Option<String>,
+    /// Columns of other technical effects, such as the assay.
+    pub covariates: Vec<String>,
+    /// Filters on the cells; with none, all are kept.
+    pub keep: Vec<Keep>,
+    /// About how many non-zero counts to hold, at 8 bytes each; 40 million by default.
+    ///
+    /// Past it, the signatures are still the exact means of all cells, and the cells held are a sample, spread
+    /// evenly through each type and with the same cap for every type.
+    pub most_values: usize,
+}
+
+impl Default for ReferenceOptions {
+    fn default() -> Self {
+        let (covariates, keep) = (Vec::new(), Vec::new());
+        Self { label_key: "cell_type".into(), batch_key: None, covariates, keep, most_values: 40_000_000 }
+    }
+}
+
+impl Dataset {
+    /// Reads the labelled cells, in one pass over the file.
+    ///
+    /// Cells with no label, or one such as `unknown`, are left out. Genes of one name are added up. The notes
+    /// travel in the reference's signatures.
+    ///
+    /// # Errors
+    /// If the values are not counts, a column is missing, no cell has a label, or the file is damaged.
+    pub fn into_reference(mut self, options: &ReferenceOptions) -> Result<Reference> {
+        self.obs.require(&options.label_key)?;
+        self.check_counts()?;
+        let kept = kept_rows(&self.obs, &options.keep, &mut self.notes)?;
+        let (genes, places) = self.gene_places();
+        let Self { path, matrix, obs, mut notes, .. } = self;
+        let (cells, labels) = labelled_cells(&obs, &options.label_key, kept, &mut notes)?;
+        notes.extend(mixed_assays(&obs, &cells, options));
+
+        let values_per_cell = matrix.n_values().div_ceil(obs.rows.len()).max(1);
+        let held = sample_of(&labels, options.most_values / values_per_cell);
+        let rows: Vec<usize> = held.iter().map(|&cell| cells[cell]).collect();
+        let n_rows = obs.rows.len();
+        let obs = { obs }.select(&rows);
+        let batches = options.batch_key.as_ref().map(|key| obs.groups(key)).transpose()?;
+        let covariates: Vec<Groups> = options.covariates.iter().map(|key| obs.groups(key)).collect::<Result<_>>()?;
+        let names = make_unique(&obs.rows, &mut notes);
+
+        let mut totals = None;
+        let lanes = if held.len() == cells.len() {
+            matrix.rows(&rows)?
+        } else {
+            let mut type_of = vec![None; n_rows];
+            cells.iter().zip(labels.codes()).for_each(|(&row, &code)| type_of[row] = Some(code as u32));
+            let totals = totals.insert(DMatrix::<f64>::zeros(genes.len(), labels.n_groups())).as_mut_slice();
+            matrix.stream(&rows, &mut |block| {
+                block.for_each(|row, column, value| {
+                    if let (Some(code), gene) = (type_of[row], places[column])
+                        && gene != DROPPED
+                    {
+                        // A negative value must not hide in a sum.
+                        let value = if value >= 0.0 { value.into() } else { f64::NAN };
+                        totals[code as usize * genes.len() + gene as usize] += value;
+                    }
+                });
+            })?
+        };
+        let counts = gene_counts(&path, lanes, names, genes.clone(), &places)?;
+        let mut reference = Reference::new(counts, labels.select(&held)).in_file(&path)?;
+        if let Some(totals) = totals {
+            let signatures = mean_signatures(totals, &genes, &labels).in_file(&path)?;
+            reference = reference.with_signatures(&signatures).in_file(&path)?;
+            let (all, held) = (cells.len(), held.len());
+            let message = format!("signatures are the means of all {all} cells; methods that need cells get {held}");
+            notes.push(Note::info(message));
+        }
+        if let Some(batches) = batches {
+            reference = reference.with_batches(batches).in_file(&path)?;
+        }
+        for (key, levels) in options.covariates.iter().zip(covariates) {
+            reference = reference.with_covariate(key, levels).in_file(&path)?;
+        }
+        let (cells, types, genes) = (cells.len(), labels.n_groups(), genes.len());
+        let size = Note::info(format!("{}: {cells} cells of {types} types, and {genes} genes", path.display()));
+        Ok(reference.with_notes([size].into_iter().chain(notes)))
+    }
+}
+
+/// Those of `rows` that have a label, and their labels.
+fn labelled_cells(obs: &Frame, key: &str, rows: Vec<usize>, notes: &mut Vec<Note>) -> Result<(Vec<usize>, Groups)> {
+    let column = obs.require(key)?;
+    let label = |row| column.label(row).filter(|label| !NO_LABEL.iter().any(|none| label.eq_ignore_ascii_case(none)));
+    let (cells, unlabelled): (Vec<usize>, Vec<usize>) = rows.into_iter().partition(|&row| label(row).is_some());
+    let message = "reference cells with a missing or unknown label, left out";
+    notes.extend(Note::warning(message).about(&obs.rows.select(&unlabelled)));
+    let labels = Groups::from_labels(cells.iter().filter_map(|&row| label(row)));
+    if !(1..=MOST_TYPES).contains(&labels.n_groups()) {
+        let cause = format!("it has {} different labels, not 1 to {MOST_TYPES}", labels.n_groups());
+        return Err(Error::invalid(&obs.path, format!("column {key:?}"), cause, "name the column of cell types"));
+    }
+    let mut spellings = HashMap::new();
+    let same_letters = |name: &&String| {
+        use unicode_normalization::UnicodeNormalization;
+        spellings.insert(name.to_lowercase().nfc().collect::<String>(), ()).is_some()
+    };
+    let twins: Names = labels.names().iter().filter(same_letters).collect();
+    notes.extend(Note::warning("types kept apart that differ from another only in case or accents").about(&twins));
+    Ok((cells, labels))
+}
+
+/// Assays differ in counts per cell by orders of magnitude, so a plain mean over several is a poor signature.
+fn mixed_assays(obs: &Frame, cells: &[usize], options: &ReferenceOptions) -> Option<Note> {
+    let is_modelled = options.batch_key.iter().chain(&options.covariates).any(|key| key.starts_with("assay"));
+    let assays = obs.column("assay").filter(|_| !is_modelled)?.pick(cells.iter().copied().map(Some));
+    let assays = assays.distinct(13);
+    let advice = "keep one with --keep assay=NAME, or model them with --covariate assay";
+    (assays.len() > 1).then(|| Note::warning(format!("the reference mixes the assays {}; {advice}", list(&assays))))
+}
+
+/// About `most` of the cells, in order: small types whole, and large ones thinned evenly to one size.
+fn sample_of(labels: &Groups, most: usize) -> Vec<usize> {
+    const FEWEST_OF_A_TYPE: usize = 10;
+    let sizes = labels.sizes();
+    let fits = |cap: &usize| sizes.iter().map(|size| size.min(cap)).sum::<usize>() <= most;
+    let cap = Vec::from_iter(1..=labels.len()).partition_point(fits).max(FEWEST_OF_A_TYPE);
+    let thinned = |members: Vec<usize>| {
+        let taken = members.len().min(cap);
+        (0..taken).map(move |place| members[place * members.len() / taken])
+    };
+    let mut sample: Vec<usize> = labels.members().into_iter().flat_map(thinned).collect();
+    sample.sort_unstable();
+    sample
+}
+
+fn mean_signatures(mut totals: DMatrix<f64>, genes: &Names, labels: &Groups) -> cellmosaic_core::Result<Signatures> {
+    let sizes = labels.sizes();
+    totals.column_iter_mut().zip(&sizes).for_each(|(mut column, &size)| column /= size as f64);
+    let lone: Names = labels.names().iter().zip(&sizes).filter(|(_, size)| **size == 1).map(|(name, _)| name).collect();
+    let note = Note::warning("types with only one reference cell, whose signatures are noisy").about(&lone);
+    Signatures::new(totals, genes, labels.names())?
+        .with_scale(Scale::CountsPerCell)
+        .with_notes(note)
+        .with_cells_per_type(sizes)
+}

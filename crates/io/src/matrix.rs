@@ -1,0 +1,70 @@
+//! A spots × features matrix that is in memory or still in its file.
+
+use crate::Result;
+use crate::sparse::Sparse;
+#[cfg(feature = "hdf5")]
+use crate::store::StoredMatrix;
+
+#[derive(Debug)]
+pub(crate) enum Matrix {
+    /// A lane for each spot.
+    Loaded(Sparse),
+    #[cfg(feature = "hdf5")]
+    Stored(StoredMatrix),
+}
+
+/// Neighbouring rows or columns of a matrix.
+pub(crate) struct Block<'a> {
+    pub(crate) lanes: &'a Sparse,
+    pub(crate) first: usize,
+    pub(crate) by_row: bool,
+}
+
+impl Block<'_> {
+    /// Calls `visit(row, column, value)` for each stored entry.
+    #[inline]
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(usize, usize, f32)) {
+        for lane in 0..self.lanes.n_lanes() {
+            let (entries, lane) = (self.lanes.lane(lane), self.first + lane);
+            if self.by_row {
+                entries.for_each(|(column, value)| visit(lane, column as usize, value));
+            } else {
+                entries.for_each(|(row, value)| visit(row as usize, lane, value));
+            }
+        }
+    }
+}
+
+impl Matrix {
+    /// About how many non-zeros it has.
+    pub(crate) fn n_values(&self) -> usize {
+        match self {
+            Self::Loaded(rows) => rows.values.len(),
+            #[cfg(feature = "hdf5")]
+            Self::Stored(stored) => stored.n_values(),
+        }
+    }
+
+    /// The given rows, which must rise.
+    pub(crate) fn rows(self, rows: &[usize]) -> Result<Sparse> {
+        match self {
+            #[cfg(feature = "hdf5")]
+            Self::Stored(stored) if stored.shape()[0] == rows.len() => stored.read_all(),
+            matrix => matrix.stream(rows, &mut |_| ()),
+        }
+    }
+
+    /// The given rows, which must rise, while `observe` sees the whole matrix once, with no index repeated.
+    pub(crate) fn stream(self, rows: &[usize], observe: &mut dyn FnMut(Block<'_>)) -> Result<Sparse> {
+        match self {
+            Self::Loaded(mut lanes) => {
+                lanes.tidy();
+                observe(Block { lanes: &lanes, first: 0, by_row: true });
+                lanes.keep_lanes(rows);
+                Ok(lanes)
+            }
+            #[cfg(feature = "hdf5")]
+            Self::Stored(stored) => stored.stream(rows, observe),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Telling the column of row names, and columns of annotations, from columns of values.
+
+use super::dialect::Line;
+use super::number::{is_missing, is_number};
+use crate::names::heading_key;
+
+const GENE_HEADINGS: &str = "targetname gene genes geneid genename genesymbol symbol feature features featurename \
+    featureid ensembl ensemblid ensemblgeneid";
+const SPOT_HEADINGS: &str = "segmentdisplayname spot spots spotid barcode barcodes cell cells cellid cellbarcode \
+    entityid bead beadbarcode bin";
+const OTHER_HEADINGS: &str = "name names id index row rownames unnamed0 sample celltype type cluster";
+/// Columns of numbers that tables of counts carry beside the counts.
+const ANNOTATION_HEADINGS: &str = "fov x y z xcoord ycoord intissue arrayrow arraycol probename probeid geneid \
+    entrezid entrezgeneid chr start end strand length grandtotal total";
+
+fn is_among(headings: &str, heading: &str) -> bool {
+    let key = heading_key(heading);
+    headings.split(' ').any(|known| known == key)
+}
+
+/// Whether a column with this heading holds the names of genes.
+pub(crate) fn names_genes(heading: &str) -> bool {
+    is_among(GENE_HEADINGS, heading)
+}
+
+/// Whether a column with this heading holds the names of spots or cells.
+pub(crate) fn names_spots(heading: &str) -> bool {
+    is_among(SPOT_HEADINGS, heading)
+}
+
+/// Whether a column with this heading may hold the names of the rows.
+pub(super) fn names_rows(heading: &[u8]) -> bool {
+    let heading = &String::from_utf8_lossy(heading);
+    names_genes(heading) || names_spots(heading) || is_among(OTHER_HEADINGS, heading)
+}
+
+/// Whether a column of a table of counts describes the rows, whatever it holds.
+pub(super) fn annotates_counts(heading: &str) -> bool {
+    // The filter spares the genes of a wide table the look-up.
+    heading.len() <= 16 && is_among(ANNOTATION_HEADINGS, heading)
+}
+
+/// Whether most cells of a column start with a letter. Numbers with units or separators do not, and so get an error.
+pub(super) fn holds_words(column: usize, lines: &[Line]) -> bool {
+    let present = lines.iter().map(|line| line.cell(column)).filter(|cell| !is_missing(cell));
+    let starts_with_letter = |cell: &[u8]| cell[0].is_ascii_alphabetic() && !cell.eq_ignore_ascii_case(b"inf");
+    present.map(|cell| if starts_with_letter(cell) { 1 } else { -1 }).sum::<i64>() > 0
+}
+
+/// Where the name of a row comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Key {
+    Column(usize),
+    /// CosMx and SpatialCTD number cells afresh in each field of view; the name is `<number>_<field>`.
+    InField {
+        number: usize,
+        field: usize,
+    },
+}
+
+impl Key {
+    /// `None` if the table has no names.
+    pub(super) fn find(headings: &[String], lines: &[Line]) -> Option<Self> {
+        let cells = |column: usize| lines.iter().map(move |line| line.cell(column));
+        let is_numeric = |column: usize| cells(column).all(is_number);
+        let is_unique = |column: usize| cells(column).collect::<std::collections::HashSet<_>>().len() == lines.len();
+        let keys: Vec<String> = headings.iter().map(|heading| heading_key(heading)).collect();
+        let headed = |key: &'static str| keys.iter().enumerate().filter(move |(_, k)| *k == key).map(|(c, _)| c);
+
+        let number = headed("cellid").chain(headed("spotid")).find(|&column| is_numeric(column));
+        if let (Some(number), Some(field)) = (number, headed("fov").find(|&column| is_numeric(column))) {
+            return Some(Self::InField { number, field });
+        }
+        if let Some(column) = headed("targetname").chain(headed("segmentdisplayname")).next() {
+            return Some(Self::Column(column));
+        }
+        let first = (0..headings.len()).find(|&c| !headings[c].is_empty() || cells(c).any(|cell| !cell.is_empty()))?;
+        let is_named = |&column: &usize| names_genes(&headings[column]) || names_spots(&headings[column]);
+        let column = if is_named(&first) || (!is_numeric(first) && is_unique(first)) {
+            Some(first)
+        } else {
+            let is_id = keys[first].is_empty() || keys[first].ends_with("id") || names_rows(keys[first].as_bytes());
+            let named = (first..headings.len()).filter(is_named).find(|&c| is_unique(c) || !is_id);
+            let worded = || (first..headings.len()).find(|&column| holds_words(column, lines) && is_unique(column));
+            named.or(is_id.then_some(first)).or_else(worded).or((!is_numeric(first)).then_some(first))
+        };
+        column.map(Self::Column)
+    }
+
+    pub(super) fn uses(self, column: usize) -> bool {
+        match self {
+            Self::Column(key) => key == column,
+            Self::InField { number, field } => number == column || field == column,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Outputs that appear whole or not at all.
+
+#[cfg(feature = "hdf5")]
+mod anndata;
+mod folder;
+#[cfg(feature = "hdf5")]
+mod result;
+mod table;
+#[cfg(feature = "hdf5")]
+mod task;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use folder::OutputFolder;
+#[cfg(feature = "hdf5")]
+pub use result::{ResultFile, SavedResult, read_result, write_result};
+pub use table::{format_table, write_labels, write_table};
+#[cfg(feature = "hdf5")]
+pub use task::{write_reference, write_spots};
+
+use crate::{Error, Result};
+
+/// How the hidden folder starts in which files wait until they are whole.
+const STAGING_PREFIX: &str = ".cellmosaic-partial-";
+
+/// Checks that writing `output` would replace none of `inputs`, under whatever name they were given.
+///
+/// # Errors
+/// [`Error::WouldOverwrite`] if it would.
+pub fn check_not_input(output: impl AsRef<Path>, inputs: &[PathBuf]) -> Result<()> {
+    let Ok(target) = output.as_ref().canonicalize() else { return Ok(()) };
+    match inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        true => Err(Error::WouldOverwrite { path: output.as_ref().into() }),
+        false => Ok(()),
+    }
+}
+
+/// Has `write` make a file in a hidden folder beside `path`, and moves it there once it is on the disk.
+fn write_whole(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    let staged_write = || {
+        // A device or pipe, such as /dev/stdout, must be written to and not replaced.
+        if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            return write(path);
+        }
+        let target = path.canonicalize().unwrap_or_else(|_| path.into());
+        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(folder)?;
+        let staged = staging.path().join("file");
+        write(&staged)?;
+        File::options().write(true).open(&staged)?.sync_all()?;
+        fs::rename(staged, target)
+    };
+    staged_write().map_err(|cause| Error::write(path, cause))
+}
