@@ -1,0 +1,4 @@
+//! Technical effects, cell typing and mixtures of cells.
+
+mod cells;
+mod models;
