@@ -22,7 +22,6 @@ pub use spots::{CellNumbers, SpotData, SpotOptions};
 
 use crate::error::InFile;
 use crate::matrix::Matrix;
-use crate::names::Join;
 use crate::sparse::{DROPPED, Sparse};
 use crate::{Error, Format, Frame, Result};
 
@@ -126,17 +125,10 @@ impl Dataset {
 
     /// Adds the columns of `table` to the spots of the same names, and says where each spot stands in it.
     pub(crate) fn annotate(&mut self, table: &Frame) -> Result<Vec<Option<usize>>> {
-        table.rows.check_unique("spot or cell").in_file(&table.path)?;
-        let join = Join::new(&self.obs.rows, &table.rows);
-        if join.found() == 0 {
-            let (theirs, ours) = (table.rows.examples(), self.obs.rows.examples());
-            let cause = format!("they look like {theirs}, and none matches {} ({ours})", self.path.display());
-            return Err(Error::invalid(&table.path, "row names", cause, "use the same names in both files"));
-        }
-        self.notes.extend(join.note(&format!("names in {}", table.path.display())));
-        self.obs.join(table, &join.places);
+        let places = table.locate(&self.obs.rows, &mut self.notes)?;
+        self.obs.join(table, &places);
         self.files.push(table.path.clone());
-        Ok(join.places)
+        Ok(places)
     }
 
     /// Names the genes after this dataset's and the other's best-matching columns, so that equal genes get equal names.

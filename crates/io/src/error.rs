@@ -88,6 +88,13 @@ impl<T> InFile<T> for cellmosaic_core::Result<T> {
     }
 }
 
+/// Runs a library that may panic on a damaged file, and makes an error of that.
+#[cfg(any(feature = "parquet", feature = "xlsx"))]
+pub(crate) fn unwound<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(read));
+    result.unwrap_or_else(|_| Err(Error::damaged(path, "contents", "they contradict each other")))
+}
+
 /// Text from a file, quoted and cut to a length that suits a message.
 pub(crate) fn quote(text: &str) -> String {
     const LONGEST: usize = 60;

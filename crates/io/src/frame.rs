@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{Groups, Names};
+use cellmosaic_core::{Groups, Names, Note};
 
-use crate::error::{list, quote};
-use crate::names::heading_key;
+use crate::error::{InFile, list, quote};
+use crate::names::{Join, heading_key};
 use crate::text::{NumberReader, is_missing};
 use crate::{Error, Result};
 
@@ -204,6 +204,16 @@ impl Frame {
         Ok(Groups::from_labels(labels))
     }
 
+    /// A column of cell types, with `None` where the label is missing or is one such as `unknown` or `unassigned`.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn cell_types(&self, name: &str) -> Result<Vec<Option<Cow<'_, str>>>> {
+        const NO_LABEL: [&str; 7] = ["unknown", "unassigned", "unlabelled", "unlabeled", "na", "n/a", "nan"];
+        let is_type = |label: &Cow<'_, str>| !NO_LABEL.iter().any(|none| label.eq_ignore_ascii_case(none));
+        Ok(self.require(name)?.labels().map(|label| label.filter(is_type)).collect())
+    }
+
     /// A column as numbers, with NaN where one is missing. True is 1 and false is 0.
     ///
     /// # Errors
@@ -222,6 +232,31 @@ impl Frame {
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick = |(name, column): &(String, Column)| (name.clone(), column.pick(rows.iter().copied().map(Some)));
         Self { path: self.path.clone(), rows: self.rows.select(rows), columns: self.columns.iter().map(pick).collect() }
+    }
+
+    /// The rows called `names`, in that order, and notes on any that are respelled, or absent and so all missing.
+    ///
+    /// # Errors
+    /// If a row's name repeats, or none matches.
+    pub fn aligned(&self, names: &Names) -> Result<(Self, Vec<Note>)> {
+        let (mut aligned, mut notes) = (Self::new(&self.path, names), Vec::new());
+        aligned.join(self, &self.locate(names, &mut notes)?);
+        Ok((aligned, notes))
+    }
+
+    /// Where each of `names` stands among the rows.
+    pub(crate) fn locate(&self, names: &Names, notes: &mut Vec<Note>) -> Result<Vec<Option<usize>>> {
+        self.rows.check_unique("row").in_file(&self.path)?;
+        let (join, path) = (Join::new(names, &self.rows), self.path.display());
+        if join.found() == 0 {
+            let cause = format!("they look like {}, and none matches {}", self.rows.examples(), names.examples());
+            return Err(Error::invalid(&self.path, "row names", cause, "use the same names as in the matrix"));
+        }
+        let absent: Names =
+            names.iter().zip(&join.places).filter(|(_, at)| at.is_none()).map(|(name, _)| name).collect();
+        notes.extend(join.note(&format!("names in {path}")));
+        notes.extend(Note::warning(format!("names missing from {path}")).about(&absent));
+        Ok(join.places)
     }
 
     /// Adds the columns of `other`, given where each row of ours stands in it.

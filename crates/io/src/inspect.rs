@@ -6,7 +6,7 @@ use std::path::Path;
 use cellmosaic_core::Note;
 
 use crate::error::{list, quote};
-use crate::open::Request;
+use crate::open::{Request, Wanted};
 use crate::sparse::{DROPPED, places_of};
 use crate::{Error, Format, Frame, OpenOptions, Result};
 
@@ -53,7 +53,7 @@ pub struct Summary {
 /// As for [`open_with`](crate::open_with), and if a value is not finite.
 pub fn inspect(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Summary> {
     let mut request = Request::new(options, &[])?;
-    request.wants_counts = false;
+    request.wanted = Wanted::Description;
     let mut dataset = request.open(path.as_ref())?;
     let genes = places_of(&dataset.gene_columns, dataset.n_features);
     let (mut sum, mut weighted_sum, mut nonzeros, mut broken) = (0.0, 0.0, 0, None);

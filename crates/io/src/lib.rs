@@ -3,10 +3,10 @@
 //! | To | Use |
 //! |---|---|
 //! | Read all that a fit needs, with gene names matched | [`load`] |
-//! | Read one thing with the defaults | [`read_spots`], [`read_reference`], [`read_signatures`], [`read_table`], [`read_positions`], [`read_frame`] |
+//! | Read one thing with the defaults | [`read_spots`], [`read_reference`], [`read_signatures`], [`read_table`], [`read_positions`], [`read_frame`], [`read_measurements`] |
 //! | Look before reading, or choose columns | [`open`], which gives a [`Dataset`]; [`inspect`] |
 //! | Write a table | [`write_table`], [`write_labels`] |
-//! | Write .h5ad | `write_result`, `write_spots`, `write_reference` |
+//! | Write .h5ad | `write_result`, `write_spots`, `write_reference`, `write_matrix` |
 //! | Write several files, all or none | [`OutputFolder`] |
 //!
 //! ```
@@ -32,6 +32,7 @@
 //! | 10x MTX; text tables, gzipped or not; CosMx, MERSCOPE, Slide-seq, GeoMx and SpatialCTD exports | |
 //! | Visium and Xenium folders | `hdf5` if their matrix is only in HDF5 |
 //! | Visium HD folders | `parquet`, which needs a C compiler |
+//! | Excel workbooks, wherever a table is read; the GeoMx workbook | `xlsx`; pure Rust |
 //!
 //! Nothing here prints: what was chosen, joined or left out comes back as [notes](cellmosaic_core::Note).
 //! Positions and labels are joined by name, never by order. Work is spread over the caller's rayon pool.
@@ -43,6 +44,7 @@ mod frame;
 mod inspect;
 mod load;
 mod matrix;
+mod measurements;
 mod names;
 mod open;
 mod sparse;
@@ -58,9 +60,10 @@ pub use formats::Format;
 pub use frame::{Column, Frame};
 pub use inspect::{Summary, inspect};
 pub use load::{Inputs, Request, Source, load, read_reference, read_spots};
+pub use measurements::{Measurements, read_measurements};
 pub use names::align_table;
 pub use open::{GenesIn, OpenOptions, open, open_with};
 pub use tables::{read_frame, read_positions, read_signatures, read_table};
 pub use write::{OutputFolder, check_not_input, format_table, write_labels, write_table};
 #[cfg(feature = "hdf5")]
-pub use write::{ResultFile, SavedResult, read_result, write_reference, write_result, write_spots};
+pub use write::{ResultFile, SavedResult, read_result, write_matrix, write_reference, write_result, write_spots};

@@ -1,5 +1,7 @@
 //! Reading everything that one fit needs, with the names made to agree.
 
+mod slides;
+
 use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{LabelledSpots, Names, Note, Reference, Sources, Spots};
@@ -40,6 +42,8 @@ pub enum Source {
 pub struct Request {
     /// The spots.
     pub spots: PathBuf,
+    /// More slides. All are joined on the genes they share, with spots named `<slide>_<name>` after their paths.
+    pub more_spots: Vec<PathBuf>,
     /// How to open the spots.
     pub open: OpenOptions,
     /// The cell types.
@@ -67,6 +71,7 @@ impl Request {
     pub fn new(spots: impl Into<PathBuf>, source: Source) -> Self {
         Self {
             spots: spots.into(),
+            more_spots: Vec::new(),
             open: OpenOptions::default(),
             source,
             source_open: OpenOptions::default(),
@@ -114,13 +119,30 @@ pub fn load(request: &Request) -> Result<Inputs> {
         Source::Signatures(path) => with_signatures(request, path)?,
     };
     files.extend_from_slice(spots.files());
-    let (format, mut genes) = (spots.format(), spots.var.clone());
+    let (format, genes) = (spots.format(), spots.var.rows.clone());
+    let mut open_alike = |path: &Path, options: &OpenOptions| {
+        let mut other = open_knowing(path, options, std::slice::from_ref(&genes))?;
+        harmonise_genes(&mut Frame::new(path, &genes), &mut other.var);
+        files.extend_from_slice(other.files());
+        Ok(other)
+    };
     let mut data = spots.into_spots(&options)?;
+    if !request.more_spots.is_empty() {
+        if let Some(table) = request.open.positions.as_ref().or(request.open.annotations.as_ref()) {
+            let cause = "one table cannot describe several slides, whose spots share names";
+            return Err(crate::Error::unrecognised(table, cause, "put each slide's table in its own folder"));
+        }
+        let mut parts = vec![data];
+        for path in &request.more_spots {
+            parts.push(open_alike(path, &request.open)?.into_spots(&options)?);
+        }
+        let paths: Vec<&Path> = [&request.spots].into_iter().chain(&request.more_spots).map(AsRef::as_ref).collect();
+        data =
+            slides::join(&slides::slide_names(&paths), parts, options.batch_key.is_some()).in_file(&request.spots)?;
+    }
     if let Some((spots_path, truth_path)) = &request.labelled {
-        let mut labelled = open_knowing(spots_path, &OpenOptions::default(), &[genes.rows.clone()])?;
-        genes.columns.clear();
-        harmonise_genes(&mut genes, &mut labelled.var);
-        files.extend(labelled.files().iter().chain([truth_path]).cloned());
+        let labelled: Dataset = open_alike(spots_path, &OpenOptions::default())?;
+        files.push(truth_path.clone());
         let labelled = labelled.into_spots(&SpotOptions::default())?;
         let (truth, notes) =
             align_table(&read_table(truth_path)?, labelled.spots.names(), sources.signatures().types());

@@ -108,7 +108,7 @@ pub(crate) fn make_unique(names: &Names, notes: &mut Vec<Note>) -> Names {
         suffixes.entry(name).or_insert(0);
         unique.push(candidate);
     }
-    notes.extend(Note::warning("repeated spot or cell names, given the suffixes -1, -2, …").about(&repeats.into()));
+    notes.extend(Note::warning("repeated names, given the suffixes -1, -2, …").about(&repeats.into()));
     unique.into()
 }
 

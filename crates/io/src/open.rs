@@ -49,7 +49,8 @@ impl fmt::Display for GenesIn {
 /// Choices that [`open`] otherwise makes by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OpenOptions {
-    /// The matrix: `X`, `layers/NAME` or `raw/X` in AnnData, a genome in an old 10x file, or `raw` in a 10x folder.
+    /// The matrix: `X`, `layers/NAME` or `raw/X` in AnnData, a genome in an old 10x file, `raw` in a 10x folder, or
+    /// a sheet of a workbook.
     pub matrix: Option<String>,
     /// The size of Visium HD bins in µm, if not 8.
     pub bin_size: Option<u32>,
@@ -79,14 +80,23 @@ pub fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Datase
     Request::new(options, &[])?.open(path.as_ref())
 }
 
+/// What the values will be used as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    /// `X` is passed over if another matrix holds the counts.
+    Counts,
+    /// `X`, whatever it holds.
+    Description,
+    /// As `Counts`, but a table may have gaps and keeps double precision.
+    Measurements,
+}
+
 /// The options, with their tables read, and what else the caller knows.
 pub(crate) struct Request<'a> {
     pub(crate) options: &'a OpenOptions,
     /// Lists of names, some of which are the genes of the other input.
     pub(crate) known_genes: &'a [Names],
-    /// Whether to pass over `X` for the counts.
-    #[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
-    pub(crate) wants_counts: bool,
+    pub(crate) wanted: Wanted,
     pub(crate) positions: Option<Frame>,
     pub(crate) annotations: Option<Frame>,
     notes: Vec<Note>,
@@ -98,7 +108,7 @@ impl<'a> Request<'a> {
         let mut read =
             |path: &Option<PathBuf>| path.as_ref().map(|path| read_annotations(path, &mut notes)).transpose();
         let (positions, annotations) = (read(&options.positions)?, read(&options.annotations)?);
-        Ok(Self { options, known_genes, wants_counts: true, positions, annotations, notes })
+        Ok(Self { options, known_genes, wanted: Wanted::Counts, positions, annotations, notes })
     }
 
     pub(crate) fn open(&self, path: &Path) -> Result<Dataset> {
@@ -178,6 +188,7 @@ impl<'a> Request<'a> {
 pub(crate) enum Signature {
     Hdf5,
     Zip,
+    Workbook,
     Parquet,
     Other,
 }
@@ -192,6 +203,7 @@ impl Signature {
         }
         Ok(match start.as_slice() {
             b"\x89HDF" => Self::Hdf5,
+            b"PK\x03\x04" if name_of(path).ends_with(".xlsx") => Self::Workbook,
             b"PK\x03\x04" => Self::Zip,
             b"PAR1" if name_of(path).ends_with(".parquet") => Self::Parquet,
             _ => Self::Other,

@@ -40,6 +40,12 @@ impl Sparse {
         }
     }
 
+    /// Adds a whole lane from its dense values.
+    pub(crate) fn push_lane(&mut self, values: impl Iterator<Item = f64>) {
+        values.zip(0..).for_each(|(value, index)| self.push(index, value as f32));
+        self.end_lane();
+    }
+
     pub(crate) fn end_lane(&mut self) {
         self.starts.push(self.values.len());
     }
@@ -164,6 +170,14 @@ impl Sparse {
     pub(crate) fn into_matrix(mut self) -> SparseMatrix {
         self.tidy();
         SparseMatrix::new((self.n_lanes(), self.width), self.starts, self.indices, self.values)
+    }
+}
+
+impl From<SparseMatrix> for Sparse {
+    fn from(matrix: SparseMatrix) -> Self {
+        let width = matrix.inner_dims();
+        let (starts, indices, values) = matrix.into_raw_storage();
+        Self { starts, indices, values, width }
     }
 }
 

@@ -14,6 +14,9 @@ pub(crate) use numbers::Numbers;
 
 use crate::{Error, Result};
 
+/// What a name takes in memory, at the least.
+const TEXT_WIDTH: usize = 64;
+
 /// How to open a store. Unlike an HDF5 handle, it can cross threads.
 #[derive(Clone, Debug)]
 pub(crate) enum Container {

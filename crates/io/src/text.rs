@@ -5,6 +5,8 @@ mod escape;
 mod keys;
 mod number;
 mod sheet;
+#[cfg(feature = "xlsx")]
+mod workbook;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -29,4 +31,24 @@ pub(crate) fn open_text(path: &Path) -> Result<Box<dyn Read + Send>> {
         Box::new(file)
     };
     Ok(Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+}
+
+#[cfg(feature = "xlsx")]
+fn open_workbook(path: &Path, sheet: Option<&str>) -> Result<Box<dyn Read + Send>> {
+    Ok(Box::new(std::io::Cursor::new(workbook::sheet_text(path, sheet)?)))
+}
+
+#[cfg(not(feature = "xlsx"))]
+fn open_workbook(path: &Path, _: Option<&str>) -> Result<Box<dyn Read + Send>> {
+    Err(Error::NeedsFeature { path: path.into(), format: "Excel workbooks", feature: "xlsx" })
+}
+
+/// The sheets of a workbook; none for any other file.
+#[cfg_attr(not(feature = "xlsx"), allow(unused_variables))]
+pub(crate) fn sheet_names(path: &Path) -> Result<Vec<String>> {
+    #[cfg(feature = "xlsx")]
+    if crate::open::Signature::of(path)? == crate::open::Signature::Workbook {
+        return workbook::sheet_names(path);
+    }
+    Ok(Vec::new())
 }

@@ -18,7 +18,7 @@ pub use folder::OutputFolder;
 pub use result::{ResultFile, SavedResult, read_result, write_result};
 pub use table::{format_table, write_labels, write_table};
 #[cfg(feature = "hdf5")]
-pub use task::{write_reference, write_spots};
+pub use task::{write_matrix, write_reference, write_spots};
 
 use crate::{Error, Result};
 

@@ -12,8 +12,6 @@ use crate::names::make_unique;
 use crate::sparse::DROPPED;
 use crate::{Dataset, Error, Frame, Keep, Result};
 
-/// Labels that mean that a cell has none.
-const NO_LABEL: [&str; 7] = ["unknown", "unassigned", "unlabelled", "unlabeled", "na", "n/a", "nan"];
 /// A column with more different labels than this does not hold cell types.
 const MOST_TYPES: usize = 5000;
 
@@ -110,8 +108,8 @@ impl Dataset {
 
 /// Those of `rows` that have a label, and their labels.
 fn labelled_cells(obs: &Frame, key: &str, rows: Vec<usize>, notes: &mut Vec<Note>) -> Result<(Vec<usize>, Groups)> {
-    let column = obs.require(key)?;
-    let label = |row| column.label(row).filter(|label| !NO_LABEL.iter().any(|none| label.eq_ignore_ascii_case(none)));
+    let types = obs.cell_types(key)?;
+    let label = |row: usize| types[row].as_deref();
     let (cells, unlabelled): (Vec<usize>, Vec<usize>) = rows.into_iter().partition(|&row| label(row).is_some());
     let message = "reference cells with a missing or unknown label, left out";
     notes.extend(Note::warning(message).about(&obs.rows.select(&unlabelled)));

@@ -10,7 +10,7 @@ pub(crate) use elements::{TRUE_HEADINGS, read_frame, read_points};
 
 use crate::dataset::{Placement, coordinates_in};
 use crate::matrix::Matrix;
-use crate::open::Request;
+use crate::open::{Request, Wanted};
 use crate::store::{Container, Node, Store, StoredMatrix};
 use crate::{Dataset, Error, Format, Frame, Result};
 
@@ -25,7 +25,7 @@ pub(crate) fn open(container: &Container, store: &dyn Store, format: Format, req
     let obs = read_frame(store, "obs", &mut notes)?;
     let mut read = |name: &str| read_matrix(container, store, name, obs.rows.len(), &mut notes);
     let choice = match request.options.matrix.as_deref() {
-        None => counts::find(store, &names, request.wants_counts, &mut read)?,
+        None => counts::find(store, &names, request.wanted != Wanted::Description, &mut read)?,
         Some(wanted) => {
             let spellings = [wanted.to_owned(), format!("layers/{wanted}"), format!("{wanted}/X")];
             let name = spellings.iter().find(|name| names.contains(name));

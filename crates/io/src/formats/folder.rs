@@ -106,6 +106,7 @@ impl Folder {
         kinds.push(self.having(|name| name == "spots.h5ad"));
         kinds.push(self.having(|name| name.ends_with(".h5ad") || name.ends_with(".h5")));
         kinds.extend(["count", "raw", "expr"].map(tables));
+        kinds.push(self.having(|name| name.ends_with(".xlsx")));
         kinds.push(self.entries.iter().filter(|entry| self.entries.len() == 1 && entry.is_dir()).collect());
         let names = |entries: &[&PathBuf]| {
             Vec::from_iter(

@@ -9,9 +9,9 @@ use super::folder::{Folder, is_text_table, name_of};
 use crate::dataset::{PROBE_POOL, Placement, Role, coordinates_in, overlap, require_coordinates};
 use crate::matrix::Matrix;
 use crate::names::Join;
-use crate::open::Request;
+use crate::open::{Request, Wanted};
 use crate::tables::read_annotations;
-use crate::text::{Headings, Sheet, names_genes, names_spots};
+use crate::text::{Headings, Sheet, names_genes, names_spots, sheet_names};
 use crate::{Dataset, Format, Frame, GenesIn, Result};
 
 /// An instrument whose tables are known by words in their names.
@@ -36,23 +36,35 @@ const COMPANION_WORDS: [&str; 9] = ["coord", "pos", "loc", "spatial", "meta", "a
 
 pub(crate) fn open(path: &Path, request: &Request<'_>) -> Result<Dataset> {
     let mut notes = Vec::new();
-    let sheet = Sheet::open(path, Headings::Required, &mut notes)?;
+    let sheets = sheet_names(path)?;
+    let has_sheet = |wanted: &&str| sheets.iter().any(|name| name == wanted);
+    let chosen = request.options.matrix.as_deref().or(Some("TargetCountMatrix").filter(has_sheet));
+    let sheet = Sheet::open_named(path, chosen, Headings::Required, &mut notes)?;
     let corner = sheet.corner().to_owned();
-    let (mut rows, headings, mut lanes) = sheet.into_counts(&mut notes)?;
+    let (mut rows, headings, mut matrix) = match request.wanted {
+        Wanted::Measurements => sheet.into_measurements(&mut notes)?,
+        _ => sheet.into_counts(&mut notes)?,
+    };
     let platform = PLATFORMS.iter().find(|platform| name_of(path).contains(platform.counts));
-    if corner == "cell_ID" {
+    if corner.eq_ignore_ascii_case("cell_ID") && (corner == "cell_ID" || platform.is_some()) {
         // In CosMx, cell 0 of each field collects the transcripts that lie in no cell.
         let (outside, cells): (Vec<usize>, Vec<usize>) =
             (0..rows.rows.len()).partition(|&r| rows.rows[r].starts_with("0_"));
         notes.extend(Note::info("rows of transcripts outside any cell, left out").about(&rows.rows.select(&outside)));
         rows = rows.select(&cells);
-        lanes.keep_lanes(&cells);
+        matrix = Matrix::Loaded(matrix.rows(&cells)?);
     }
 
     let folder = Folder::around(path).ok();
     let named = platform.zip(folder.as_ref()).and_then(|(p, folder)| folder.companion(path, &[p.counts], p.positions));
     let companions = match &named {
         _ if request.positions.is_some() && request.annotations.is_some() => Vec::new(),
+        _ if has_sheet(&"SegmentProperties") => {
+            vec![
+                Sheet::open_named(path, Some("SegmentProperties"), Headings::Required, &mut notes)?
+                    .into_frame(&mut notes)?,
+            ]
+        }
         Some(file) => vec![read_annotations(file, &mut notes)?],
         None => folder.iter().flat_map(|folder| neighbours(folder, path)).collect(),
     };
@@ -62,9 +74,9 @@ pub(crate) fn open(path: &Path, request: &Request<'_>) -> Result<Dataset> {
         None => orient(path, &corner, [&rows.rows, &headings], request.known_genes, &described, &mut notes),
     };
     let columns = Frame::new(path, headings);
-    let (obs, mut features, lanes) = match genes_in {
-        GenesIn::Columns => (rows, columns, lanes),
-        GenesIn::Rows => (columns, rows, lanes.transposed()),
+    let (matrix, obs, mut features) = match genes_in {
+        GenesIn::Columns => (matrix, rows, columns),
+        GenesIn::Rows => (matrix.transposed(rows.rows.len())?, columns, rows),
     };
 
     let is_geomx = features.rows.iter().any(|name| name.starts_with("NegProbe"));
@@ -73,7 +85,10 @@ pub(crate) fn open(path: &Path, request: &Request<'_>) -> Result<Dataset> {
     let format = platform.map_or(if is_geomx { Format::Geomx } else { Format::Table }, |platform| platform.format);
     let inline =
         coordinates_in(&obs)?.map(|coordinates| Placement { coordinates, source: path.into(), is_required: true });
-    let mut dataset = Dataset::new(path, format, Matrix::Loaded(lanes), obs, &features)?;
+    let mut dataset = Dataset::new(path, format, matrix, obs, &features)?;
+    if let Some(sheet) = chosen.filter(has_sheet) {
+        dataset.matrix_name = sheet.into();
+    }
     dataset.notes.splice(..0, notes);
     dataset.files.extend(probe_file);
     dataset.placement = inline;

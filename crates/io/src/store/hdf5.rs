@@ -5,11 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rust_hdf5::{ByteOrder, DatatypeMessage as Type, H5Attribute, H5Dataset, H5File, H5Group, LinkClass};
 
-use super::{Array, Field, Kind, Node, Numbers, Store, check_memory, checked_shape};
+use super::{Array, Field, Kind, Node, Numbers, Store, TEXT_WIDTH, check_memory, checked_shape};
 use crate::{Error, Result};
-
-/// What a name takes in memory, at the least.
-const TEXT_WIDTH: usize = 64;
 
 pub(super) struct Hdf5 {
     path: PathBuf,
@@ -75,8 +72,7 @@ impl Store for Hdf5 {
     fn node(&self, name: &str) -> Result<Node> {
         for end in name.match_indices('/').map(|(end, _)| end).chain([name.len()]) {
             match self.file.root_group().link_class(&name[..end]) {
-                Ok(LinkClass::Hard) => {}
-                Ok(LinkClass::Soft { .. }) => {}
+                Ok(LinkClass::Hard | LinkClass::Soft { .. }) => {}
                 Ok(_) => return Err(self.outside(name)),
                 Err(rust_hdf5::Hdf5Error::NotFound(_)) => return Ok(Node::Absent),
                 Err(cause) => return self.at(name, Err(cause)),

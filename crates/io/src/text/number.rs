@@ -5,6 +5,7 @@ use crate::error::quote;
 /// Whether a cell is one of the usual spellings of "missing".
 pub(crate) fn is_missing(cell: &[u8]) -> bool {
     matches!(cell, b"" | b"NA" | b"NaN" | b"nan" | b"N/A" | b"n/a" | b"#N/A" | b"<NA>" | b"NULL" | b"null")
+        || matches!(cell, b"Undetermined" | b"No Ct" | b"No Cq")
 }
 
 /// Whether a cell is a number under either decimal mark.

@@ -10,9 +10,11 @@ use super::dialect::{Dialect, Line, find_header};
 use super::escape::unescape;
 use super::keys::{Key, annotates_counts, holds_words, names_rows};
 use super::number::{NumberReader, is_missing, is_number};
-use super::{BUFFER_BYTES, open_text};
+use super::{BUFFER_BYTES, open_text, open_workbook};
 use crate::error::{InFile, quote};
 use crate::frame::{Cells, Column};
+use crate::matrix::Matrix;
+use crate::open::Signature;
 use crate::sparse::Sparse;
 use crate::{Error, Frame, Result};
 
@@ -39,11 +41,23 @@ pub(crate) struct Sheet {
     /// The first lines of values.
     sample: Vec<Line>,
     key: Key,
+    allows_missing: bool,
 }
 
 impl Sheet {
     pub(crate) fn open(path: &Path, wanted: Headings, notes: &mut Vec<Note>) -> Result<Self> {
-        let mut rest = open_text(path)?;
+        Self::open_named(path, None, wanted, notes)
+    }
+
+    /// As [`open`](Self::open), choosing the sheet if the file is a workbook.
+    pub(crate) fn open_named(
+        path: &Path,
+        sheet: Option<&str>,
+        wanted: Headings,
+        notes: &mut Vec<Note>,
+    ) -> Result<Self> {
+        let mut rest =
+            if Signature::of(path)? == Signature::Workbook { open_workbook(path, sheet)? } else { open_text(path)? };
         let (head, whole_lines) = read_head(path, &mut rest)?;
         let no_table = |cause| Error::unrecognised(path, cause, "give a table with a header and a column of names");
         if head.iter().all(u8::is_ascii_whitespace) {
@@ -70,7 +84,15 @@ impl Sheet {
         }
         let key =
             Key::find(&headings, &sample).ok_or_else(|| no_table("every column holds numbers, and none names"))?;
-        Ok(Self { path: path.into(), text: Box::new(Cursor::new(head).chain(rest)), dialect, headings, sample, key })
+        Ok(Self {
+            path: path.into(),
+            text: Box::new(Cursor::new(head).chain(rest)),
+            dialect,
+            headings,
+            sample,
+            key,
+            allows_missing: false,
+        })
     }
 
     /// The heading of the row names.
@@ -87,19 +109,26 @@ impl Sheet {
     }
 
     /// Reads a table of counts: its rows with their annotations, its headings, and a lane for each row.
-    pub(crate) fn into_counts(self, notes: &mut Vec<Note>) -> Result<(Frame, Names, Sparse)> {
+    pub(crate) fn into_counts(self, notes: &mut Vec<Note>) -> Result<(Frame, Names, Matrix)> {
         let (annotations, columns, headings) = self.split_columns(annotates_counts)?;
         let mut lanes = Sparse::new(columns.len());
-        let frame = self.read(annotations, &columns, notes, |row| {
-            row.iter().zip(0..).for_each(|(&value, column)| lanes.push(column, value as f32));
-            lanes.end_lane();
-        })?;
-        Ok((frame, headings, lanes))
+        let frame = self.read(annotations, &columns, notes, |row| lanes.push_lane(row.iter().copied()))?;
+        Ok((frame, headings, Matrix::Loaded(lanes)))
+    }
+
+    /// As [`into_counts`](Self::into_counts), in double precision and with NaN for missing values.
+    pub(crate) fn into_measurements(self, notes: &mut Vec<Note>) -> Result<(Frame, Names, Matrix)> {
+        let (table, frame) = Self { allows_missing: true, ..self }.read_dense(annotates_counts, notes)?;
+        Ok((frame, table.columns().clone(), Matrix::Dense(table.into_values())))
     }
 
     /// Reads a table of numbers, and the columns of words beside it.
     pub(crate) fn into_table(self, notes: &mut Vec<Note>) -> Result<(Table, Frame)> {
-        let (annotations, columns, headings) = self.split_columns(is_total)?;
+        self.read_dense(is_total, notes)
+    }
+
+    fn read_dense(self, annotates: fn(&str) -> bool, notes: &mut Vec<Note>) -> Result<(Table, Frame)> {
+        let (annotations, columns, headings) = self.split_columns(annotates)?;
         let mut values = Vec::new();
         let frame = self.read(annotations, &columns, notes, |row| values.extend_from_slice(row))?;
         let values = DMatrix::from_row_slice(frame.rows.len(), columns.len(), &values);
@@ -135,7 +164,7 @@ impl Sheet {
         notes: &mut Vec<Note>,
         mut take: impl FnMut(&[f64]),
     ) -> Result<Frame> {
-        let Self { path, text, dialect, headings, sample, key } = self;
+        let Self { path, text, dialect, headings, sample, key, allows_missing } = self;
         let refuse = |line: u64, column: usize, cause: &str, remedy: &str| {
             let place = format!("line {line}, field {} ({})", column + 1, quote(&headings[column]));
             Error::invalid(&path, place, cause, remedy)
@@ -164,7 +193,8 @@ impl Sheet {
             }
             for (value, &column) in row.iter_mut().zip(columns) {
                 let cell = line.cell(column);
-                *value = numbers.read(cell, (line.number, column)).ok_or_else(|| {
+                let missing = || (allows_missing && is_missing(cell)).then_some(f64::NAN);
+                *value = numbers.read(cell, (line.number, column)).or_else(missing).ok_or_else(|| {
                     let shown = quote(&String::from_utf8_lossy(cell));
                     let (cause, remedy) = match is_missing(cell) {
                         true => ("is a missing value", "write 0 if that is meant, or remove the row"),
@@ -207,7 +237,7 @@ fn read_head(path: &Path, text: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
         let read = text.take(BUFFER_BYTES as u64).read_to_end(&mut head);
         let read = read.map_err(|cause| Error::damaged(path, format_args!("byte {start} of the text"), cause))?;
         if head[start..].contains(&0) {
-            let remedy = "give .h5ad, 10x, Zarr or a text table (a workbook or .rds file must be exported first)";
+            let remedy = "give .h5ad, 10x, Zarr or a text table (an .xls or .rds file must be exported first)";
             return Err(Error::unrecognised(path, "it holds NUL bytes, so it is not text", remedy));
         }
         if read < BUFFER_BYTES {

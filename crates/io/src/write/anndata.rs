@@ -89,9 +89,9 @@ impl Group {
         self.array(name, &[values.nrows(), values.ncols()], rows)
     }
 
-    /// A CSR matrix, of integers if all its values are whole.
+    /// A sparse matrix, of integers if all its values are whole.
     pub(super) fn sparse(&self, name: &str, matrix: &SparseMatrix) -> Result<()> {
-        let group = self.group(name, "csr_matrix", "0.1.0")?;
+        let group = self.group(name, if matrix.is_csr() { "csr_matrix" } else { "csc_matrix" }, "0.1.0")?;
         group.0.set_attr_array_numeric("shape", &[matrix.rows() as i64, matrix.cols() as i64])?;
         if matrix.data().iter().all(|&value| value == value as i32 as f32 && value < 2e9) {
             group.list("data", matrix.data(), |value| value as i32)?;

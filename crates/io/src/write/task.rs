@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use cellmosaic_core::{CellsPerSpot, Counts, Positions, Reference, Spots};
+use cellmosaic_core::{CellsPerSpot, Names, Positions, Reference, SparseMatrix, Spots};
 
 use super::anndata::write_h5ad;
 use crate::dataset::{PROBE_POOL, PROBE_PREFIX};
+use crate::error::InFile;
 use crate::{Column, Frame, Result};
 
 /// Writes spots as an .h5ad that anndata and [`read_spots`](crate::read_spots) open. It appears whole or not at all.
@@ -34,7 +35,7 @@ pub fn write_spots(path: impl AsRef<Path>, spots: &Spots) -> Result<()> {
             obs.insert(format!("{PROBE_PREFIX}{pool}"), Column::from_numbers(means.data.into()));
         }
     }
-    write_counts(path.as_ref(), spots.counts(), &obs, &var, spots.positions())
+    write_counts(path.as_ref(), spots.counts().matrix(), &obs, &var, spots.positions())
 }
 
 /// Writes single cells as an .h5ad, with `cell_type`, `batch` and the covariates in `obs`.
@@ -49,12 +50,36 @@ pub fn write_reference(path: impl AsRef<Path>, reference: &Reference) -> Result<
     if reference.batches().n_groups() > 1 {
         obs.insert("batch", reference.batches().into());
     }
-    write_counts(path.as_ref(), counts, &obs, &Frame::new(&path, counts.genes()), None)
+    write_counts(path.as_ref(), counts.matrix(), &obs, &Frame::new(&path, counts.genes()), None)
 }
 
-fn write_counts(path: &Path, counts: &Counts, obs: &Frame, var: &Frame, positions: Option<&Positions>) -> Result<()> {
+/// Writes any spots × genes matrix as an .h5ad, with positions joined by name.
+///
+/// # Errors
+/// If the names do not fit the shape, a spot has no position, or the file cannot be written.
+pub fn write_matrix(
+    path: impl AsRef<Path>,
+    matrix: &SparseMatrix,
+    rows: &Names,
+    genes: &Names,
+    positions: Option<&Positions>,
+) -> Result<()> {
+    let path = path.as_ref();
+    cellmosaic_core::Error::check_length("spot names", matrix.rows(), rows.len()).in_file(path)?;
+    cellmosaic_core::Error::check_length("gene names", matrix.cols(), genes.len()).in_file(path)?;
+    let positions = positions.map(|positions| positions.select_named(rows)).transpose().in_file(path)?;
+    write_counts(path, matrix, &Frame::new(path, rows), &Frame::new(path, genes), positions.as_ref())
+}
+
+fn write_counts(
+    path: &Path,
+    matrix: &SparseMatrix,
+    obs: &Frame,
+    var: &Frame,
+    positions: Option<&Positions>,
+) -> Result<()> {
     write_h5ad(path, |root| {
-        root.sparse("X", counts.matrix())?;
+        root.sparse("X", matrix)?;
         root.frame("obs", obs)?;
         root.frame("var", var)?;
         let obsm = root.dict("obsm")?;
