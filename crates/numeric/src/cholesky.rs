@@ -39,6 +39,25 @@ pub fn factor(matrix: &mut [f64], size: usize) -> bool {
     )
 }
 
+/// The share by which the diagonal of a singular matrix is raised.
+pub const RIDGE: f64 = 1e-8;
+
+/// Writes the [`factor`] of a positive semi-definite `matrix` to `lower`, adding a [`RIDGE`] if it is singular.
+///
+/// Solving then gives, of all the solutions, nearly the one of least norm. Returns `false` if even that fails.
+#[must_use]
+pub fn factor_semidefinite(matrix: &[f64], size: usize, lower: &mut [f64]) -> bool {
+    const LEAST_PIVOT: f64 = 1e-11;
+    let diagonal = (0..size * size).step_by(size + 1);
+    lower.copy_from_slice(matrix);
+    if factor(lower, size) && diagonal.clone().all(|at| lower[at] * lower[at] > LEAST_PIVOT * matrix[at]) {
+        return true;
+    }
+    lower.copy_from_slice(matrix);
+    diagonal.for_each(|at| lower[at] = if matrix[at] == 0.0 { 1.0 } else { matrix[at] * (1.0 + RIDGE) });
+    factor(lower, size)
+}
+
 /// Replaces `target` with A⁻¹ `target`, given the [`factor`] of A.
 pub fn solve(factor: &[f64], size: usize, target: &mut [f64]) {
     vectorized(
@@ -103,6 +122,14 @@ mod tests {
             assert!((&matrix * inverse - DMatrix::identity(size, size)).amax() < 1e-11);
             assert!((log_determinant(lower.as_slice(), size) - matrix.determinant().ln()).abs() < 1e-10);
         }
+    }
+
+    #[test]
+    fn a_singular_system_gets_its_least_solution() {
+        let (mut lower, mut target) = ([0.0; 9], [4.0, 4.0, 0.0]);
+        assert!(factor_semidefinite(&[2.0, 2.0, 0.0, 2.0, 2.0, 0.0, 0.0, 0.0, 0.0], 3, &mut lower));
+        solve(&lower, 3, &mut target);
+        assert!((target[0] - 1.0).abs() < 1e-6 && (target[1] - 1.0).abs() < 1e-6 && target[2] == 0.0);
     }
 
     #[test]

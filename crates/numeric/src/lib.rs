@@ -49,5 +49,5 @@ pub use ranking::{average_precision, precision_recall_curve, roc_auc, roc_curve}
 pub use simplex::project_on_simplex;
 pub use sparse::scaled_sparse;
 pub use svd::{Pca, Svd, pca, truncated_svd};
-pub use vector::{axpy, dot, vectorized};
+pub use vector::{axpy, dot, double_lanes, vectorized};
 pub use view::{View, ViewMut};

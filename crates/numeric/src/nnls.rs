@@ -39,12 +39,11 @@ pub fn nnls(gram: &DMatrix<f64>, targets: &DMatrix<f64>) -> NnlsBatch {
 /// Of all the best fits this picks the one of least norm, so identical columns share their weight equally and the
 /// order of the columns does not matter.
 pub fn regularized(gram: &DMatrix<f64>) -> DMatrix<f64> {
-    const RIDGE: f64 = 1e-8;
     const LEAST_EIGENVALUE: f64 = 1e-11;
     let with_diagonal_times =
         |factor: f64| gram.map_with_location(|row, column, value| if row == column { value * factor } else { value });
     let has_full_rank = cholesky::factor(with_diagonal_times(1.0 - LEAST_EIGENVALUE).as_mut_slice(), gram.nrows());
-    with_diagonal_times(if has_full_rank { 1.0 } else { 1.0 + RIDGE })
+    with_diagonal_times(if has_full_rank { 1.0 } else { 1.0 + cholesky::RIDGE })
 }
 
 /// Lawson and Hanson's active-set method with an updated Cholesky factor. It allocates only when made.

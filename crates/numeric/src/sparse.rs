@@ -9,6 +9,7 @@ use cellmosaic_core::SparseMatrix;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use crate::double_lanes;
 use crate::simd::{Simd, WithSimd, dispatch};
 
 const TILE_ROWS: usize = 64;
@@ -67,7 +68,7 @@ struct Padded {
 impl Padded {
     fn zeros(rows: usize, columns: usize) -> Self {
         const LINE: usize = 8;
-        let stride = columns.max(1).next_multiple_of(dispatch(LaneCount));
+        let stride = columns.max(1).next_multiple_of(double_lanes());
         let storage = vec![0.0; rows * stride + LINE];
         let offset = storage.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
         Self { storage, offset, shape: (rows, columns), stride }
@@ -96,16 +97,6 @@ impl Padded {
 
     fn values_mut(&mut self) -> &mut [f64] {
         &mut self.storage[self.offset..][..self.shape.0 * self.stride]
-    }
-}
-
-struct LaneCount;
-
-impl WithSimd for LaneCount {
-    type Output = usize;
-
-    fn with_simd<S: Simd>(self, _: S) -> usize {
-        S::F64_LANES
     }
 }
 

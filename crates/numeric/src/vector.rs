@@ -1,5 +1,7 @@
 //! Loops over slices, written so that the compiler vectorises them.
 
+use crate::simd::{Simd, WithSimd, dispatch};
+
 /// Runs `work` compiled for the widest instruction set that this processor has.
 ///
 /// Mark the closure `#[inline(always)]`, and whatever it calls in its inner loops.
@@ -13,6 +15,21 @@
 #[inline(always)]
 pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(work)
+}
+
+/// How many `f64` fill one vector of the instruction set that [`dispatch`] picks.
+pub fn double_lanes() -> usize {
+    struct Count;
+
+    impl WithSimd for Count {
+        type Output = usize;
+
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            S::F64_LANES
+        }
+    }
+
+    dispatch(Count)
 }
 
 /// The inner product over the length of the shorter slice.

@@ -1,0 +1,183 @@
+//! Dampened weighted least squares.
+
+pub(crate) mod dampening;
+mod grams;
+pub(crate) mod markers;
+pub(crate) mod reweighting;
+#[cfg(test)]
+mod tests;
+
+use cellmosaic_core::{Convergence, Estimate, Extras, Fit, Matched, Method, Note, Output, Result, Run};
+use cellmosaic_core::{Sources, Spots, Table, setting};
+use cellmosaic_numeric::gram;
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::selection::{by_name, counts_in, dependence_note, spread_by_total};
+use dampening::{LARGEST_DAMPENING, Subsets};
+use reweighting::{Design, Problem, Stopping};
+
+/// Non-negative least squares that weights each gene by one over its fitted value squared, up to a cap.
+///
+/// With signatures S on marker genes and μ = S x, the weight of gene g is
+///
+/// ```text
+/// w_g = min((max μ / μ_g)², 2^(j − 1))
+/// ```
+///
+/// Starting from plain NNLS, x moves a fifth of the way to the weighted solution until it settles. The dampening j is
+/// the one under which least squares varies least between random halves of the genes.
+///
+/// Tsoucas et al. 2019, Nature Communications 10:2975.
+///
+/// | Setting | Default | Original |
+/// |---|---|---|
+/// | `select_markers` | `true` | a separate step |
+/// | `dampening` | searched | searched |
+/// | `searched_spots` | 64 | all |
+/// | `subsets` | 100 | 100 |
+/// | `tolerance` | 0.001 of Σx | 0.01, whatever the units |
+/// | `max_steps` | 1000 | 1000 |
+///
+/// # Departures from the original
+/// - The search for j costs far more than the fit, so a slide of more than `searched_spots` shares one j.
+/// - j is at most 30, and the stopping rule does not depend on the units of the counts.
+/// - Markers come from a rank-sum test in place of MAST, or from fold changes alone if there are no single cells. Of
+///   50 to 200 markers a type, the number with the least exact condition number is kept.
+///
+/// ```
+/// use cellmosaic_core::{Counts, Method, Run, Signatures, Spots, nalgebra::dmatrix};
+/// use cellmosaic_solvers::Dwls;
+///
+/// let genes = ["CD3E", "MS4A1", "ACTB"];
+/// let signatures = Signatures::new(dmatrix![10.0, 0.0; 0.0, 8.0; 5.0, 5.0], genes, ["T", "B"])?;
+/// let spots = Spots::new(Counts::from_dense(&dmatrix![30.0, 8.0, 20.0], ["spot"], genes)?);
+/// let fit = Dwls::default().fit(&spots, &signatures, &Run::default())?;
+/// assert!((fit.proportions().get("spot", "T").unwrap() - 0.75).abs() < 1e-9);
+/// # Ok::<(), cellmosaic_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dwls {
+    /// Whether to choose marker genes; turn it off if the signatures hold only markers already.
+    pub select_markers: bool,
+    /// A fixed dampening j, from 1 (plain NNLS) to 30, in place of the search.
+    pub dampening: Option<u32>,
+    /// Up to this many spots each get their own j; more share the median of this many, spread over their depths.
+    pub searched_spots: usize,
+    /// The number of random halves of the genes in the search for j.
+    pub subsets: usize,
+    /// Stop when a step changes the weights by at most this share of their sum.
+    pub tolerance: f64,
+    /// The most steps for one spot.
+    pub max_steps: usize,
+}
+
+impl Default for Dwls {
+    fn default() -> Self {
+        Self {
+            select_markers: true,
+            dampening: None,
+            searched_spots: 64,
+            subsets: 100,
+            tolerance: 1e-3,
+            max_steps: 1000,
+        }
+    }
+}
+
+/// What [`Dwls`] gives beside the composition.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DwlsExtras {
+    /// A row for each spot, with the columns `dampening` (j) and `steps`.
+    pub spot_fits: Table,
+    /// Genes × types: the signatures on the genes used.
+    pub marker_signatures: Table,
+}
+
+impl Extras for DwlsExtras {
+    fn outputs(&self) -> Vec<Output> {
+        vec![
+            Output::new("spot_fits", "The dampening and the number of steps of each spot.", &self.spot_fits),
+            Output::new("marker_signatures", "The signatures on the genes used.", &self.marker_signatures),
+        ]
+    }
+}
+
+impl Method for Dwls {
+    type Spots = Spots;
+    type Source = Sources;
+    type Extras = DwlsExtras;
+    const NAME: &'static str = "dwls";
+    const CITATION: &'static str = "Tsoucas et al. 2019, Nature Communications 10:2975";
+
+    fn check(&self) -> Result<()> {
+        setting::within("dampening", self.dampening.unwrap_or(1), 1..=LARGEST_DAMPENING)?;
+        setting::at_least("searched_spots", self.searched_spots, 1)?;
+        setting::within("subsets", self.subsets, 2..=Subsets::MOST)?;
+        setting::non_negative("tolerance", self.tolerance)?;
+        setting::at_least("max_steps", self.max_steps, 1)
+    }
+
+    fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<DwlsExtras>> {
+        let matched = Matched::new(spots, sources.signatures())?;
+        let (genes, marker_note) = if self.select_markers {
+            let lists = markers::find(&matched, sources)?;
+            (markers::best_conditioned(&lists, matched.signatures()), lists.note)
+        } else {
+            (by_name(matched.signatures().genes(), 0..matched.n_genes()), None)
+        };
+        let (signatures, counts) = (matched.signatures().select_genes(&genes), counts_in(spots, &matched, &genes));
+        let design = Design::new(signatures.values());
+        let mixture = |spot| {
+            let mut mixture = DVector::zeros(genes.len());
+            counts.row(spot).for_each(|(gene, count)| mixture[gene] = f64::from(count));
+            mixture
+        };
+
+        let mut dampenings = vec![self.dampening.unwrap_or(1); matched.n_spots()];
+        if self.dampening.is_none() {
+            let totals = counts.row_totals();
+            let candidates: Vec<usize> = (0..totals.len()).filter(|&spot| totals[spot] > 0.0).collect();
+            let is_shared = candidates.len() > self.searched_spots;
+            let searched = spread_by_total(candidates, totals.as_slice(), counts.rows(), self.searched_spots);
+            let subsets = Subsets::draw(genes.len(), self.subsets, run);
+            let search = |&spot: &usize| {
+                run.report("choosing the dampening", 0, 1)?;
+                Ok(dampening::choose(&design, &mixture(spot), &subsets))
+            };
+            let mut chosen = searched.par_iter().map(search).collect::<Result<Vec<u32>>>()?;
+            if is_shared {
+                chosen.sort_unstable();
+                dampenings.fill(chosen[chosen.len() / 2]);
+            } else {
+                searched.iter().zip(chosen).for_each(|(&spot, chosen)| dampenings[spot] = chosen);
+            }
+        }
+
+        let stopping = Stopping { absolute: 0.0, relative: self.tolerance, max_steps: self.max_steps };
+        let problem = |spot| Problem { mixture: mixture(spot), dampening: dampenings[spot], allowed: None };
+        let solved = design.solve(matched.n_spots(), &problem, stopping, run)?;
+
+        let spot_fit = |spot: usize, column: usize| [f64::from(dampenings[spot]), solved[spot].steps as f64][column];
+        let extras = DwlsExtras {
+            spot_fits: matched.spot_table(DMatrix::from_fn(solved.len(), 2, spot_fit), ["dampening", "steps"])?,
+            marker_signatures: signatures.table().clone(),
+        };
+        let (estimate, convergence) = summarise(&solved);
+        let mut fit = matched.finish(Self::NAME, estimate, convergence, extras)?;
+        fit.notes.push(Note::info(format!("genes fitted: {}", genes.len())));
+        fit.notes.extend(marker_note.into_iter().chain(dependence_note(&gram(signatures.values()))));
+        Ok(fit)
+    }
+}
+
+/// The estimate made of one solution for each matched spot.
+pub(crate) fn summarise(solved: &[reweighting::Solution]) -> (Estimate, Convergence) {
+    let weights = DMatrix::from_fn(solved.len(), solved[0].weights.len(), |spot, column| solved[spot].weights[column]);
+    let converged: Vec<bool> = solved.iter().map(|solution| solution.converged).collect();
+    let steps = solved.iter().map(|solution| solution.steps).max().unwrap_or(0);
+    let convergence = Convergence::after(steps, !converged.contains(&false));
+    (Estimate::cell_weights(weights).with_converged(converged), convergence)
+}

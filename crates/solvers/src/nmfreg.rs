@@ -1,0 +1,252 @@
+//! NMF regression.
+
+use cellmosaic_core::{Convergence, Estimate, Extras, Fit, Groups, Matched, Method, Names, Note, Output, OutputData};
+use cellmosaic_core::{Reference, Result, Run, Spots, Table, setting};
+use cellmosaic_normalize::{Transform, variable_genes};
+use cellmosaic_numeric::{Nmf, scaled_sparse, stats};
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
+
+use crate::selection::{by_name, counts_in};
+
+use crate::topics::{Scaling, fit_topics, inverse_deviation, inverse_deviations};
+
+/// Factorises the reference cells, gives each factor to a type, and regresses the spots on the factors.
+///
+/// Cells are divided by their totals and genes by their standard deviations, giving X.
+///
+/// ```text
+/// minimise ‖X − W H‖² over W, H ≥ 0,   then for each spot y   minimise ‖y − W h‖² over h ≥ 0
+/// ```
+///
+/// Each cell votes for its largest factor, in standard deviations, and a factor goes to the type with most votes.
+///
+/// Rodriques et al. 2019, Science 363:1463. No output of the original was available to test against.
+///
+/// | Setting | Default | Original |
+/// |---|---|---|
+/// | `factors` | 30 or two a type, whichever is more, but no more than one for 8 cells and at least one a type | 30 |
+/// | `variable_genes` | 2000 | chosen beforehand |
+/// | `scaling` | `reference` | `slide` |
+/// | `tolerance` | 10⁻⁴ | 10⁻⁴ |
+/// | `max_iterations` | 200 | 200 |
+///
+/// # Departures from the original
+/// - With `reference` scaling, a type's share of RNA is the RNA that its factors explain. With `slide` scaling, genes
+///   and loadings are scaled by their spread over the spots and a type scores the root of its summed squared
+///   loadings, as in the original; those scores are reported as they are, though they are not fractions of cells.
+/// - A factor that wins no cell goes to no type, and a type that wins no factor is named in a warning.
+///
+/// ```
+/// use cellmosaic_core::{Counts, Method, Names, Reference, Run, Spots, nalgebra::dmatrix};
+/// use cellmosaic_solvers::NmfReg;
+///
+/// let cells = dmatrix![9.0, 0.0; 11.0, 0.0; 0.0, 8.0; 0.0, 12.0];
+/// let cells = Counts::from_dense(&cells, Names::numbered("cell", 4), ["CD3E", "MS4A1"])?;
+/// let reference = Reference::from_labels(cells, ["T", "T", "B", "B"].map(Some))?;
+/// let spots = Spots::new(Counts::from_dense(&dmatrix![30.0, 10.0], ["spot"], ["CD3E", "MS4A1"])?);
+/// let fit = NmfReg::default().fit(&spots, &reference, &Run::default())?;
+/// assert!((fit.proportions().get("spot", "T").unwrap() - 0.75).abs() < 0.01);
+/// # Ok::<(), cellmosaic_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NmfReg {
+    /// The number of factors; by default 30, or more for many types and fewer for few cells.
+    pub factors: Option<usize>,
+    /// The most genes to use, the reference's most variable being kept.
+    pub variable_genes: usize,
+    /// Whose standard deviations scale the spots: `reference` or `slide`.
+    pub scaling: Scaling,
+    /// Stop the factorisation when its gradient has shrunk to this share of its first size.
+    pub tolerance: f64,
+    /// The most iterations of the factorisation.
+    pub max_iterations: usize,
+}
+
+impl Default for NmfReg {
+    fn default() -> Self {
+        Self { factors: None, variable_genes: 2000, scaling: Scaling::default(), tolerance: 1e-4, max_iterations: 200 }
+    }
+}
+
+/// What [`NmfReg`] gives beside the composition.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NmfRegExtras {
+    /// Genes × factors: W.
+    pub gene_factors: Table,
+    /// Spots × factors: h, for counts divided by their total.
+    pub spot_factors: Table,
+    /// The type of each factor, or [`NO_TYPE`](Self::NO_TYPE).
+    pub factor_types: Groups,
+    /// Each spot's top type, if its score beats that of every reference cell topped by another type; otherwise
+    /// [`NO_TYPE`](Self::NO_TYPE).
+    pub calls: Groups,
+}
+
+impl NmfRegExtras {
+    /// The label of a factor or spot that has no type.
+    pub const NO_TYPE: &'static str = "(none)";
+}
+
+impl Extras for NmfRegExtras {
+    fn outputs(&self) -> Vec<Output> {
+        let labels = |names: &Names, groups: &Groups| OutputData::Labels(names.clone(), groups.clone());
+        vec![
+            Output::new("gene_factors", "The weight of each scaled gene in each factor.", &self.gene_factors),
+            Output::new("spot_factors", "The loading of each factor in each spot.", &self.spot_factors),
+            Output::new(
+                "factor_types",
+                "The type of each factor.",
+                labels(self.gene_factors.columns(), &self.factor_types),
+            ),
+            Output::new(
+                "calls",
+                "The one type of each spot, where it is clear.",
+                labels(self.spot_factors.rows(), &self.calls),
+            ),
+        ]
+    }
+}
+
+impl Method for NmfReg {
+    type Spots = Spots;
+    type Source = Reference;
+    type Extras = NmfRegExtras;
+    const NAME: &'static str = "nmfreg";
+    const CITATION: &'static str = "Rodriques et al. 2019, Science 363:1463";
+
+    fn check(&self) -> Result<()> {
+        setting::within("factors", self.factors.unwrap_or(1), 1..=2000)?;
+        setting::at_least("variable_genes", self.variable_genes, 1)?;
+        setting::non_negative("tolerance", self.tolerance)?;
+        setting::at_least("max_iterations", self.max_iterations, 1)
+    }
+
+    fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<NmfRegExtras>> {
+        let matched = Matched::new(spots, reference.signatures())?;
+        let (reference, types) = (matched.reference(reference)?, matched.signatures().types());
+        let all = reference.counts();
+        let varying = (all.n_genes() > self.variable_genes).then(|| variable_genes(all, self.variable_genes));
+        let genes = varying.filter(|genes| !genes.is_empty()).unwrap_or_else(|| (0..all.n_genes()).collect());
+        let (genes, order) = (by_name(all.genes(), genes), by_name(all.rows(), 0..all.n_rows()));
+        let (cells, labels) = (all.select(&order, &genes), reference.labels().select(&order));
+
+        let (cell_totals, cell_scales) = (cells.row_totals(), inverse_deviations(&cells, Transform::Total(1.0)));
+        let scale =
+            |cell, gene, count| (f64::from(count) * cell_scales[gene] / f64::max(cell_totals[cell], 1e-30)) as f32;
+        let rank = self.factors.unwrap_or_else(|| default_factors(types.len(), cells.n_rows()));
+        let nmf = Nmf { tolerance: self.tolerance, max_iterations: self.max_iterations, ..Nmf::new(rank) };
+        let nmf = nmf.fit(&scaled_sparse(cells.matrix(), scale), &mut run.stream("nmfreg", 0), run)?;
+        let (topics, owners) = (nmf.factors.transpose(), Owners::vote(&nmf.loadings, &labels));
+
+        let counts = counts_in(spots, &matched, &genes);
+        let spot_scales = match self.scaling {
+            Scaling::Reference => cell_scales.clone(),
+            Scaling::Slide => inverse_deviations(&counts, Transform::Total(1.0)),
+        };
+        let batch = fit_topics(&counts, &spot_scales, &topics);
+        let totals = counts.row_totals();
+        let loadings = batch.solutions.map_with_location(|spot, _, value| value / totals[spot].max(1e-30));
+        let factor_rna = topics.tr_mul(&cell_scales.map(f64::recip));
+        let scores_of = |loadings| match self.scaling {
+            Scaling::Reference => owners.sum(loadings, |factor, loading| loading * factor_rna[factor]),
+            Scaling::Slide => owners.sum(&standardised(loadings), |_, loading| loading * loading).map(f64::sqrt),
+        };
+        let scores = scores_of(&loadings);
+
+        let name = |cell_type: Option<usize>| cell_type.map_or(NmfRegExtras::NO_TYPE, |cell_type| &types[cell_type]);
+        let mut calls = vec![NmfRegExtras::NO_TYPE; spots.len()];
+        let called = confident_calls(&scores, &scores_of(&nmf.loadings));
+        matched.spot_indices().iter().zip(called).for_each(|(&spot, call)| calls[spot] = name(call));
+        let factor_names = Names::numbered("factor", rank);
+        let extras = NmfRegExtras {
+            gene_factors: Table::new(topics, cells.genes(), &factor_names)?,
+            spot_factors: matched.spot_table(loadings, &factor_names)?,
+            factor_types: Groups::from_labels(owners.of_factor.iter().map(|&owner| name(owner))),
+            calls: Groups::from_labels(calls),
+        };
+        let estimate =
+            if self.scaling == Scaling::Slide { Estimate::cell_weights(scores) } else { Estimate::rna(scores) };
+        let convergence = Convergence::after(nmf.iterations, nmf.converged);
+        // Any factors serve as a basis, so a spot has converged if its own regression has.
+        let mut fit = matched.finish(Self::NAME, estimate.with_converged(batch.converged), convergence, extras)?;
+        fit.notes.extend(owners.notes(types, &factor_names));
+        Ok(fit)
+    }
+}
+
+fn default_factors(n_types: usize, n_cells: usize) -> usize {
+    // With fewer cells to a factor, the factors learn single cells and not types.
+    const CELLS_PER_FACTOR: usize = 8;
+    (2 * n_types).max(30).min(n_cells / CELLS_PER_FACTOR).max(n_types)
+}
+
+/// Each column divided by its standard deviation.
+fn standardised(loadings: &DMatrix<f64>) -> DMatrix<f64> {
+    let scales: Vec<f64> =
+        loadings.as_slice().chunks(loadings.nrows()).map(stats::variance).map(inverse_deviation).collect();
+    loadings.map_with_location(|_, factor, loading| loading * scales[factor])
+}
+
+/// The index of the largest entry of a row, unless all are zero.
+fn top(values: &DMatrix<f64>, row: usize) -> Option<usize> {
+    let (index, largest) = values.row(row).transpose().argmax();
+    (largest > 0.0).then_some(index)
+}
+
+/// Which type each factor belongs to.
+struct Owners {
+    of_factor: Vec<Option<usize>>,
+    n_types: usize,
+}
+
+impl Owners {
+    fn vote(loadings: &DMatrix<f64>, labels: &Groups) -> Self {
+        let (loadings, mut votes) =
+            (standardised(loadings), DMatrix::<usize>::zeros(loadings.ncols(), labels.n_groups()));
+        for (cell, &label) in labels.codes().iter().enumerate() {
+            top(&loadings, cell).into_iter().for_each(|factor| votes[(factor, label)] += 1);
+        }
+        let types = by_name(labels.names(), 0..labels.n_groups());
+        let winner = |factor| {
+            types.iter().rev().copied().filter(|&t| votes[(factor, t)] > 0).max_by_key(|&t| votes[(factor, t)])
+        };
+        Self { of_factor: (0..votes.nrows()).map(winner).collect(), n_types: types.len() }
+    }
+
+    /// Rows × types: the sum of `term(factor, loading)` over each type's factors.
+    fn sum(&self, loadings: &DMatrix<f64>, term: impl Fn(usize, f64) -> f64) -> DMatrix<f64> {
+        let mut sums = DMatrix::zeros(loadings.nrows(), self.n_types);
+        for (factor, owner) in self.of_factor.iter().enumerate() {
+            if let &Some(owner) = owner {
+                sums.column_mut(owner)
+                    .zip_apply(&loadings.column(factor), |sum, loading| *sum += term(factor, loading));
+            }
+        }
+        sums
+    }
+
+    fn notes(&self, types: &Names, factors: &Names) -> impl Iterator<Item = Note> {
+        let unseen: Vec<usize> = (0..self.n_types).filter(|&index| !self.of_factor.contains(&Some(index))).collect();
+        let unowned: Vec<usize> = (0..factors.len()).filter(|&factor| self.of_factor[factor].is_none()).collect();
+        let message = "types that won no factor and so get a share of 0 (raise the setting factors)";
+        let unowned = Note::info("factors that won no cell, given to no type").about(&factors.select(&unowned));
+        Note::warning(message).about(&types.select(&unseen)).into_iter().chain(unowned)
+    }
+}
+
+/// Each spot's top type, if its share is above that type's share of every cell topped by another.
+fn confident_calls(spot_scores: &DMatrix<f64>, cell_scores: &DMatrix<f64>) -> Vec<Option<usize>> {
+    let mut thresholds = DVector::<f64>::zeros(cell_scores.ncols());
+    for (cell, scores) in cell_scores.row_iter().enumerate() {
+        let Some(own) = top(cell_scores, cell) else { continue };
+        let total = scores.sum();
+        for other in (0..scores.len()).filter(|&other| other != own) {
+            thresholds[other] = thresholds[other].max(scores[other] / total);
+        }
+    }
+    let totals = spot_scores.column_sum();
+    let call = |spot| top(spot_scores, spot).filter(|&top| spot_scores[(spot, top)] / totals[spot] > thresholds[top]);
+    (0..spot_scores.nrows()).map(call).collect()
+}
