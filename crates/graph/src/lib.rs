@@ -7,6 +7,7 @@
 //! | Weight, join, widen or normalise a graph | [`Graph`], which converts to and from sprs and petgraph |
 //! | Smooth over a whole slide | [`GaussianKernel`] |
 //! | Cluster | [`Leiden`] |
+//! | Ask whether neighbours are alike | [`autocorrelation`], [`Enrichment`], [`DistanceProfile`] |
 //!
 //! Spots of different slides are never neighbours in space, and no result depends on the number of threads.
 //!
@@ -29,6 +30,7 @@ mod graph;
 mod kernel;
 mod neighbours;
 mod spatial;
+mod statistics;
 mod tree;
 
 pub use communities::Leiden;
@@ -38,3 +40,6 @@ pub use kernel::GaussianKernel;
 pub use neighbours::Neighbours;
 pub use petgraph;
 pub use spatial::{Lattice, Neighbourhood};
+pub use statistics::{
+    Autocorrelation, DistanceBin, DistanceProfile, Enrichment, EnrichmentScores, Statistic, autocorrelation,
+};

@@ -4,6 +4,7 @@ mod algebra;
 mod communities;
 mod kernel;
 mod search;
+mod statistics;
 
 use cellmosaic_core::{Names, Positions, Run};
 use nalgebra::DMatrix;
