@@ -1,0 +1,76 @@
+//! Arithmetic on rows of features, written so that it compiles to vector instructions.
+
+use std::ops::Range;
+
+use cellmosaic_numeric::vectorized;
+use cellmosaic_train::{Activation, RowTiles, sum_in_order};
+use rayon::prelude::*;
+
+/// The slope of LeakyReLU below zero.
+const LEAK: f32 = 0.2;
+
+/// Partial sums kept apart: two AVX2 vectors or one of AVX-512.
+const LANES: usize = 16;
+
+/// Runs `work` on each row of `tile`, which is `values`, with the processor's widest instructions.
+#[inline(always)]
+pub(crate) fn for_each_row(tile: Range<usize>, values: &mut [f32], mut work: impl FnMut(usize, &mut [f32])) {
+    let width = values.len() / tile.len();
+    vectorized(
+        #[inline(always)]
+        || {
+            for (node, row) in tile.zip(values.chunks_exact_mut(width)) {
+                work(node, row);
+            }
+        },
+    );
+}
+
+/// The gradients of the input and the bias of `activation`, given its `outputs` and their gradient.
+pub(crate) fn before(activation: Activation, outputs: &[f32], upstream: &[f32], width: usize) -> [Vec<f32>; 2] {
+    let mut slopes = vec![0.0; upstream.len()];
+    let of_tile = |(tile, slopes): (Range<usize>, &mut [f32])| {
+        let entries = tile.start * width..tile.end * width;
+        slopes.copy_from_slice(&upstream[entries.clone()]);
+        activation.differentiate(&outputs[entries], slopes, width)
+    };
+    let of_bias: Vec<_> = RowTiles::new(upstream.len() / width).of(&mut slopes, width).map(of_tile).collect();
+    [slopes, sum_in_order(&of_bias, width)]
+}
+
+#[inline(always)]
+pub(crate) fn leaky(value: f32) -> f32 {
+    if value > LEAK * value { value } else { LEAK * value }
+}
+
+#[inline(always)]
+pub(crate) fn leaky_slope(value: f32) -> f32 {
+    if value > 0.0 { 1.0 } else { LEAK }
+}
+
+#[inline(always)]
+pub(crate) fn add_scaled(sums: &mut [f32], scale: f32, terms: &[f32]) {
+    for (sum, term) in sums.iter_mut().zip(terms) {
+        *sum += scale * term;
+    }
+}
+
+/// The sum of `term` over the entries of equally long slices.
+#[inline(always)]
+pub(crate) fn sum_of<const N: usize>(slices: [&[f32]; N], term: impl Fn([f32; N]) -> f32) -> f32 {
+    let len = slices[0].len();
+    let parts = slices.map(|slice| slice[..len].as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for chunk in 0..len / LANES {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            *sum += term(std::array::from_fn(|slice| parts[slice].0[chunk][lane]));
+        }
+    }
+    let eight: [f32; 8] = std::array::from_fn(|lane| sums[lane] + sums[lane + 8]);
+    let four: [f32; 4] = std::array::from_fn(|lane| eight[lane] + eight[lane + 4]);
+    let mut total = (four[0] + four[2]) + (four[1] + four[3]);
+    for index in 0..len % LANES {
+        total += term(std::array::from_fn(|slice| parts[slice].1[index]));
+    }
+    total
+}

@@ -1,0 +1,92 @@
+//! Activations, as the last stage of a fused operation.
+
+use cellmosaic_numeric::simd::{Formula, Precision, Real};
+use cellmosaic_numeric::vectorized;
+use serde::{Deserialize, Serialize};
+
+/// The function that a layer applies to each of its outputs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    /// x.
+    #[default]
+    Identity,
+    /// max(x, 0).
+    Relu,
+    /// x above zero, and eˣ − 1 below.
+    Elu,
+    /// ln(1 + eˣ).
+    Softplus,
+}
+
+impl Activation {
+    /// Adds `bias` to each of `rows`, which are as long as it is, and applies the function.
+    pub fn apply(self, rows: &mut [f32], bias: &[f32]) {
+        vectorized(
+            #[inline(always)]
+            || rows.chunks_exact_mut(bias.len()).for_each(|row| add(row, bias)),
+        );
+        if self != Self::Identity {
+            f32::map(Function(self), [], [rows]);
+        }
+    }
+
+    /// Undoes [`apply`](Self::apply) for gradients. Given its `outputs`, turns their `gradient` into that of its
+    /// rows, and returns the gradient of a bias of length `width`.
+    pub fn differentiate(self, outputs: &[f32], gradient: &mut [f32], width: usize) -> Vec<f32> {
+        if self != Self::Identity {
+            f32::map(TimesSlope(self), [outputs], [gradient]);
+        }
+        column_sums(gradient, width)
+    }
+}
+
+#[inline(always)]
+pub(crate) fn add(sums: &mut [f32], terms: &[f32]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+}
+
+pub(crate) fn column_sums(rows: &[f32], width: usize) -> Vec<f32> {
+    let mut sums = vec![0.0; width];
+    vectorized(
+        #[inline(always)]
+        || rows.chunks_exact(width).for_each(|row| add(&mut sums, row)),
+    );
+    sums
+}
+
+#[derive(Clone, Copy)]
+struct Function(Activation);
+
+impl Formula<0, 1> for Function {
+    #[inline(always)]
+    fn apply<R: Real>(self, []: [R; 0], [x]: [R; 1]) -> [R; 1] {
+        let (zero, one) = (x.like(0.0), x.like(1.0));
+        [match self.0 {
+            Activation::Identity => x,
+            Activation::Relu => zero.max(x),
+            Activation::Elu => zero.max(x) + (zero.min(x).exp() - one),
+            // The floor keeps later products clear of subnormal numbers, which are slow.
+            Activation::Softplus => x.like(-30.0).max(x).softplus(),
+        }]
+    }
+}
+
+/// Multiplies a gradient by the derivative where the function's value is y.
+#[derive(Clone, Copy)]
+struct TimesSlope(Activation);
+
+impl Formula<1, 1> for TimesSlope {
+    #[inline(always)]
+    fn apply<R: Real>(self, [y]: [R; 1], [gradient]: [R; 1]) -> [R; 1] {
+        let one = y.like(1.0);
+        let slope = match self.0 {
+            Activation::Identity => one,
+            Activation::Relu => (y * y.like(f32::MAX.into())).min(one),
+            Activation::Elu => (y + one).min(one),
+            // 1 − e⁻ʸ, held between bounds that keep its digits when y is small.
+            Activation::Softplus => (one - (-y).exp()).max(y - y * y * y.like(0.5)).min(y),
+        };
+        [gradient * slope]
+    }
+}

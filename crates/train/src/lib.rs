@@ -1,0 +1,35 @@
+//! What cellmosaic's networks share, on top of [burn]: seeded weights and dropout, fused layers, and the training loop.
+//!
+//! burn's own random numbers come from one generator for the whole process. Here every draw comes from a
+//! [`Stream`](cellmosaic_core::Stream) that the caller hands in, and every sum is made over fixed tiles, so one seed
+//! gives the same bytes on any number of threads and beside other fits.
+//!
+//! ```
+//! use cellmosaic_core::{Run, nalgebra::DMatrix};
+//! use cellmosaic_train::{Activation, Dense, Training, cpu, to_matrix, to_tensor};
+//!
+//! // Learn y = 2x + 1.
+//! let (run, device) = (Run::default(), cpu());
+//! let x = to_tensor(&DMatrix::from_fn(8, 1, |row, _| row as f32 / 8.0), &device);
+//! let y = x.clone() * 2.0 + 1.0;
+//! let loss = |line: &Dense| (line.forward(x.clone()) - y.clone()).square().mean();
+//!
+//! let line = Dense::new([1, 1], Activation::Identity, &mut run.stream("weights", 0), &device);
+//! let training = Training { epochs: 300, rate: 0.1, ..Training::default() };
+//! let trained = training.fit(line, 1, |line, _, _| loss(line), |line| loss(line).into_scalar::<f32>().into(), &run)?;
+//! assert!((to_matrix(trained.best.weight.val())[0] - 2.0).abs() < 0.01);
+//! # Ok::<(), cellmosaic_core::Error>(())
+//! ```
+
+mod activation;
+mod dense;
+mod host;
+mod random;
+mod training;
+
+pub use activation::Activation;
+pub use burn;
+pub use dense::{Dense, RowTiles, linear, sum_in_order};
+pub use host::{Input, Values, cpu, host_op, to_matrix, to_tensor};
+pub use random::{dropout, dropout_mask, uniform};
+pub use training::{Epoch, Optimizer, RateSchedule, Trained, Training};
