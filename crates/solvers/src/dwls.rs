@@ -7,7 +7,7 @@ pub(crate) mod reweighting;
 #[cfg(test)]
 mod tests;
 
-use cellmosaic_core::{Convergence, Estimate, Extras, Fit, Matched, Method, Note, Output, Result, Run};
+use cellmosaic_core::{Convergence, Error, Estimate, Extras, Fit, Matched, Method, Note, Output, Result, Run};
 use cellmosaic_core::{Sources, Spots, Table, setting};
 use cellmosaic_numeric::gram;
 use nalgebra::{DMatrix, DVector};
@@ -27,7 +27,7 @@ use reweighting::{Design, Problem, Stopping};
 /// ```
 ///
 /// Starting from plain NNLS, x moves a fifth of the way to the weighted solution until it settles. The dampening j is
-/// the one under which least squares varies least between random halves of the genes.
+/// the one under which least squares varies least between random halves of the genes. It takes up to 400 types.
 ///
 /// Tsoucas et al. 2019, Nature Communications 10:2975.
 ///
@@ -122,6 +122,7 @@ impl Method for Dwls {
 
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<DwlsExtras>> {
         let matched = Matched::new(spots, sources.signatures())?;
+        check_size(&matched)?;
         let (genes, marker_note) = if self.select_markers {
             let lists = markers::find(&matched, sources)?;
             (markers::best_conditioned(&lists, matched.signatures()), lists.note)
@@ -170,6 +171,17 @@ impl Method for Dwls {
         fit.notes.push(Note::info(format!("genes fitted: {}", genes.len())));
         fit.notes.extend(marker_note.into_iter().chain(dependence_note(&gram(signatures.values()))));
         Ok(fit)
+    }
+}
+
+/// The search holds hundreds of types × types matrices on each thread.
+pub(crate) fn check_size(matched: &Matched) -> Result<()> {
+    const MOST_TYPES: u64 = 400;
+    let (found, remedy) = (matched.n_types() as u64, "merge similar types, or use nnls");
+    if found > MOST_TYPES {
+        Err(Error::TooLarge { what: "cell types", found, limit: MOST_TYPES, remedy })
+    } else {
+        Ok(())
     }
 }
 

@@ -55,4 +55,4 @@ pub use nnls::{Nnls, NnlsExtras};
 pub use ols::{Ols, OlsExtras};
 pub use spatial_dwls::{SpatialDwls, SpatialDwlsExtras};
 pub use spotlight::{Spotlight, SpotlightExtras};
-pub use topics::Scaling;
+pub use topics::GeneScaling;

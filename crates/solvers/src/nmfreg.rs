@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::selection::{by_name, counts_in};
 
-use crate::topics::{Scaling, fit_topics, inverse_deviation, inverse_deviations};
+use crate::topics::{GeneScaling, fit_topics, inverse_deviation, inverse_deviations};
 
 /// Factorises the reference cells, gives each factor to a type, and regresses the spots on the factors.
 ///
@@ -57,7 +57,7 @@ pub struct NmfReg {
     /// The most genes to use, the reference's most variable being kept.
     pub variable_genes: usize,
     /// Whose standard deviations scale the spots: `reference` or `slide`.
-    pub scaling: Scaling,
+    pub scaling: GeneScaling,
     /// Stop the factorisation when its gradient has shrunk to this share of its first size.
     pub tolerance: f64,
     /// The most iterations of the factorisation.
@@ -66,7 +66,13 @@ pub struct NmfReg {
 
 impl Default for NmfReg {
     fn default() -> Self {
-        Self { factors: None, variable_genes: 2000, scaling: Scaling::default(), tolerance: 1e-4, max_iterations: 200 }
+        Self {
+            factors: None,
+            variable_genes: 2000,
+            scaling: GeneScaling::default(),
+            tolerance: 1e-4,
+            max_iterations: 200,
+        }
     }
 }
 
@@ -142,16 +148,16 @@ impl Method for NmfReg {
 
         let counts = counts_in(spots, &matched, &genes);
         let spot_scales = match self.scaling {
-            Scaling::Reference => cell_scales.clone(),
-            Scaling::Slide => inverse_deviations(&counts, Transform::Total(1.0)),
+            GeneScaling::Reference => cell_scales.clone(),
+            GeneScaling::Slide => inverse_deviations(&counts, Transform::Total(1.0)),
         };
         let batch = fit_topics(&counts, &spot_scales, &topics);
         let totals = counts.row_totals();
         let loadings = batch.solutions.map_with_location(|spot, _, value| value / totals[spot].max(1e-30));
         let factor_rna = topics.tr_mul(&cell_scales.map(f64::recip));
         let scores_of = |loadings| match self.scaling {
-            Scaling::Reference => owners.sum(loadings, |factor, loading| loading * factor_rna[factor]),
-            Scaling::Slide => owners.sum(&standardised(loadings), |_, loading| loading * loading).map(f64::sqrt),
+            GeneScaling::Reference => owners.sum(loadings, |factor, loading| loading * factor_rna[factor]),
+            GeneScaling::Slide => owners.sum(&standardised(loadings), |_, loading| loading * loading).map(f64::sqrt),
         };
         let scores = scores_of(&loadings);
 
@@ -167,7 +173,7 @@ impl Method for NmfReg {
             calls: Groups::from_labels(calls),
         };
         let estimate =
-            if self.scaling == Scaling::Slide { Estimate::cell_weights(scores) } else { Estimate::rna(scores) };
+            if self.scaling == GeneScaling::Slide { Estimate::cell_weights(scores) } else { Estimate::rna(scores) };
         let convergence = Convergence::after(nmf.iterations, nmf.converged);
         // Any factors serve as a basis, so a spot has converged if its own regression has.
         let mut fit = matched.finish(Self::NAME, estimate.with_converged(batch.converged), convergence, extras)?;

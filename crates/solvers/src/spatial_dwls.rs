@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dwls::dampening::{self, LARGEST_DAMPENING, Subsets};
 use crate::dwls::reweighting::{Allowed, Design, Problem, Solution, Stopping};
-use crate::dwls::{markers, summarise};
+use crate::dwls::{check_size, markers, summarise};
 use crate::selection::{by_name, counts_in};
 use enrichment::Normalised;
 
@@ -54,7 +54,7 @@ pub enum Clustering {
 /// # Departures from the original
 /// - A cluster with one type present is all that type, not all zero.
 /// - A type that is highest in fewer than two genes also gets its best markers.
-/// - Markers are chosen as in [`Dwls`](crate::Dwls), whose other departures apply too.
+/// - Markers are chosen as in [`Dwls`](crate::Dwls), whose other departures and limit of 400 types apply too.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Groups, Run, Signatures, Spots, nalgebra::dmatrix};
@@ -176,6 +176,7 @@ impl SpatialDwls {
         run: &Run,
     ) -> Result<Fit<SpatialDwlsExtras>> {
         let matched = Matched::new(spots, sources.signatures())?;
+        check_size(&matched)?;
         let (lists, names) = (markers::find(&matched, sources)?, matched.signatures().genes());
         let mut genes = lists.union(self.markers_per_type, names);
         if genes.is_empty() {
@@ -255,6 +256,9 @@ impl Slide<'_> {
     fn pass(&self, spots: &[usize], flagged: &[bool], present: Option<&[Vec<bool>]>) -> Result<Vec<Solution>> {
         let indices = |flags: &[bool]| Vec::from_iter((0..flags.len()).filter(|&index| flags[index]));
         let (types, genes) = (indices(flagged), indices(&self.genes_of(flagged)));
+        if genes.is_empty() {
+            return Ok(vec![Solution { weights: vec![0.0; flagged.len()], steps: 0, converged: true }; spots.len()]);
+        }
         let design = Design::new(&self.signatures.select_rows(&genes).select_columns(&types));
         let dampening = self.settings.dampening.unwrap_or_else(|| {
             let mean = self.data.mean(spots).select_rows(&genes);

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::selection::{MarkerLists, by_name, counts_in, spread_by_total};
 
-use crate::topics::{Scaling, fit_topics, inverse_deviations};
+use crate::topics::{GeneScaling, fit_topics, inverse_deviations};
 
 /// Learns one topic for each type from the reference cells, then explains each spot's topics by the types'.
 ///
@@ -71,7 +71,7 @@ pub struct Spotlight {
     /// How much the topics are blended during the factorisation, from 0 (plain NMF) to below 1.
     pub smoothing: f64,
     /// Whose standard deviations scale the spots: `reference` or `slide`.
-    pub scaling: Scaling,
+    pub scaling: GeneScaling,
     /// Shares below this are set to 0.
     pub least_share: f64,
     /// Stop when an iteration moves at most this share of any topic's weight between genes.
@@ -88,7 +88,7 @@ impl Default for Spotlight {
             variable_genes: 0,
             cells_per_type: 100,
             smoothing: 0.5,
-            scaling: Scaling::default(),
+            scaling: GeneScaling::default(),
             least_share: 0.01,
             tolerance: 1e-4,
             max_iterations: 2000,
@@ -150,7 +150,7 @@ impl Method for Spotlight {
         if self.variable_genes > 0 {
             genes.extend(variable_genes(all, self.variable_genes));
         }
-        if self.scaling == Scaling::Slide {
+        if self.scaling == GeneScaling::Slide {
             let totals = spots.counts().gene_totals();
             genes.retain(|&gene| totals[matched.gene_indices()[gene]] > 0.0);
         }
@@ -170,8 +170,8 @@ impl Method for Spotlight {
 
         let counts = counts_in(spots, &matched, &genes);
         let spot_scales = match self.scaling {
-            Scaling::Reference => cell_scales,
-            Scaling::Slide => inverse_deviations(&counts, Transform::Raw),
+            GeneScaling::Reference => cell_scales,
+            GeneScaling::Slide => inverse_deviations(&counts, Transform::Raw),
         };
         let topics = fit_topics(&counts, &spot_scales, &factors.gene_topics);
         let weights = nnls(&gram(&profiles), &product(&topics.solutions, &profiles));

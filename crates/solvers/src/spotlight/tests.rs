@@ -5,7 +5,7 @@ use crate::testing::{difference, markers, reference, spots, table};
 fn original() -> Spotlight {
     Spotlight {
         markers: markers(),
-        scaling: Scaling::Slide,
+        scaling: GeneScaling::Slide,
         tolerance: 0.0,
         max_iterations: 420,
         ..Spotlight::default()
@@ -27,7 +27,7 @@ fn the_original_is_reproduced() {
 
 #[test]
 fn the_default_stopping_rule_is_close_to_the_original() {
-    let settings = Spotlight { markers: markers(), scaling: Scaling::Slide, ..Spotlight::default() };
+    let settings = Spotlight { markers: markers(), scaling: GeneScaling::Slide, ..Spotlight::default() };
     let fit = settings.fit(&spots(), reference(), &Run::default()).unwrap();
     assert!(fit.convergence.converged);
     // A share may cross the threshold of 0.01.

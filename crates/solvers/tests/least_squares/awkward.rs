@@ -1,6 +1,7 @@
 //! Degenerate inputs give sound answers, and order changes nothing.
 
-use cellmosaic_core::{Counts, Groups, Names, Positions, Reference, Run, Sources, Spots, Table};
+use cellmosaic_core::{Counts, Groups, Method, Names, Positions, Reference, Run, Sources, Spots, Table};
+use cellmosaic_solvers::Dwls;
 use nalgebra::DMatrix;
 use rand::RngExt;
 
@@ -48,6 +49,13 @@ fn tiny_sparse_inputs_of_every_shape_are_fitted() {
         fitted += sound_fits(&spots, &Reference::new(cells, labels).unwrap()).len();
     }
     assert!(fitted > 60 * 13, "{fitted}");
+}
+
+#[test]
+fn dwls_refuses_more_types_than_it_has_room_for() {
+    let (tissue, _) = tissue(4, 3, 401);
+    let error = Dwls::default().fit(&tissue.spots, &tissue.signatures, &Run::default()).unwrap_err();
+    assert!(error.to_string().contains("limit of 400"));
 }
 
 /// `reference` with a second copy of its first type, called "twin".

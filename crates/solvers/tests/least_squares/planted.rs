@@ -3,7 +3,7 @@
 use cellmosaic_core::{DynMethod, Groups, Method, Run, Sources};
 use cellmosaic_eval::{Simulator, SyntheticCells, score};
 use cellmosaic_solvers::spatial_dwls::Clustering;
-use cellmosaic_solvers::{Card, Dwls, NmfReg, Nnls, Ols, Scaling, SpatialDwls, Spotlight};
+use cellmosaic_solvers::{Card, Dwls, GeneScaling, NmfReg, Nnls, Ols, SpatialDwls, Spotlight};
 
 use crate::{solvers, tissue};
 
@@ -75,12 +75,12 @@ fn undampened_dwls_is_nnls() {
 fn with_the_references_scaling_a_spot_does_not_depend_on_the_others() {
     let (tissue, reference) = tissue(40, 120, 4);
     let alone = tissue.spots.select(&[7], &Vec::from_iter(0..120));
-    for scaling in [Scaling::Reference, Scaling::Slide] {
+    for scaling in [GeneScaling::Reference, GeneScaling::Slide] {
         let nmfreg = NmfReg { scaling, factors: Some(6), ..NmfReg::default() };
         for solver in [&nmfreg as &dyn DynMethod, &Spotlight { scaling, ..Spotlight::default() }] {
             let fit = |spots| solver.fit_dyn(spots, &Sources::from(&reference), &Run::default()).unwrap();
             let change = (fit(&tissue.spots).proportions().values().row(7) - fit(&alone).proportions().values()).amax();
-            assert_eq!(change < 1e-12, scaling == Scaling::Reference, "{}", solver.name());
+            assert_eq!(change < 1e-12, scaling == GeneScaling::Reference, "{}", solver.name());
         }
     }
 }
