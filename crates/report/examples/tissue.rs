@@ -15,15 +15,15 @@ const FOLLICLES: [[f64; 3]; 5] =
 
 /// 0 in the middle of a kidney-shaped organ and 1 at its edge.
 fn depth([x, y]: [f64; 2]) -> f64 {
-    let dent = 0.3 * (-(x / 0.4).powi(2)).exp() * y.max(0.0);
-    (x / 1.3).hypot(y / 0.95) + dent
+    let dent = 0.55 * (-(x / 0.4).powi(2)).exp() * y.max(0.0);
+    (x / 1.3).hypot(y / 0.935) + dent
 }
 
 /// How common each of `TYPES` is at a place.
 fn weights(place: [f64; 2]) -> [f64; 7] {
     let near = |x: f64, y: f64, radius: f64| (-((place[0] - x).hypot(place[1] - y) / radius).powi(4)).exp();
     let follicle = |scale: f64| FOLLICLES.iter().map(|&[x, y, radius]| near(x, y, scale * radius)).sum::<f64>();
-    let (medulla, capsule) = (near(0.0, 0.7, 0.52), (-((1.0 - depth(place)) / 0.07).powi(2)).exp());
+    let (medulla, capsule) = (near(0.0, 0.6, 0.5), (-((1.0 - depth(place)) / 0.07).powi(2)).exp());
     let paracortex = (1.0 - follicle(1.0) - medulla - capsule).max(0.0);
     let dendritic = paracortex * (0.12 + 0.7 * near(0.25, 0.0, 0.25) + 0.7 * near(-0.4, 0.15, 0.22));
     let centre = follicle(0.58);
@@ -58,7 +58,7 @@ fn main() -> Result<()> {
     let mut canvas = Canvas::default();
     canvas.place([12.0, 12.0], &pies);
     let mut size = [0.0, pies.size()[1] + 24.0];
-    for (row, kind) in [1, 3].into_iter().enumerate() {
+    for (row, kind) in [1, 0].into_iter().enumerate() {
         let small = map.with_width(240.0).values(shares.column(kind).as_slice(), Shading::SHARES);
         let corner = [pies.size()[0] + 16.0, 36.0 + row as f64 * (small.size()[1] + 32.0)];
         canvas.text([corner[0] + 120.0, corner[1] - 12.0], TYPES[kind], Font::sized(13.0).bold().centred());

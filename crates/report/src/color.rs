@@ -57,8 +57,11 @@ impl Color {
             let mut candidates: Vec<_> = candidates().map(|color| (color, color.as_seen(), f32::MAX)).collect();
             let mut avoided = [&chosen[..], &[Self::PAPER, Self::FAINT, Self::OTHER]].concat();
             while chosen.len() < count.min(200) {
+                // Typical vision is held to a higher mark, or few hues would be used.
                 for taken in avoided.drain(..).map(Self::as_seen) {
-                    candidates.iter_mut().for_each(|(_, seen, gap)| *gap = gap.min(least_difference(seen, &taken)));
+                    candidates.iter_mut().for_each(|(_, seen, gap)| {
+                        *gap = gap.min(least_difference(seen, &taken, [0.6, 1.0, 1.0, 1.0]))
+                    });
                 }
                 avoided.extend(candidates.iter().max_by(|a, b| a.2.total_cmp(&b.2)).map(|farthest| farthest.0));
                 chosen.extend(&avoided);
@@ -92,12 +95,12 @@ fn candidates() -> impl Iterator<Item = Color> {
     let cube = (0..16 * 16 * 16).map(|code: u32| Color([code >> 8, (code >> 4) & 15, code & 15].map(|c| 17 * c as u8)));
     cube.filter(|color| {
         let Oklab { l, a, b } = color.oklab();
-        (0.3..0.9).contains(&l) && (0.05..0.21).contains(&a.hypot(b))
+        (0.3..0.9).contains(&l) && (0.04..0.23).contains(&a.hypot(b))
     })
 }
 
-fn least_difference(first: &[Vector3<f32>; 4], second: &[Vector3<f32>; 4]) -> f32 {
-    first.iter().zip(second).map(|(first, second)| (first - second).norm()).fold(f32::MAX, f32::min)
+fn least_difference(first: &[Vector3<f32>; 4], second: &[Vector3<f32>; 4], weights: [f32; 4]) -> f32 {
+    (0..4).map(|vision| weights[vision] * (first[vision] - second[vision]).norm()).fold(f32::MAX, f32::min)
 }
 
 impl fmt::Display for Color {
@@ -143,7 +146,7 @@ mod tests {
     fn least_gap(count: usize) -> f32 {
         let seen: Vec<_> = Color::distinct(count).into_iter().map(Color::as_seen).collect();
         let pairs = (0..count).flat_map(|first| (0..first).map(move |second| (first, second)));
-        pairs.map(|(first, second)| least_difference(&seen[first], &seen[second])).fold(f32::MAX, f32::min)
+        pairs.map(|(first, second)| least_difference(&seen[first], &seen[second], [1.0; 4])).fold(f32::MAX, f32::min)
     }
 
     #[test]

@@ -95,14 +95,8 @@ impl TissueMap {
         Error::check_length("slide labels", positions.len(), slides.map_or(positions.len(), Groups::len))?;
         let panels = panel::panels(positions, slides, y_axis, spots, Self::MOST_PANELS);
         let map = Self { panels: panels.into(), width: 0.0, bytes: 1_500_000, rasters: Arc::default() };
-        let widest = if map.spread() > 3.0 {
-            1080.0
-        } else if map.spread() > 1.5 {
-            820.0
-        } else {
-            680.0
-        };
-        Ok(map.with_width((80.0 * map.spots_across()).min(widest)))
+        let widest = if map.spread() > 3.0 { 1080.0 } else { (680.0 * map.spread()).min(820.0) };
+        Ok(map.with_width((26.0 * map.spots_across()).max(130.0 * map.spread()).min(widest)))
     }
 
     /// The same map, this many pixels wide without its legend (from 240 to 4,000).
@@ -224,7 +218,8 @@ impl TissueMap {
 
     /// How many spots would fit side by side across the map.
     pub(crate) fn spots_across(&self) -> f64 {
-        self.panels.iter().map(|panel| panel.size[0]).fold(0.0, f64::max) * sheet::shape(&self.panels).1 as f64
+        let (aspect, columns) = sheet::shape(&self.panels);
+        self.panels.iter().map(|panel| panel.size[0].max(aspect * panel.size[1])).fold(0.0, f64::max) * columns as f64
     }
 
     /// Whether several spots share a pixel to keep to the size limit.

@@ -127,7 +127,7 @@ impl<'a> Report<'a> {
     /// A pie for each spot. `None` past 1,500 spots, where pies are too small to read.
     pub fn pie_map(&self) -> Option<Svg> {
         let map = self.map.as_ref().filter(|map| map.n_spots() <= MOST_PIES)?;
-        let width = (if map.spread() > 3.0 { 1080.0 } else { 24.0 * map.spots_across() }).clamp(420.0, 1080.0);
+        let width = (26.0 * map.spots_across()).max(260.0 * map.spread()).min(1080.0);
         Some(map.with_width(width).pies(&self.by_category(self.composition.proportions.values()), &self.categories))
     }
 

@@ -91,6 +91,12 @@ pub(crate) fn number(value: f64) -> String {
     }
 }
 
+/// Two names that fit beside a bar together, the shorter leaving its room to the longer.
+pub(crate) fn pair(first: &str, second: &str) -> String {
+    let room = |other: &str| 240.0 - width(other, 12.0).min(120.0);
+    format!("{} and {}", shorten(first, 12.0, room(second)), shorten(second, 12.0, room(first)))
+}
+
 /// "1 spot" or "12,500 spots".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", number(count as f64), if count == 1 { "" } else { "s" })

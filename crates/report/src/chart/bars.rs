@@ -131,7 +131,7 @@ struct Frame {
 
 impl Frame {
     fn draw(names: Vec<&str>, axis: Axis, right: f64) -> (Canvas, Self) {
-        let room = text::widest(&names, 12.0, 210.0);
+        let room = text::widest(&names, 12.0, 270.0);
         let frame = Self { axis, left: room + 14.0, right, height: names.len() as f64 * ROW + TICKS };
         let mut canvas = Canvas::default();
         for (fraction, label) in axis.ticks() {

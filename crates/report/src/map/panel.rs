@@ -111,9 +111,14 @@ impl Panel {
         };
         let points: Vec<[f64; 2]> = spots.iter().map(|&spot| place(spot)).collect();
         let (pitch, pattern) = spacing(&points);
-        // A few spots would otherwise each fill the panel.
-        let size = extent.map(|extent| (extent / pitch + 1.0).max(4.0));
-        let margin = [0, 1].map(|axis| ((size[axis] - extent[axis] / pitch - 1.0) / 2.0).floor() + 0.5);
+        // Regions picked far apart would otherwise be specks.
+        let visible = 0.2 * extent[0].min(extent[1]) / (spots.len() as f64).sqrt();
+        let pitch = if pattern == Pattern::Scattered { pitch.max(visible) } else { pitch };
+        // Dots may be wider than the pitch, and a few spots should not each fill the panel.
+        let size = extent.map(|extent| (extent / pitch + if pattern == Pattern::Squares { 1.0 } else { 1.5 }).max(3.0));
+        let margin = [0, 1].map(|axis| (size[axis] - extent[axis] / pitch) / 2.0);
+        let margin =
+            if pattern == Pattern::Squares { margin.map(|margin| (margin - 0.49).floor() + 0.5) } else { margin };
         let points = points.iter().map(|point| [0, 1].map(|axis| (point[axis] / pitch + margin[axis]) as f32));
         Self { name, spots, points: points.collect(), size, pattern }
     }

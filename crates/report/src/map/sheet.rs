@@ -34,7 +34,8 @@ pub(super) fn shape(panels: &[Panel]) -> (f64, usize) {
 pub(super) fn arrange<'a>(canvas: &mut Canvas, panels: &'a [Panel], width: f64) -> (Vec<Frame<'a>>, f64) {
     let (aspect, columns) = shape(panels);
     let title = if panels.iter().any(|panel| !panel.name.is_empty()) { 20.0 } else { 0.0 };
-    let (stride, margin) = (width / columns as f64, if panels.len() > 1 { 6.0 } else { 2.0 });
+    let (stride, margin) =
+        (width / columns as f64, if panels.len() > 1 { (0.04 * width / columns as f64).max(4.0) } else { 2.0 });
     let inner = (stride - 2.0 * margin).max(1.0);
     let cell = [inner, inner / aspect];
     let row_height = title + cell[1] + 2.0 * margin;
@@ -63,10 +64,7 @@ impl Frame<'_> {
         let pitches = match self.panel.pattern {
             Pattern::Squares => 1.0,
             Pattern::Even => (0.65 * room).clamp(1.0, most),
-            // Regions picked far apart would otherwise be specks.
-            Pattern::Scattered => {
-                most.max(0.2 * self.panel.size[0].min(self.panel.size[1]) / (self.panel.spots.len() as f64).sqrt())
-            }
+            Pattern::Scattered => most,
         };
         (self.scale * pitches).max(1.5)
     }
@@ -112,6 +110,13 @@ impl Frame<'_> {
     pub(super) fn pies(&self, canvas: &mut Canvas, slices: &dyn Fn(usize) -> Vec<(usize, f64)>, colors: &[Color]) {
         let (mut paths, radius) = (vec![String::new(); colors.len()], (0.48 * self.diameter(1.0) / self.grain).round());
         let rim = |turn: f64| [(turn * TAU).sin(), -(turn * TAU).cos()].map(|part| (radius * part).round() as i32);
+        canvas.markup(format_args!(r#"<g transform="scale({})">"#, self.grain as f32));
+        let mut flush = |paths: &mut [String]| {
+            for (path, color) in paths.iter_mut().zip(colors).filter(|(path, _)| !path.is_empty()) {
+                canvas.markup(format_args!(r#"<path fill="{color}" d="{path}"/>"#));
+                path.clear();
+            }
+        };
         for (&point, &spot) in self.panel.points.iter().zip(&self.panel.spots) {
             let ([x, y], mut turn) = (self.written(self.at(point)), 0.0);
             for (color, share) in slices(spot) {
@@ -126,11 +131,12 @@ impl Frame<'_> {
                 }
                 turn += share;
             }
+            // Pies that may overlap are drawn whole, one after another; the rest share a path for each colour.
+            if self.panel.pattern == Pattern::Scattered {
+                flush(&mut paths);
+            }
         }
-        canvas.markup(format_args!(r#"<g transform="scale({})">"#, self.grain as f32));
-        for (path, color) in paths.iter().zip(colors).filter(|(path, _)| !path.is_empty()) {
-            canvas.markup(format_args!(r#"<path fill="{color}" d="{path}"/>"#));
-        }
+        flush(&mut paths);
         canvas.markup(format_args!("</g>"));
     }
 }

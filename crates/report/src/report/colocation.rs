@@ -4,7 +4,7 @@ use cellmosaic_core::Table;
 use nalgebra::DMatrix;
 
 use super::{MANY_SPOTS, MOST_NAMED, Report, column};
-use crate::text::counted;
+use crate::text::{counted, pair};
 use crate::{Bar, Bars, Heatmap, Ramp, Shading, Svg, Unit};
 
 /// Correlations between the proportions of types.
@@ -51,14 +51,11 @@ impl Colocation {
     pub(super) fn closest_pairs(&self) -> Option<Svg> {
         let (names, values) = (self.table.rows(), self.table.values());
         let pairs = (0..names.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-        let mut pairs: Vec<(usize, usize)> = pairs.filter(|&pair| values[pair] >= 0.1).collect();
+        let mut pairs: Vec<(usize, usize)> = pairs.filter(|&entry| values[entry] >= 0.1).collect();
         pairs.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
         let bar = |&(first, second): &(usize, usize)| Bar {
             color: Ramp::Diverging.at(0.8),
-            ..Bar::new(
-                format!("{} and {}", names[first], names[second]),
-                (100.0 * values[(first, second)]).round() / 100.0,
-            )
+            ..Bar::new(pair(&names[first], &names[second]), (100.0 * values[(first, second)]).round() / 100.0)
         };
         (!pairs.is_empty()).then(|| Bars { bars: pairs.iter().take(12).map(bar).collect(), unit: Unit::Plain }.svg())
     }

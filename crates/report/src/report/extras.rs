@@ -1,10 +1,10 @@
 //! A method's own results, shown according to their shape.
 
-use cellmosaic_core::{Groups, Names, Output, OutputData, Table};
+use cellmosaic_core::{Groups, Names, Output, OutputData, Status, Table};
 
 use super::{MOST_NAMED, Report, Thumbnails, column, mean, trust};
 use crate::text::{counted, heading, number};
-use crate::{Bar, Bars, Category, Figure, Heatmap, Histogram, Page, Ramp, Shading, Unit};
+use crate::{Bar, Bars, Category, Figure, Heatmap, Histogram, Page, Ramp, Shading, Svg, Unit};
 
 /// The most results on a page, and the most columns of one that get a plot each.
 const MOST_OUTPUTS: usize = 16;
@@ -61,7 +61,7 @@ fn of_table(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, table
     let (title, about) = (heading(output.name), output.description);
     let (n_rows, n_columns) = table.values().shape();
     let (by_spot, by_type) = (is_by_spot(report, table.rows()), table.columns() == report.composition.types());
-    let each_column = |plot: &dyn Fn(usize) -> crate::Svg| {
+    let each_column = |plot: &dyn Fn(usize) -> Svg| {
         let figure = |index: usize| {
             let title = if n_columns == 1 { title.clone() } else { format!("{title}: {}", table.columns()[index]) };
             let cut = if n_columns > MOST_COLUMNS {
@@ -107,15 +107,15 @@ fn of_table(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, table
             .svg()
         })
     } else {
-        vec![listing(&title, about, "", table, if n_rows > MOST_NAMED { 8 } else { n_rows })]
+        vec![listing(&title, about, table, if n_rows > MOST_NAMED { 8 } else { n_rows })]
     }
 }
 
-/// The first rows and columns of `table`, as text. `corner` heads the names of the rows.
-pub(super) fn listing(title: &str, about: &str, corner: &str, table: &Table, most_rows: usize) -> Figure {
+/// The first rows and columns of `table`, as text.
+fn listing(title: &str, about: &str, table: &Table, most_rows: usize) -> Figure {
     let (n_rows, n_columns) = table.values().shape();
     let (rows, columns) = (n_rows.min(most_rows), n_columns.min(MOST_COLUMNS));
-    let header: Vec<&str> = [corner].into_iter().chain(table.columns()[..columns].iter().map(String::as_str)).collect();
+    let header: Vec<&str> = [""].into_iter().chain(table.columns()[..columns].iter().map(String::as_str)).collect();
     let row = |row: usize| {
         let numbers = (0..columns).map(|column| number(table.values()[(row, column)]));
         [table.rows()[row].clone()].into_iter().chain(numbers).collect()
@@ -129,7 +129,7 @@ fn of_labels(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, rows
     let (title, by_spot) = (heading(output.name), is_by_spot(report, rows));
     let figure = match &thumbnails.0 {
         Some(map) if by_spot && labels.n_groups() <= MOST_NAMED => {
-            let label = |(&code, status): (&usize, &cellmosaic_core::Status)| status.is_fitted().then_some(code);
+            let label = |(&code, status): (&usize, &Status)| status.is_fitted().then_some(code);
             let codes: Vec<_> = labels.codes().iter().zip(&report.composition.status).map(label).collect();
             let map = map.with_width(if map.spread() > 1.9 { 1080.0 } else { 520.0 });
             // The types keep the colours they have elsewhere.

@@ -40,7 +40,7 @@ pub(super) fn page(report: &Report<'_>, description: &Description) -> Page {
 
     let n_maps =
         report.order.len().min(MOST_MAPS).min(MOST_MAP_PANELS / report.map.as_ref().map_or(1, TissueMap::n_panels));
-    let thumbnails = Thumbnails::new(report.map.as_ref(), n_maps + 3 + extras::n_maps(report));
+    let thumbnails = Thumbnails::new(report.map.as_ref(), n_maps + 4 + extras::n_maps(report));
     headline(report, &mut page);
     overview(report, &mut page);
     composition(report, &mut page);
@@ -48,6 +48,7 @@ pub(super) fn page(report: &Report<'_>, description: &Description) -> Page {
     colocation(report, &mut page);
     uncertainty(report, &thumbnails, &mut page);
     quality(report, &thumbnails, &mut page);
+    trust::resolution(report, &mut page);
     convergence(report, &mut page);
     extras::section(report, &thumbnails, &mut page);
     settings(report, description, &mut page);
@@ -61,11 +62,11 @@ fn headline(report: &Report<'_>, page: &mut Page) {
     let mut numbers =
         vec![(fitted.as_str(), number(n_fitted as f64)), ("Cell types", number(report.order.len() as f64))];
     numbers.extend(report.slides.map(|slides| ("Slides", number(slides.n_groups() as f64))));
-    let cells = format!("Cells in a {}, on average", report.noun());
+    let cells = format!("Mean cells per {}", report.noun());
     if let Some(abundance) = report.composition.abundance.as_ref().filter(|_| n_fitted > 0) {
         numbers.push((&cells, number(abundance.values().as_slice().iter().sum::<f64>() / n_fitted as f64)));
     }
-    numbers.extend(trust::headline(report));
+    numbers.append(&mut trust::headline(report));
     let warnings = || report.notes.iter().filter(|note| note.level == Level::Warning);
     numbers.push(("Converged", if report.convergence.converged { "Yes" } else { "No" }.into()));
     numbers.push(("Warnings", number(warnings().count() as f64)));
@@ -78,7 +79,7 @@ fn overview(report: &Report<'_>, page: &mut Page) {
     let mut caption =
         "The most abundant type in each spot. The legend gives the share of spots that each type leads.".to_owned();
     if let Some(slides) = report.slides {
-        caption += " Each slide has its own scale.";
+        caption += " Each slide is scaled to fill its panel.";
         if slides.n_groups() > TissueMap::MOST_PANELS {
             caption += &format!(" Maps show only the first {} slides.", TissueMap::MOST_PANELS);
         }
@@ -86,9 +87,8 @@ fn overview(report: &Report<'_>, page: &mut Page) {
     let pies = report.pie_map().map(|pies| Figure::plot("The mixture in each spot", pies));
     page.section("Tissue").paragraph("Click any plot to enlarge it.");
     if map.n_spots() > MANY_SPOTS {
-        let regions = map.with_size_limit((map.n_spots() / 32).max(MANY_SPOTS / 2)).labels(&labels, &report.categories);
-        let caption =
-            "The type that leads the most spots in each small square. This shows regions, and hides scattered cells.";
+        let regions = map.with_size_limit((map.n_spots() / 32).max(4_000)).labels(&labels, &report.categories);
+        let caption = "The type that leads the most spots in each small square. This shows regions, and hides scattered cells. The legend counts spots, as below.";
         page.figures([Figure::plot("Regions", regions).with_caption(caption)]);
     }
     page.figures([Figure::plot("Dominant type", map.labels(&labels, &report.categories)).with_caption(caption)])
@@ -119,10 +119,7 @@ fn composition(report: &Report<'_>, page: &mut Page) {
 
 fn each_type(report: &Report<'_>, thumbnails: &Thumbnails, n_maps: usize, page: &mut Page) {
     let mut text = match &thumbnails.0 {
-        Some(_) => {
-            "Where each type lies, the most abundant first. Each map has its own colour scale, so compare the \
-                    numbers under them, not the shades."
-        }
+        Some(_) => "The most abundant type comes first. Each map has its own colour scale.",
         // The bars by sample have already shown every number.
         None if report.fitted.len() < 20 => return,
         None => "How each type's proportion varies from sample to sample, the most abundant type first.",
@@ -181,7 +178,7 @@ fn uncertainty(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
     } else {
         page.paragraph("This method gives no intervals for its proportions.");
     }
-    page.figures(trust::presence(report));
+    page.figures(trust::uncertainty(report));
 }
 
 fn quality(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
@@ -204,7 +201,7 @@ fn quality(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
         Figure::plot(format!("Cells in each {}", report.noun()), plot)
             .with_caption("Estimated. It should follow the density of nuclei.")
     });
-    page.figures(trust::quality(report, thumbnails).into_iter().chain(cells));
+    trust::quality(report, thumbnails, cells, page);
 }
 
 fn convergence(report: &Report<'_>, page: &mut Page) {

@@ -144,6 +144,26 @@ fn extras_are_shown_by_their_shape() {
 }
 
 #[test]
+fn what_says_how_far_to_trust_a_fit_has_its_own_place() {
+    let mut fit = fit(100, ["T", "B", "NK"], noise);
+    let (spots, types) = (fit.composition.spots(), fit.composition.types());
+    let constant = |value| Table::new(DMatrix::from_element(100, 1, value), spots, ["value"]).unwrap();
+    fit.extras = vec![
+        Output::new("fit_score", "", &constant(0.9)),
+        Output::new("unexplained", "", &constant(0.125)),
+        Output::new("unexplained_genes", "", &table(&["KRT8"].into(), ["excess_share", "fold"])),
+        Output::new("presence", "", &table(spots, types)),
+        Output::new("confusable_pairs", "", &table(&["T | NK"].into(), ["correlation", "standard_error"])),
+        Output::new("self_test", "", &table(types, ["pearson", "rmse", "bias"])),
+    ];
+    let html = page(&fit, Some(&grid(10)), None);
+    for text in ["<dd>0.90<", "<dd>12.5%<", ">KRT8<", "Surely present", "<td>T | NK<", "1 pair of types", "Self-test"] {
+        assert!(html.contains(text), "{text}");
+    }
+    assert!(!html.contains("More results"));
+}
+
+#[test]
 fn half_a_million_noisy_bins_stay_under_20_mb() {
     let html = page(&fit(707 * 707, Names::numbered("t", 36), noise), Some(&grid(707)), None);
     assert!(html.len() < 20_000_000 && html.matches("<image").count() > 36, "{}", html.len());
