@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Neighbours;
 use crate::neighbours::{Lists, nearest_lists, slides_or_one, unit_of};
-use crate::tree::{Best, Collector};
 
 /// The sides of a tile of inner products, which fits the second-level cache.
 const QUERIES: usize = 64;
@@ -116,7 +115,7 @@ impl Space {
                     let exact = |&(_, target): &(f64, u32)| {
                         (self.distance(query, target as usize), self.rows[target as usize] as u32)
                     };
-                    found.extend(best.pairs().iter().map(exact));
+                    found.extend(best.iter().map(exact));
                 }
             }
             for (query, mut found) in queries.zip(found) {
@@ -128,12 +127,12 @@ impl Space {
     }
 
     /// Ranks targets by |y|²/2 − x·y, which orders them as |x − y| does and is a matrix product.
-    fn best(&self, queries: &Range<usize>, targets: Range<usize>, count: usize) -> Vec<Best> {
+    fn best(&self, queries: &Range<usize>, targets: Range<usize>, count: usize) -> Vec<Vec<(f64, u32)>> {
         if count == 0 {
             return Vec::new();
         }
         let all = View::from(&self.columns);
-        let mut best = vec![Best::new(count); queries.len()];
+        let mut best = vec![vec![(f64::INFINITY, u32::MAX); count]; queries.len()];
         let mut products = DMatrix::zeros(TARGETS.min(targets.len()), queries.len());
         for start in targets.clone().step_by(TARGETS) {
             let tile = start..targets.end.min(start + TARGETS);
@@ -142,8 +141,12 @@ impl Space {
             let by_query = products.as_slice().chunks_exact(products.nrows());
             for ((query, best), products) in queries.clone().zip(&mut best).zip(by_query) {
                 for ((target, offset), product) in tile.clone().zip(&self.offsets[tile.clone()]).zip(products) {
-                    if best.wants(offset - product, target as u32) && target != query {
-                        best.take(offset - product, target as u32);
+                    // Targets come in order, so a tie stays with the earlier.
+                    let score = offset - product;
+                    if score < best[count - 1].0 && target != query {
+                        best.pop();
+                        let rank = best.partition_point(|held| held.0 <= score);
+                        best.insert(rank, (score, target as u32));
                     }
                 }
             }

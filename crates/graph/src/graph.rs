@@ -148,6 +148,11 @@ impl Graph {
         Self(Arc::new(matrix_from_rows(n_nodes, &fill)))
     }
 
+    /// Takes a square matrix, by rows, whose weights are all above zero.
+    pub(crate) fn of_valid(matrix: SparseMatrix) -> Self {
+        Self(Arc::new(matrix))
+    }
+
     pub(crate) fn checked(self) -> Result<Self> {
         self.edges().try_for_each(|(node, neighbour, weight)| check_weight(node, neighbour, weight))?;
         Ok(self)

@@ -24,6 +24,7 @@
 //! ```
 
 mod algebra;
+mod collectors;
 mod communities;
 mod expression;
 mod graph;

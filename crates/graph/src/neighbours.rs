@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use cellmosaic_core::{Error, Groups, Result, setting};
+use cellmosaic_core::{Error, Groups, Result, SparseMatrix, setting};
 
 use crate::Graph;
 
@@ -53,7 +53,9 @@ impl Neighbours {
 
     /// The graph that joins each point to its neighbours with weight 1.
     pub fn graph(&self) -> Graph {
-        Graph::from_rows(self.len(), |point, row| row.extend(self.of(point).iter().map(|&other| (other, 1.0))))
+        let (len, mut indices) = (self.len(), self.indices.clone());
+        self.starts.windows(2).for_each(|ends| indices[ends[0]..ends[1]].sort_unstable());
+        Graph::of_valid(SparseMatrix::new((len, len), self.starts.clone(), indices, vec![1.0; self.indices.len()]))
     }
 
     /// The graph with weights exp(−d² / (2 `width`²)) at distance d.

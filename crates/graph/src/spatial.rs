@@ -7,8 +7,9 @@ use cellmosaic_numeric::stats::quantile;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::collectors::{Ball, Gap, Nearest};
 use crate::neighbours::{Lists, nearest_lists, slides_or_one, unit_of};
-use crate::tree::{Best, Collector, Point, Tree};
+use crate::tree::{LEAF, Point, Tree};
 use crate::{Graph, Neighbours};
 
 /// The points that one thread searches from in a row.
@@ -134,17 +135,17 @@ impl<const D: usize> Slide<D> {
     /// The step of a lattice: a low quantile of the gap to the next point, so that holes do not lengthen it.
     fn step(&self) -> f64 {
         let points = self.tree.points();
-        let gap = |point| {
-            let mut gap = Gap(f64::INFINITY);
-            self.tree.search(point, &mut gap);
-            gap.0.is_finite().then(|| gap.0.sqrt())
+        let gaps = |leaf| {
+            let mut gap = Gap([f64::INFINITY; LEAF]);
+            self.tree.search(leaf, &mut gap);
+            gap.0.into_iter().take(leaf.len()).filter(|squared| squared.is_finite()).map(f64::sqrt)
         };
-        let mut gaps: Vec<f64> = points.iter().step_by(points.len().div_ceil(512)).filter_map(gap).collect();
+        let mut gaps: Vec<f64> = points.chunks(LEAF).step_by(points.len().div_ceil(TILE)).flat_map(gaps).collect();
         if gaps.is_empty() { 0.0 } else { quantile(&mut gaps, 0.25) }
     }
 
-    fn store(&self, lists: &Lists, point: &Point<D>, found: &[(f64, u32)]) {
-        lists.set(point.index as usize, found.iter().map(|&(squared, index)| (squared.sqrt() * self.unit, index)));
+    fn store(&self, lists: &Lists, point: &Point<D>, found: impl Iterator<Item = (f64, u32)>) {
+        lists.set(point.index as usize, found.map(|(squared, index)| (squared.sqrt() * self.unit, index)));
     }
 }
 
@@ -153,11 +154,11 @@ fn nearest<const D: usize>(trees: &[Slide<D>], slides: &Groups, count: usize) ->
     trees.par_iter().filter(|slide| slide.tree.points().len() > 1).for_each(|slide| {
         let points = slide.tree.points();
         points.par_chunks(TILE).for_each(|tile| {
-            let mut best = Best::new(count.min(points.len() - 1));
-            for point in tile {
-                best.clear();
-                slide.tree.search(point, &mut best);
-                slide.store(&lists, point, best.pairs());
+            let mut nearest = Nearest::new(count.min(points.len() - 1));
+            for leaf in tile.chunks(LEAF) {
+                nearest.clear();
+                slide.tree.search(leaf, &mut nearest);
+                leaf.iter().enumerate().for_each(|(lane, point)| slide.store(&lists, point, nearest.of(lane)));
             }
         });
     });
@@ -169,11 +170,11 @@ fn within<const D: usize>(trees: &[Slide<D>], radii: &[f64], len: usize) -> Resu
     type Visit<'a, const D: usize> = dyn Fn(&Slide<D>, &Point<D>, &mut [(f64, u32)]) -> Result<()> + Sync + 'a;
     let visit_all = |visit: &Visit<'_, D>| {
         trees.par_iter().zip(radii).try_for_each(|(slide, radius)| {
-            let ball = || Ball { limit: radius * radius, found: Vec::new() };
-            slide.tree.points().par_iter().try_for_each_init(ball, |ball, point| {
-                ball.found.clear();
-                slide.tree.search(point, ball);
-                visit(slide, point, &mut ball.found)
+            let ball = || Ball { limit: (radius * radius).min(f64::MAX), found: Default::default() };
+            slide.tree.points().par_chunks(LEAF).try_for_each_init(ball, |ball, leaf| {
+                ball.found.iter_mut().for_each(Vec::clear);
+                slide.tree.search(leaf, ball);
+                leaf.iter().zip(&mut ball.found).try_for_each(|(point, found)| visit(slide, point, found))
             })
         })
     };
@@ -185,39 +186,8 @@ fn within<const D: usize>(trees: &[Slide<D>], radii: &[f64], len: usize) -> Resu
     let lists = Lists::new(lengths.into_iter().map(AtomicUsize::into_inner))?;
     visit_all(&|slide, point, found| {
         found.sort_unstable_by_key(|&(squared, index)| (squared.to_bits(), index));
-        slide.store(&lists, point, found);
+        slide.store(&lists, point, found.iter().copied());
         Ok(())
     })?;
     Ok(lists.finish())
-}
-
-/// The points up to a squared distance.
-struct Ball {
-    limit: f64,
-    found: Vec<(f64, u32)>,
-}
-
-impl Collector for Ball {
-    fn wants(&self, distance: f64, _: u32) -> bool {
-        distance <= self.limit
-    }
-
-    fn take(&mut self, distance: f64, index: u32) {
-        self.found.push((distance, index));
-    }
-}
-
-/// The least squared distance above zero.
-struct Gap(f64);
-
-impl Collector for Gap {
-    fn wants(&self, distance: f64, _: u32) -> bool {
-        distance < self.0
-    }
-
-    fn take(&mut self, distance: f64, _: u32) {
-        if distance > 0.0 {
-            self.0 = distance;
-        }
-    }
 }

@@ -1,7 +1,11 @@
 //! A k-d tree whose searches break ties by index, and stay quick when many points coincide.
 
-/// The most points in a leaf.
-const LEAF: usize = 12;
+use std::array::from_fn;
+
+use cellmosaic_numeric::vectorized;
+
+/// The points in every leaf but the last.
+pub(crate) const LEAF: usize = 8;
 
 /// Subtrees smaller than this are built on one thread.
 const SERIAL: usize = 1 << 13;
@@ -13,56 +17,17 @@ pub(crate) struct Point<const D: usize> {
     pub(crate) index: u32,
 }
 
-/// Gathers what a search is looking for. Distances are squared.
+/// One number for each point of a leaf. A leaf's points are searched from together, in vector lanes.
+pub(crate) type Lanes = [f64; LEAF];
+
+/// Gathers what a search is looking for. Distances are squared, and indices are floats to share their lanes.
 pub(crate) trait Collector {
-    /// Whether a point at this distance with this index could be kept. If not, neither could a later or farther one.
-    fn wants(&self, distance: f64, index: u32) -> bool;
+    /// Whether any lane could keep a point at these distances with this index. If not, none could keep a later or a
+    /// farther one.
+    fn wants(&self, distances: &Lanes, index: f64) -> bool;
 
-    /// Takes a point that is wanted.
-    fn take(&mut self, distance: f64, index: u32);
-}
-
-/// The best `(distance, index)` pairs seen so far, in order.
-#[derive(Clone, Debug)]
-pub(crate) struct Best(Vec<(f64, u32)>);
-
-impl Best {
-    const VACANT: (f64, u32) = (f64::INFINITY, u32::MAX);
-
-    /// Room for `count` pairs, which must be at least one.
-    pub(crate) fn new(count: usize) -> Self {
-        Self(vec![Self::VACANT; count])
-    }
-
-    pub(crate) fn clear(&mut self) {
-        self.0.fill(Self::VACANT);
-    }
-
-    pub(crate) fn pairs(&self) -> &[(f64, u32)] {
-        &self.0
-    }
-}
-
-#[inline(always)]
-fn precedes(first: (f64, u32), second: (f64, u32)) -> bool {
-    first.0 <= second.0 && (first.0 < second.0 || first.1 < second.1)
-}
-
-impl Collector for Best {
-    #[inline(always)]
-    fn wants(&self, distance: f64, index: u32) -> bool {
-        precedes((distance, index), self.0[self.0.len() - 1])
-    }
-
-    #[inline(always)]
-    fn take(&mut self, distance: f64, index: u32) {
-        let mut place = self.0.len() - 1;
-        while place > 0 && precedes((distance, index), self.0[place - 1]) {
-            self.0[place] = self.0[place - 1];
-            place -= 1;
-        }
-        self.0[place] = (distance, index);
-    }
+    /// Offers a point to every lane. In its own lane, its distance is infinite.
+    fn take(&mut self, distances: Lanes, index: f64);
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +39,7 @@ struct Node<const D: usize> {
     least_index: u32,
 }
 
-/// A complete tree: each node halves its points, and is followed by its first subtree and then its second.
+/// Each node halves its leaves, and is followed by its first subtree and then its second.
 #[derive(Debug)]
 pub(crate) struct Tree<const D: usize> {
     points: Vec<Point<D>>,
@@ -83,7 +48,7 @@ pub(crate) struct Tree<const D: usize> {
 
 impl<const D: usize> Tree<D> {
     pub(crate) fn new(mut points: Vec<Point<D>>) -> Self {
-        let leaves = points.len().div_ceil(LEAF).next_power_of_two();
+        let leaves = points.len().div_ceil(LEAF).max(1);
         let blank = Node { low: [0.0; D], high: [0.0; D], split: 0.0, axis: 0, least_index: 0 };
         let mut nodes = vec![blank; 2 * leaves - 1];
         build(&mut points, &mut nodes);
@@ -95,10 +60,72 @@ impl<const D: usize> Tree<D> {
         &self.points
     }
 
-    /// Offers `collector` every point but `from` that it could want.
-    pub(crate) fn search(&self, from: &Point<D>, collector: &mut impl Collector) {
-        search(&self.points, &self.nodes, from, collector);
+    /// Offers `collector` every point that it could want, as seen from each point of `leaf`, which is a chunk of
+    /// [`points`](Self::points). Spare lanes repeat the last.
+    pub(crate) fn search(&self, leaf: &[Point<D>], collector: &mut impl Collector) {
+        let point = |lane: usize| &leaf[lane.min(leaf.len() - 1)];
+        let from: [Lanes; D] = from_fn(|axis| from_fn(|lane| point(lane).at[axis]));
+        let (own, guide): (Lanes, _) = (from_fn(|lane| point(lane).index.into()), point(LEAF / 2).at);
+        vectorized(
+            #[inline(always)]
+            || {
+                // Subtrees yet to be seen, as their node, first leaf and number of leaves. One is added at each depth.
+                let (mut pending, mut len) = ([[0, 0, self.nodes.len().div_ceil(2)]; u32::BITS as usize], 1);
+                while len > 0 {
+                    len -= 1;
+                    let [mut node, mut first, mut leaves] = pending[len];
+                    let Node { low, high, least_index, .. } = &self.nodes[node];
+                    if !collector.wants(&gaps(&from, low, high), f64::from(*least_index)) {
+                        continue;
+                    }
+                    while leaves > 1 {
+                        let (Node { axis, split, .. }, half) = (self.nodes[node], leaves / 2);
+                        let halves = [[node + 1, first, half], [node + 2 * half, first + half, leaves - half]];
+                        let near = usize::from(guide[axis as usize] > split);
+                        ([node, first, leaves], pending[len]) = (halves[near], halves[1 - near]);
+                        len += 1;
+                    }
+                    for Point { at, index } in self.points[first * LEAF..].iter().take(LEAF) {
+                        let (distances, index) = (distances(&from, at, &own, f64::from(*index)), f64::from(*index));
+                        if collector.wants(&distances, index) {
+                            collector.take(distances, index);
+                        }
+                    }
+                }
+            },
+        );
     }
+}
+
+#[inline(always)]
+fn distances<const D: usize>(from: &[Lanes; D], to: &[f64; D], own: &Lanes, index: f64) -> Lanes {
+    let mut sums = own.map(|own| if own == index { f64::INFINITY } else { 0.0 });
+    for (from, to) in from.iter().zip(to) {
+        sums = from_fn(|lane| sums[lane] + (from[lane] - to) * (from[lane] - to));
+    }
+    sums
+}
+
+/// The squared distances to a box.
+#[inline(always)]
+fn gaps<const D: usize>(from: &[Lanes; D], low: &[f64; D], high: &[f64; D]) -> Lanes {
+    let mut sums = [0.0; LEAF];
+    for axis in 0..D {
+        let gaps = from[axis].map(|at| at - smaller(larger(at, low[axis]), high[axis]));
+        sums = from_fn(|lane| sums[lane] + gaps[lane] * gaps[lane]);
+    }
+    sums
+}
+
+/// Unlike `f64::min`, one instruction.
+#[inline(always)]
+pub(crate) fn smaller(first: f64, second: f64) -> f64 {
+    if first < second { first } else { second }
+}
+
+#[inline(always)]
+pub(crate) fn larger(first: f64, second: f64) -> f64 {
+    if first > second { first } else { second }
 }
 
 fn build<const D: usize>(points: &mut [Point<D>], nodes: &mut [Node<D>]) {
@@ -106,8 +133,8 @@ fn build<const D: usize>(points: &mut [Point<D>], nodes: &mut [Node<D>]) {
     let (mut low, mut high, mut least_index) = ([f64::INFINITY; D], [f64::NEG_INFINITY; D], u32::MAX);
     for point in &*points {
         for axis in 0..D {
-            low[axis] = if point.at[axis] < low[axis] { point.at[axis] } else { low[axis] };
-            high[axis] = if point.at[axis] > high[axis] { point.at[axis] } else { high[axis] };
+            low[axis] = smaller(point.at[axis], low[axis]);
+            high[axis] = larger(point.at[axis], high[axis]);
         }
         least_index = least_index.min(point.index);
     }
@@ -117,7 +144,8 @@ fn build<const D: usize>(points: &mut [Point<D>], nodes: &mut [Node<D>]) {
     }
     let side = |axis: usize| high[axis] - low[axis];
     let axis = (1..D).fold(0, |longest, axis| if side(axis) > side(longest) { axis } else { longest });
-    let middle = points.len() / 2;
+    let half = points.len().div_ceil(LEAF) / 2;
+    let middle = half * LEAF;
     if side(axis) > 0.0 {
         points.select_nth_unstable_by(middle, |first, second| first.at[axis].total_cmp(&second.at[axis]));
     } else {
@@ -125,45 +153,11 @@ fn build<const D: usize>(points: &mut [Point<D>], nodes: &mut [Node<D>]) {
         points.select_nth_unstable_by_key(middle, |point| point.index);
     }
     (node.axis, node.split) = (axis as u32, points[middle].at[axis]);
-    let ((left, right), (left_nodes, right_nodes)) = (points.split_at_mut(middle), below.split_at_mut(below.len() / 2));
+    let ((left, right), (left_nodes, right_nodes)) = (points.split_at_mut(middle), below.split_at_mut(2 * half - 1));
     if middle < SERIAL {
         build(left, left_nodes);
         build(right, right_nodes);
     } else {
         rayon::join(|| build(left, left_nodes), || build(right, right_nodes));
     }
-}
-
-fn search<const D: usize>(points: &[Point<D>], nodes: &[Node<D>], from: &Point<D>, collector: &mut impl Collector) {
-    let (node, below) = (&nodes[0], &nodes[1..]);
-    if below.is_empty() {
-        for point in points {
-            let distance = squared_length::<D>(|axis| point.at[axis] - from.at[axis]);
-            if collector.wants(distance, point.index) && point.index != from.index {
-                collector.take(distance, point.index);
-            }
-        }
-        return;
-    }
-    let ((left, right), (left_nodes, right_nodes)) =
-        (points.split_at(points.len() / 2), below.split_at(below.len() / 2));
-    let offset = from.at[node.axis as usize] - node.split;
-    let (near, far) = if offset <= 0.0 {
-        ((left, left_nodes), (right, right_nodes))
-    } else {
-        ((right, right_nodes), (left, left_nodes))
-    };
-    search(near.0, near.1, from, collector);
-    if collector.wants(offset * offset, 0) {
-        let Node { low, high, least_index, .. } = &far.1[0];
-        let gap = squared_length::<D>(|axis| (low[axis] - from.at[axis]).max(from.at[axis] - high[axis]).max(0.0));
-        if collector.wants(gap, *least_index) {
-            search(far.0, far.1, from, collector);
-        }
-    }
-}
-
-#[inline(always)]
-fn squared_length<const D: usize>(along: impl Fn(usize) -> f64) -> f64 {
-    (1..D).fold(along(0) * along(0), |sum, axis| sum + along(axis) * along(axis))
 }
