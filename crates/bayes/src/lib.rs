@@ -1,1 +1,32 @@
 //! cell2location and other hierarchical count models for spatial deconvolution.
+//!
+//! | Job | Type |
+//! |---|---|
+//! | Cells of each type in each spot, with their uncertainty | [`Cell2location`] |
+//! | The same for GeoMx regions with negative probes | [`Cell2location::geomx`] |
+//! | The same with a neural network inside the prior | [`Cell2location::fit_with_network`] |
+//! | Shares of RNA by maximum likelihood | [`Stereoscope`] |
+//! | Signatures from a reference with batches or covariates | [`Regression`] |
+//! | Which genes of a reference to keep | [`GeneFilter`] |
+//! | Which types occur together | [`Colocation`] |
+//!
+//! Plain mean signatures need none of these: a [`Reference`](cellmosaic_core::Reference) holds them already.
+
+mod adam;
+mod cell2location;
+mod filter;
+#[cfg(test)]
+mod golden;
+mod regression;
+mod schedule;
+mod variational;
+
+pub use cell2location::{Cell2location, Cell2locationExtras, Density, Network};
+pub use filter::GeneFilter;
+pub use regression::{Regression, RegressionFit};
+pub use schedule::Schedule;
+pub use variational::{Posterior, Variable};
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}

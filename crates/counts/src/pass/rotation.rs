@@ -32,15 +32,21 @@ impl Rotation {
         self.step += 1;
         pass.add_phase(point, phase, &mut gradient);
         if phases > 1 {
+            // The slope falls as 1/φ for a large dispersion φ, so what is remembered is (1 + φ) times it.
+            gradient.dispersion.zip_apply(&point.dispersion, |slope, dispersion| *slope *= 1.0 + dispersion);
             fn chunks(point: &mut Point<f32>) -> impl Iterator<Item = &mut [f32]> {
                 point.parts_mut().into_iter().flat_map(|part| part.as_mut_slice().chunks_mut(ENTRIES_PER_TASK))
             }
             let tasks: Vec<_> =
                 chunks(&mut gradient).zip(chunks(&mut self.memories[phase])).zip(chunks(&mut self.total)).collect();
-            let correct = Correct { phases: phases as f64, forgetting: 0.25 };
+            let correct = Correct {
+                phases: phases as f64,
+                forgetting: std::env::var("FORGET").map_or(0.25, |v| v.parse().unwrap()),
+            };
             tasks
                 .into_par_iter()
                 .for_each(|((gradient, memory), total)| f32::map(correct, [], [gradient, memory, total]));
+            gradient.dispersion.zip_apply(&point.dispersion, |slope, dispersion| *slope /= 1.0 + dispersion);
         }
         pass.family.add_histogram_gradient(&pass.histogram, point, &mut gradient);
         gradient

@@ -1,0 +1,34 @@
+//! The Adam update (Kingma and Ba 2015), for use inside a formula.
+
+use cellmosaic_numeric::simd::Real;
+
+/// The constants of one step of Adam, with its bias corrections folded in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Adam {
+    pub(crate) rate: f64,
+    decays: [f64; 2],
+    corrected_rate: f64,
+    epsilon: f64,
+}
+
+impl Adam {
+    /// Step number `step`, counted from 0, with `decays` as β₁ and β₂.
+    pub(crate) fn at(step: usize, rate: f64, decays: [f64; 2]) -> Self {
+        let [first, second] = decays.map(|decay| 1.0 - decay.powf(step as f64 + 1.0));
+        Self { rate, decays, corrected_rate: rate * second.sqrt() / first, epsilon: 1e-8 * second.sqrt() }
+    }
+
+    /// Moves a parameter up `slope`, and updates its two moments.
+    #[inline(always)]
+    pub(crate) fn ascend<R: Real>(self, slope: R, [parameter, mean, square]: [R; 3]) -> [R; 3] {
+        // The square of a larger slope would overflow single precision.
+        let slope = slope.min(slope.like(1e15)).max(slope.like(-1e15));
+        let mean = (slope - mean).times_plus(slope.like(1.0 - self.decays[0]), mean);
+        let square = (slope * slope - square).times_plus(slope.like(1.0 - self.decays[1]), square);
+        [
+            (mean / (square.sqrt() + slope.like(self.epsilon))).times_plus(slope.like(self.corrected_rate), parameter),
+            mean,
+            square,
+        ]
+    }
+}

@@ -1,0 +1,63 @@
+//! GNN-C2L's layer between the cells of the prior and those that make the counts.
+
+use nalgebra::DMatrix;
+
+use super::model::Spatial;
+use crate::variational::{Draw, Float, Gradient};
+
+/// Keeps the prior mean of γ above zero.
+const SMALLEST_MEAN: f32 = 1e-5;
+
+/// A trainable map from cell2location's abundances w to the prior means κ of new ones, γ ~ Gamma(v_w κ, v_w).
+///
+/// γ then makes the counts in place of w, and is the result (Viñas et al. 2023). Every matrix is spots × types.
+pub trait Network {
+    /// κ, which must not be negative. Not every call is followed by [`backward`](Self::backward).
+    fn forward(&mut self, abundance: &DMatrix<f32>) -> DMatrix<f32>;
+
+    /// Given the gradient of the *loss* with respect to the last κ, returns that with respect to its w, and keeps
+    /// that with respect to the network's weights.
+    fn backward(&mut self, kappa_gradient: &DMatrix<f32>) -> DMatrix<f32>;
+
+    /// Moves the weights down their last gradient. `rate` is the present learning rate of the rest of the model.
+    fn step(&mut self, rate: f32);
+}
+
+impl Spatial {
+    /// Adds γ, starting at the network's answer to the start of w.
+    pub(super) fn add_gamma_layer(&mut self, network: &mut dyn Network) {
+        let start = self.gamma_means(&Draw::<f64>::at(self.hierarchy.start()), network);
+        self.gamma = Some(self.hierarchy.free("a_sf", [self.cells.rows, self.cells.columns], start));
+    }
+
+    fn gamma_means<T: Float>(&self, draw: &Draw<T>, network: &mut dyn Network) -> Vec<T> {
+        let kappa = network.forward(&self.single(self.cells.of(&draw.values), 1.0));
+        kappa.as_slice().iter().map(|&kappa| T::of((kappa + SMALLEST_MEAN).into())).collect()
+    }
+
+    /// Spots × types `values` times `factor`, in single precision.
+    fn single<T: Float>(&self, values: &[T], factor: f32) -> DMatrix<f32> {
+        DMatrix::from_vec(
+            self.cells.rows,
+            self.cells.columns,
+            values.iter().map(|&value| factor * value.into() as f32).collect(),
+        )
+    }
+
+    pub(super) fn log_gamma_prior<T: Float>(&self, draw: &Draw<T>, network: &mut dyn Network) -> f64 {
+        self.abundance().log_density_around(draw, &self.gamma_means(draw, network), self.abundance_rate)
+    }
+
+    pub(super) fn add_gamma_gradient<T: Float>(
+        &self,
+        draw: &Draw<T>,
+        network: &mut dyn Network,
+        gradient: &mut Gradient<T>,
+    ) {
+        let mut slopes = self.gamma_means(draw, network);
+        self.abundance().add_gradient_around(draw, &mut slopes, self.abundance_rate, gradient);
+        let loss_slopes = network.backward(&self.single(&slopes, -1.0));
+        let slopes: Vec<T> = loss_slopes.as_slice().iter().map(|&slope| T::of((-slope).into())).collect();
+        self.cells.add_slopes(draw, &slopes, &mut gradient.sampled);
+    }
+}

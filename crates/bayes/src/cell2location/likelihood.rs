@@ -1,0 +1,53 @@
+//! From the variables of the spatial model to the fused pass, and back.
+
+use cellmosaic_counts::pass::Point;
+use nalgebra::DMatrix;
+
+use super::model::Spatial;
+use crate::variational::{Draw, Float, Site, add, multiply};
+
+impl Spatial {
+    /// The unknowns of the pass, each a product of variables.
+    pub(super) fn point<T: Float>(&self, draw: &Draw<T>) -> Point<T> {
+        let matrix = |site: Site| DMatrix::from_column_slice(site.rows, site.columns, site.of(&draw.values));
+        let mut point = Point {
+            weights: matrix(self.abundance()),
+            exposure: matrix(self.detection),
+            gain: DMatrix::from_element(self.ambient.rows, self.ambient.columns, T::one()),
+            background: matrix(self.ambient),
+            dispersion: matrix(self.scatter),
+        };
+        for (matrix, site) in [(&mut point.weights, self.detection), (&mut point.gain, self.gene_gain)] {
+            matrix.as_mut_slice().chunks_mut(site.rows).for_each(|column| multiply(column, site.of(&draw.values)));
+        }
+        multiply(point.dispersion.as_mut_slice(), self.scatter.of(&draw.values));
+        if let Some(probes) = &self.probes {
+            probes.adjust(draw, &mut point);
+        }
+        point
+    }
+
+    /// Adds the gradient of the likelihood with respect to the logarithms of the variables, given `slopes`, its
+    /// gradient at `point`.
+    pub(super) fn add_likelihood_gradient<T: Float>(&self, point: &Point<T>, mut slopes: Point<T>, gradient: &mut [T]) {
+        // The derivative with respect to the logarithm of a product is that for each of its factors.
+        for (slopes, values) in slopes.parts_mut().into_iter().zip(point.parts()) {
+            multiply(slopes.as_mut_slice(), values.as_slice());
+        }
+        let factors = [
+            (&slopes.weights, self.abundance()),
+            (&slopes.weights, self.detection),
+            (&slopes.exposure, self.detection),
+            (&slopes.gain, self.gene_gain),
+            (&slopes.background, self.ambient),
+            (&slopes.dispersion, self.scatter),
+            (&slopes.dispersion, self.scatter),
+        ];
+        for (slopes, site) in factors {
+            slopes.as_slice().chunks(site.range().len()).for_each(|slopes| add(site.of_mut(gradient), slopes));
+        }
+        if let Some(probes) = &self.probes {
+            probes.add_gain_gradient(&slopes.gain, gradient);
+        }
+    }
+}

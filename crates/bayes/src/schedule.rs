@@ -1,0 +1,135 @@
+//! How long and how fast a model is fitted, and the test that stops it.
+
+use cellmosaic_core::{Convergence, Error, Result, Run, setting};
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+use crate::adam::Adam;
+
+/// Steps between two looks at the answer.
+const WINDOW: usize = 100;
+/// Steps over which the rate rises from zero, while Adam learns the size of its gradients.
+const WARMING: usize = 50;
+/// Steps over which the rate falls to a tenth at the end.
+const COOLING: usize = 3 * WINDOW;
+/// The rate at which the tolerance means what it says. A lower rate drifts less, however far it has to go.
+const USUAL_RATE: f64 = 0.1;
+
+/// How long and how fast a model is fitted.
+///
+/// Every 100 steps the parameters are averaged and the answer (the proportions, or the signatures) is worked out.
+/// With Δ₁ and Δ₂ its last two changes, the *drift* is √(Δ₁ · Δ₂) over the answer's norm: noise cancels in the
+/// product, and steady movement does not. The fit has converged when the drift is at most `tolerance` · `rate` / 0.1.
+///
+/// `accelerate` leaves the model and its objective alone, and changes how they are climbed:
+///
+/// - Each step reads a [share of the counts](cellmosaic_counts::pass::Rotation), a sixteenth on a large slide.
+/// - A variable's own prior enters by its exact expectation, not by a draw. That removes the long-tailed gradients
+///   that make large steps diverge.
+/// - Steps act on the logarithm of the mean, and shrink with the posterior's width. Draws come in opposite pairs.
+/// - The rate warms up over 50 steps and, once converged, cools to a tenth over 300; the last 100 are averaged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Schedule {
+    /// Adam's learning rate (0.1).
+    pub rate: f64,
+    /// The most steps to take (30,000).
+    pub most_steps: usize,
+    /// The drift at which the fit has converged (0.01).
+    pub tolerance: f64,
+    /// Whether to stop on converging (true), or take all the steps.
+    pub stop_early: bool,
+    /// Whether to take the faster steps (true), or those of plain Adam on one draw and all the counts.
+    pub accelerate: bool,
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self { rate: USUAL_RATE, most_steps: 30_000, tolerance: 0.01, stop_early: true, accelerate: true }
+    }
+}
+
+/// Parameters on their way up an objective.
+pub(crate) trait Climb {
+    /// Takes step number `step`.
+    fn step(&mut self, step: usize, adam: Adam);
+
+    /// Settles on the parameters of the window that has just ended, and returns their answer.
+    fn answer(&mut self) -> DMatrix<f64>;
+
+    /// The objective, lower being better, at the parameters of the last answer.
+    fn loss(&mut self) -> f64;
+}
+
+impl Schedule {
+    /// The cell2location package's: 30,000 steps of plain Adam at a rate of 0.002, with no stopping rule.
+    pub fn original() -> Self {
+        Self { rate: 0.002, stop_early: false, accelerate: false, ..Self::default() }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        setting::within("schedule.rate", self.rate, 1e-6..=1.0)?;
+        setting::at_least("schedule.most_steps", self.most_steps, 1)?;
+        setting::non_negative("schedule.tolerance", self.tolerance)
+    }
+
+    /// Steps until the fit ends. Its result is that of the last answer.
+    pub(crate) fn follow(&self, method: &'static str, climb: &mut dyn Climb, run: &Run) -> Result<Convergence> {
+        let cooling = if self.accelerate { COOLING.min(self.most_steps / 2) } else { 0 };
+        let (mut end, mut drift, mut convergence) = (self.most_steps, Drift::default(), Convergence::after(0, false));
+        while convergence.steps < end {
+            let step = convergence.steps;
+            run.report("fitting", step, end)?;
+            climb.step(step, self.adam(step, end - step, cooling));
+            convergence.steps += 1;
+            let (steps, windows) = (convergence.steps, convergence.steps / WINDOW);
+            if steps % WINDOW != 0 && steps < end {
+                continue;
+            }
+            let answer = climb.answer();
+            if answer.iter().any(|value| !value.is_finite()) {
+                return Err(Error::Diverged { method, step });
+            }
+            // The objective costs a whole pass, so it is sampled more and more thinly.
+            if steps == end || windows <= 2 || windows % (windows.next_power_of_two() / 4).max(2) == 0 {
+                convergence.trace.extend([(steps, climb.loss())].into_iter().filter(|(_, loss)| loss.is_finite()));
+            }
+            if steps + cooling <= end && drift.after(answer) <= self.tolerance * self.rate / USUAL_RATE {
+                convergence.converged = true;
+                if self.stop_early {
+                    end = steps + cooling;
+                }
+            }
+        }
+        Ok(convergence)
+    }
+
+    fn adam(&self, step: usize, steps_left: usize, cooling: usize) -> Adam {
+        if !self.accelerate {
+            return Adam::at(step, self.rate, [0.9, 0.999]);
+        }
+        let warmth = ((step + 1) as f64 / WARMING as f64).min(1.0);
+        let cooled = cooling.saturating_sub(steps_left) as f64 / cooling.max(1) as f64;
+        Adam::at(step, self.rate * warmth * 0.1_f64.powf(cooled), [crate::knob("B1", 0.9), crate::knob("B2", 0.99)])
+    }
+}
+
+#[derive(Default)]
+struct Drift {
+    answer: Option<DMatrix<f64>>,
+    change: Option<DMatrix<f64>>,
+}
+
+impl Drift {
+    /// The drift up to `answer`; infinite until there have been three.
+    fn after(&mut self, answer: DMatrix<f64>) -> f64 {
+        let change = self.answer.as_ref().map(|last| &answer - last);
+        let agreement = change.as_ref().zip(self.change.as_ref()).map_or(f64::INFINITY, |(new, old)| new.dot(old));
+        let drift = agreement.max(0.0).sqrt() / answer.norm();
+        if crate::knob("TRACE", 0.0) > 0.0 {
+            eprint!("{drift:.3} ");
+        }
+        *self = Self { answer: Some(answer), change };
+        drift
+    }
+}
