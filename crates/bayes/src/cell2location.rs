@@ -60,16 +60,18 @@ use crate::{Schedule, variational};
 ///
 /// ```
 /// use cellmosaic_bayes::Cell2location;
-/// use cellmosaic_core::{nalgebra::dmatrix, *};
+/// use cellmosaic_core::{nalgebra::*, *};
 ///
 /// let genes = ["CD3E", "MS4A1", "ACTB"];
 /// let signatures = Signatures::new(dmatrix![40.0, 0.0; 0.0, 40.0; 20.0, 20.0], genes, ["T", "B"])?;
-/// let counts = Counts::from_dense(&dmatrix![280.0, 40.0, 160.0; 40.0, 280.0, 160.0], ["a", "b"], genes)?;
+/// // Spot s holds s % 9 T cells, and B cells to make eight.
+/// let cells = DMatrix::from_fn(90, 2, |spot, kind| [spot % 9, 8 - spot % 9][kind] as f64);
+/// let counts = Counts::from_dense(&(cells * signatures.values().transpose()), Names::numbered("spot", 90), genes)?;
 /// let spots = Spots::new(counts).with_cells_per_spot(CellsPerSpot::Mean(8.0))?;
 ///
 /// let fit = Cell2location::default().fit(&spots, &signatures, &Run::default())?;
-/// assert!(fit.proportions().get("a", "T").unwrap() > 0.75);
-/// assert!(fit.extras.abundance_q05.get("a", "T") < fit.extras.abundance_q95.get("a", "T"));
+/// assert!((fit.proportions().get("spot6", "T").unwrap() - 0.75).abs() < 0.05);
+/// assert!(fit.extras.abundance_q05.get("spot6", "T") < fit.extras.abundance_q95.get("spot6", "T"));
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,19 +14,19 @@
 
 mod adam;
 mod cell2location;
+mod colocation;
 mod filter;
 #[cfg(test)]
 mod golden;
 mod regression;
 mod schedule;
+mod stereoscope;
 mod variational;
 
 pub use cell2location::{Cell2location, Cell2locationExtras, Density, Network};
+pub use colocation::{Colocation, ColocationFit};
 pub use filter::GeneFilter;
 pub use regression::{Regression, RegressionFit};
 pub use schedule::Schedule;
+pub use stereoscope::{Stereoscope, StereoscopeExtras};
 pub use variational::{Posterior, Variable};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

@@ -19,7 +19,10 @@ const USUAL_RATE: f64 = 0.1;
 ///
 /// Every 100 steps the parameters are averaged and the answer (the proportions, or the signatures) is worked out.
 /// With Δ₁ and Δ₂ its last two changes, the *drift* is √(Δ₁ · Δ₂) over the answer's norm: noise cancels in the
-/// product, and steady movement does not. The fit has converged when the drift is at most `tolerance` · `rate` / 0.1.
+/// product, and steady movement does not. The fit has converged when the drift is at most `tolerance` · `rate` / 0.1
+/// twice running. The default tolerance ends a cell2location fit about where the package's 30,000 steps end. A much
+/// smaller one goes on along directions in which the objective is nearly flat, where gene sensitivities trade against
+/// the slide's mean composition; across platforms that makes the proportions worse.
 ///
 /// `accelerate` leaves the model and its objective alone, and changes how they are climbed:
 ///
@@ -35,7 +38,7 @@ pub struct Schedule {
     pub rate: f64,
     /// The most steps to take (30,000).
     pub most_steps: usize,
-    /// The drift at which the fit has converged (0.01).
+    /// The drift at which the fit has converged (0.05).
     pub tolerance: f64,
     /// Whether to stop on converging (true), or take all the steps.
     pub stop_early: bool,
@@ -45,7 +48,7 @@ pub struct Schedule {
 
 impl Default for Schedule {
     fn default() -> Self {
-        Self { rate: USUAL_RATE, most_steps: 30_000, tolerance: 0.01, stop_early: true, accelerate: true }
+        Self { rate: USUAL_RATE, most_steps: 30_000, tolerance: 0.05, stop_early: true, accelerate: true }
     }
 }
 
@@ -110,7 +113,7 @@ impl Schedule {
         }
         let warmth = ((step + 1) as f64 / WARMING as f64).min(1.0);
         let cooled = cooling.saturating_sub(steps_left) as f64 / cooling.max(1) as f64;
-        Adam::at(step, self.rate * warmth * 0.1_f64.powf(cooled), [crate::knob("B1", 0.9), crate::knob("B2", 0.99)])
+        Adam::at(step, self.rate * warmth * 0.1_f64.powf(cooled), [0.9, 0.99])
     }
 }
 
@@ -118,18 +121,18 @@ impl Schedule {
 struct Drift {
     answer: Option<DMatrix<f64>>,
     change: Option<DMatrix<f64>>,
+    last: f64,
 }
 
 impl Drift {
-    /// The drift up to `answer`; infinite until there have been three.
+    /// The larger of the last two drifts, up to `answer`; infinite until there have been four.
     fn after(&mut self, answer: DMatrix<f64>) -> f64 {
         let change = self.answer.as_ref().map(|last| &answer - last);
         let agreement = change.as_ref().zip(self.change.as_ref()).map_or(f64::INFINITY, |(new, old)| new.dot(old));
         let drift = agreement.max(0.0).sqrt() / answer.norm();
-        if crate::knob("TRACE", 0.0) > 0.0 {
-            eprint!("{drift:.3} ");
-        }
-        *self = Self { answer: Some(answer), change };
-        drift
+
+        let larger = drift.max(self.last);
+        *self = Self { answer: Some(answer), change, last: drift };
+        larger
     }
 }

@@ -43,7 +43,7 @@ use cellmosaic_numeric::simd::dispatch;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-pub use self::family::Family;
+pub use self::family::{Family, digamma_rise};
 use self::kernel::{TileGradient, TileLikelihood, TileSlopes};
 use self::layout::Layout;
 pub use self::point::Point;
@@ -70,7 +70,12 @@ impl Pass {
     /// # Errors
     /// If there is no spot, gene or type, or the shapes disagree.
     pub fn new(counts: &Counts, batches: &Groups, signatures: &DMatrix<f64>, family: Family) -> Result<Self> {
-        Self::with_phases(counts, batches, signatures, family, layout::natural_phases(counts, batches))
+        Self::with_phases(counts, batches, signatures, family, Self::natural_phases(counts, batches))
+    }
+
+    /// The most phases, up to 16, that leave every spot 700 genes, and every gene some spots of a batch, in each.
+    pub fn natural_phases(counts: &Counts, batches: &Groups) -> usize {
+        layout::natural_phases(counts, batches)
     }
 
     /// As [`new`](Self::new), cut into `phases` phases (at least 1, at most one a gene).

@@ -63,9 +63,13 @@ impl Spatial {
             all.gamma("x_fr_group2fact", [n_groups, n_types], shape, Product::power(group_size, Spread::Rows, 1.0));
         let cells = all.free("w_sf", [n_spots, n_types], expected_cells().map(|cells| cells / n_types as f64).cycle());
 
-        let rates =
-            Product::by_row(prior_detection(settings, spots, signatures, mean_cells).iter().map(|mean| 10.0 / mean));
+        let detection_by_batch = |apart| prior_detection(settings, spots, signatures, mean_cells, apart);
+        let rates = Product::by_row(detection_by_batch(settings.detection_by_batch).iter().map(|mean| 10.0 / mean));
         let batch_detection = all.gamma("detection_mean_y_e", [batches.n_groups(), 1], Product::constant(10.0), rates);
+        if settings.schedule.accelerate {
+            // Sensitivity trades against cell numbers, so from a common start batches of unlike depth part very slowly.
+            all.start_at(batch_detection, detection_by_batch(true));
+        }
         let by_batch = &settings.detection_alpha_by_batch;
         batches.names().locate(&Names::from_iter(by_batch.keys()), "batches of the spots")?;
         let alpha = |spot| by_batch.get(batches.label(spot)).copied().unwrap_or(settings.detection_alpha);
@@ -77,19 +81,8 @@ impl Spatial {
         let ambient = probes.as_ref().map_or_else(|| all.ambient(n_genes, batches.n_groups()), |probes| probes.ambient);
         let scatter = all.scatter(n_genes, batches.n_groups());
 
-        let pass = if crate::knob("PHASES", 0.0) > 0.0 {
-            Pass::with_phases(
-                spots.counts(),
-                batches,
-                signatures,
-                Family::NegativeBinomial,
-                crate::knob("PHASES", 0.0) as usize,
-            )?
-        } else if settings.schedule.accelerate {
-            Pass::new(spots.counts(), batches, signatures, Family::NegativeBinomial)?
-        } else {
-            Pass::with_phases(spots.counts(), batches, signatures, Family::NegativeBinomial, 1)?
-        };
+        let phases = if settings.schedule.accelerate { Pass::natural_phases(spots.counts(), batches) } else { 1 };
+        let pass = Pass::with_phases(spots.counts(), batches, signatures, Family::NegativeBinomial, phases)?;
         let (hierarchy, gamma, abundance_rate) = (all, None, settings.abundance_mean_to_variance);
         Ok(Self {
             hierarchy,
@@ -150,12 +143,18 @@ impl Spatial {
     }
 }
 
-/// μ_y of each batch: the mean count of a spot over that of `mean_cells` average cells.
-fn prior_detection(settings: &Cell2location, spots: &Spots, signatures: &DMatrix<f64>, mean_cells: f64) -> Vec<f64> {
+/// μ_y of each batch: the mean count of a spot (of that batch, if `apart`) over that of `mean_cells` average cells.
+fn prior_detection(
+    settings: &Cell2location,
+    spots: &Spots,
+    signatures: &DMatrix<f64>,
+    mean_cells: f64,
+    apart: bool,
+) -> Vec<f64> {
     let totals = spots.counts().row_totals();
     let per_count = settings.detection_correction * signatures.ncols() as f64 / (mean_cells * signatures.sum());
     let of_batch = |members: Vec<usize>| {
-        if settings.detection_by_batch { totals.select_rows(&members).mean() } else { totals.mean() }
+        if apart { totals.select_rows(&members).mean() } else { totals.mean() }
     };
     spots.batches().members().into_iter().map(|members| per_count * of_batch(members)).collect()
 }

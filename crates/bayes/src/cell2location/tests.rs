@@ -22,6 +22,7 @@ fn densities_and_gradients_match_the_package() {
             groups: number("n_groups") as usize,
             cells_mean_to_variance: number("N_cells_mean_var_ratio"),
             abundance_mean_to_variance: number("w_sf_mean_var_ratio"),
+            schedule: Schedule::original(),
             ..Cell2location::default()
         };
         let spots = spots(&golden).with_cells_per_spot(CellsPerSpot::Mean(number("N_cells_per_location"))).unwrap();

@@ -9,7 +9,7 @@ use crate::adam::Adam;
 
 /// A variable whose posterior is narrower than this takes steps that are smaller in proportion. Larger ones would
 /// shake it far outside its posterior, and the model would mistake that for scatter in the counts.
-const FULL_STEP_SCALE: f64 = 0.3;
+const FULL_STEP_SCALE: f64 = 0.2;
 
 /// The gradient of a log joint density with respect to the logarithm of each variable: `sampled + shapes − pulls`.
 ///
@@ -57,7 +57,7 @@ impl Ascent {
         let outputs =
             [ln_means, mean, square, sum, raw_scales, scale_mean, scale_square, scale_sum, &mut gradient.sampled];
         let inputs = tasks([&gradient.shapes, &gradient.pulls]).into_par_iter().zip(noise);
-        let step = Step { adam, inverse: 1.0 / crate::knob("SREF", FULL_STEP_SCALE), expectations: self.expectations };
+        let step = Step { adam, expectations: self.expectations };
         inputs.zip(tasks_mut(outputs.map(Vec::as_mut_slice))).for_each(|(([shapes, pulls], noise), outputs)| {
             f32::map(step, [shapes, pulls, noise], outputs);
         });
@@ -88,7 +88,7 @@ pub(crate) fn guide_slopes<R: Real>(
 #[derive(Clone, Copy)]
 struct Step {
     adam: Adam,
-    inverse: f64,
+
     expectations: bool,
 }
 
@@ -102,7 +102,7 @@ impl Formula<3, 9> for Step {
             self.adam.ascend(scale_slope, [old_scale, scale_mean, scale_square]);
         let old = old_scale.softplus();
         let ln_mean = if self.expectations {
-            step.times_plus((old * noise.like(self.inverse)).min(noise.like(1.0)), ln_mean)
+            step.times_plus((old * noise.like(1.0 / FULL_STEP_SCALE)).min(noise.like(1.0)), ln_mean)
         } else {
             let new = raw_scale.softplus();
             ((new - old) * (new + old)).times_plus(noise.like(0.5), ln_mean + step)

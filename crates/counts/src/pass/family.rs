@@ -1,10 +1,11 @@
 //! How one count scatters around its mixture.
 
-use cellmosaic_numeric::simd::{Lanes, Simd};
+use cellmosaic_numeric::simd::{Lanes, Real, Simd};
 use statrs::function::gamma::ln_gamma;
 
 use super::Point;
 use crate::Histogram;
+use crate::negative_binomial::excess_rise_at_large_size;
 
 /// Dispersions are brought into this range, where single precision holds their squares.
 const DISPERSIONS: (f32, f32) = (1e-12, 1e6);
@@ -110,12 +111,13 @@ impl Family {
     }
 }
 
-/// ψ(x + r) − ψ(r): two steps of the recurrence and then the asymptotic series, each as one difference.
+/// ψ(count + size) − ψ(size), to about 1 part in 10⁴, however small the count is beside the size.
 #[inline(always)]
-pub(crate) fn digamma_rise<S: Simd>(count: Lanes<S>, size: Lanes<S>) -> Lanes<S> {
-    let (next, shifted) = (size + 1.0, size + 2.0);
+pub fn digamma_rise<R: Real>(count: R, size: R) -> R {
+    // Two steps of the recurrence and then the asymptotic series, each written as one difference.
+    let (next, shifted) = (size + size.like(1.0), size + size.like(2.0));
     let steps = count / (size * (size + count)) + count / (next * (next + count));
-    steps + (count / shifted).ln_1p() + crate::negative_binomial::excess_rise_at_large_size(count, shifted)
+    steps + (count / shifted).ln_1p() + excess_rise_at_large_size(count, shifted)
 }
 
 /// lnΓ(x + r) − lnΓ(r): two steps of the recurrence and then Stirling's series.

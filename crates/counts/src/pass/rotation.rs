@@ -6,6 +6,8 @@ use rayon::prelude::*;
 use super::{Pass, Point};
 
 const ENTRIES_PER_TASK: usize = 8192;
+/// The weight of the newest gradient in a running mean. At 1, stale gradients make momentum oscillate.
+const FORGETTING: f64 = 0.25;
 
 /// Estimates the gradient of a [`Pass`] from one phase at a time, for the steps of an optimiser.
 ///
@@ -39,10 +41,7 @@ impl Rotation {
             }
             let tasks: Vec<_> =
                 chunks(&mut gradient).zip(chunks(&mut self.memories[phase])).zip(chunks(&mut self.total)).collect();
-            let correct = Correct {
-                phases: phases as f64,
-                forgetting: std::env::var("FORGET").map_or(0.25, |v| v.parse().unwrap()),
-            };
+            let correct = Correct { phases: phases as f64 };
             tasks
                 .into_par_iter()
                 .for_each(|((gradient, memory), total)| f32::map(correct, [], [gradient, memory, total]));
@@ -56,14 +55,13 @@ impl Rotation {
 #[derive(Clone, Copy)]
 struct Correct {
     phases: f64,
-    forgetting: f64,
 }
 
 impl Formula<0, 3> for Correct {
     #[inline(always)]
     fn apply<R: Real>(self, _: [R; 0], [gradient, memory, total]: [R; 3]) -> [R; 3] {
         let surprise = gradient - memory;
-        let learned = surprise * gradient.like(self.forgetting);
+        let learned = surprise * gradient.like(FORGETTING);
         [surprise.times_plus(gradient.like(self.phases), total), memory + learned, total + learned]
     }
 }

@@ -1,0 +1,5 @@
+//! Whole fits on planted truth.
+
+mod cell2location;
+mod reference;
+mod tissue;
