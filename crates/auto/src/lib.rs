@@ -1,1 +1,32 @@
-//! The default cell-type deconvolution method of cellmosaic.
+//! The default cell-type deconvolution method of cellmosaic: one call, with no tuning.
+//!
+//! [`Auto`] has the model and an example. [`AutoExtras`] says how far to trust a fit, and [`PlatformEffect`] lets
+//! slides be fitted apart and still be compared.
+
+mod adapt;
+mod bulk;
+mod cells;
+mod constants;
+mod dictionary;
+mod extras;
+mod fitted;
+mod kernel;
+mod labelled;
+mod method;
+mod neighbourhood;
+mod passes;
+mod platform;
+mod polish;
+mod resolution;
+mod rows;
+mod sample;
+mod self_test;
+mod states;
+mod uncertainty;
+mod unexplained;
+
+pub use constants::Constants;
+pub use extras::AutoExtras;
+pub use method::Auto;
+pub use platform::PlatformEffect;
+pub use resolution::ConfusablePair;

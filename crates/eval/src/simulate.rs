@@ -2,7 +2,7 @@
 
 mod design;
 mod fields;
-mod molecules;
+pub(crate) mod molecules;
 
 use cellmosaic_core::{CellsPerSpot, Error, Groups, Names, Note, Positions, Reference, Result, Run};
 use cellmosaic_core::{Signatures, Sources, Spots, Stream, Table, setting};

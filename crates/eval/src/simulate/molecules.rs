@@ -11,7 +11,7 @@ const STAGE: &str = "simulating";
 /// Up to this many molecules a gene, drawing each molecule is quicker than a Poisson count for each gene.
 const SHALLOW: f64 = 3.0;
 
-pub(super) fn from_signatures(
+pub(crate) fn from_signatures(
     signatures: &Signatures,
     truth: &Table,
     sensitivities: &[f64],

@@ -1,0 +1,97 @@
+//! What `auto` says about its own answer.
+
+use cellmosaic_core::{Extras, Names, Output, Table};
+use nalgebra::DMatrix;
+
+use crate::{ConfusablePair, PlatformEffect};
+
+/// How sure [`Auto`](crate::Auto) is, and whether to trust it.
+///
+/// A table of spots has a row for every spot given, with zeros for those that were not fitted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AutoExtras {
+    /// Spots × types: the probability that the spot holds a cell of the type.
+    pub presence: Table,
+    /// Spots × 1: the share of the spot's counts that lie within counting noise of the fit. 1 is best.
+    pub fit_score: Table,
+    /// Spots × 1: the share of the spot's RNA that no type explains. A patch of high values suggests a missing type.
+    pub unexplained: Table,
+    /// The genes behind the unexplained share, most telling first. `excess_share` is how much more of the
+    /// unexplained profile a gene is than of the nearest mixture of known types, and `fold` how many times more.
+    pub unexplained_genes: Table,
+    /// The pairs of types that a usual spot's counts cannot tell apart, worst first.
+    pub confusable_pairs: Vec<ConfusablePair>,
+    /// Types × `pearson`, `rmse` and `bias`, on mixtures made from the reference at the slide's depth. They have no
+    /// platform effect, so a type that does badly here will not do better on the slide.
+    pub self_test: Table,
+    /// How the slides differ from the reference; [`Auto::fit_with`](crate::Auto::fit_with) takes it back.
+    pub platform: PlatformEffect,
+    /// The weight of a spot's neighbours in its prior, from 0 (they say nothing about it) to 0.9.
+    pub borrowed: f64,
+}
+
+impl AutoExtras {
+    fn pairs_table(&self) -> Option<Table> {
+        let pairs = &self.confusable_pairs;
+        let values = pairs.iter().flat_map(|pair| [pair.correlation, pair.standard_error]);
+        let names: Names = pairs.iter().map(|pair| pair.types.join(" | ")).collect();
+        let table =
+            Table::new(DMatrix::from_row_iterator(pairs.len(), 2, values), names, ["correlation", "standard_error"]);
+        table.ok().filter(|_| !pairs.is_empty())
+    }
+}
+
+impl Extras for AutoExtras {
+    fn outputs(&self) -> Vec<Output> {
+        let (pairs, by_gene) = (self.pairs_table(), self.platform.by_gene().ok());
+        let genes = Some(&self.unexplained_genes).filter(|genes| !genes.rows().is_empty());
+        let tables = [
+            ("presence", "The probability that the spot holds at least one cell of the type.", Some(&self.presence)),
+            (
+                "fit_score",
+                "The share of a spot's counts that lie within counting noise of the fit; 1 is best.",
+                Some(&self.fit_score),
+            ),
+            (
+                "unexplained",
+                "The share of a spot's RNA that no reference type explains; a patch of high values suggests a missing type.",
+                Some(&self.unexplained),
+            ),
+            ("unexplained_genes", "The genes behind the unexplained share, most telling first.", genes),
+            (
+                "confusable_pairs",
+                "Types that the counts cannot tell apart: trust their sum more than either.",
+                pairs.as_ref(),
+            ),
+            (
+                "self_test",
+                "Recovery of mixtures made from the reference; a type with a low correlation here will not do better on the slide.",
+                Some(&self.self_test),
+            ),
+            (
+                "platform_effect",
+                "How much more of each gene the slides detect than the reference, and the gene's weight in the fit.",
+                by_gene.as_ref(),
+            ),
+        ];
+        let numbers = [
+            (
+                "platform_spread",
+                "How far the slides are from the reference: under 0.3 on one platform, over 1 across platforms.",
+                self.platform.spread(),
+            ),
+            (
+                "dispersion",
+                "The scatter about the fit, in units of counting noise; 1 is a perfect model.",
+                self.platform.dispersion(),
+            ),
+            (
+                "neighbour_weight",
+                "The weight of a spot's neighbours in its prior, as learned from the slides.",
+                self.borrowed,
+            ),
+        ];
+        let tables = tables.into_iter().filter_map(|(name, about, table)| Some(Output::new(name, about, table?)));
+        tables.chain(numbers.map(|(name, about, number)| Output::new(name, about, number))).collect()
+    }
+}

@@ -1,0 +1,130 @@
+//! From matched counts to shares of cells.
+
+use cellmosaic_core::{Counts, Matched, Note, Result, Run, Sources};
+use cellmosaic_numeric::stats::median;
+use nalgebra::{DMatrix, DVector};
+
+use crate::bulk::{self, Bulk, Totals};
+use crate::dictionary::Dictionary;
+use crate::passes::{Model, Passes};
+use crate::resolution::Resolution;
+use crate::rows::{Rows, normalize};
+use crate::sample::Sample;
+use crate::states::{self, States};
+use crate::{Auto, PlatformEffect, adapt, cells, polish};
+
+/// The most non-zeros × states of a pass. A larger slide gets fewer states for each type, down to one.
+const MOST_WORK: usize = 1_500_000_000;
+/// The most spots × states, whose weights are kept between the passes.
+const MOST_WEIGHTS: usize = 30_000_000;
+
+/// What a fit starts from.
+pub(crate) struct Inputs<'a> {
+    pub(crate) matched: &'a Matched,
+    pub(crate) totals: Totals,
+    /// Genes × types shares of RNA.
+    pub(crate) profiles: DMatrix<f64>,
+    /// A sample of the reference's cells of each type.
+    pub(crate) cells: Option<Vec<Counts>>,
+    pub(crate) bulk: Bulk,
+    /// The genes' weights, before the slide's scatter is known.
+    pub(crate) gene_weights: Vec<f32>,
+}
+
+/// The shares of every spot, with what was learned on the way.
+pub(crate) struct Fitted {
+    pub(crate) passes: Passes,
+    pub(crate) platform: PlatformEffect,
+    /// The RNA in one cell of each type.
+    pub(crate) sizes: Vec<f64>,
+    /// The cells in each spot.
+    pub(crate) cells: Vec<f32>,
+    pub(crate) resolution: Resolution,
+    pub(crate) notes: Vec<Note>,
+}
+
+impl<'a> Inputs<'a> {
+    pub(crate) fn new(matched: &'a Matched, sources: &Sources, settings: &Auto, run: &Run) -> Result<Self> {
+        let (signatures, constants, totals) = (matched.signatures(), &settings.constants, Totals::of(matched));
+        let profiles = states::floored_profiles(signatures, constants.floor);
+        let cells = sources.reference().map(|reference| states::sample_cells(matched, reference, run)).transpose()?;
+        let frequency = |index: usize| signatures.cells_per_type().map_or(1, |cells| cells[index].max(1)) as f64;
+        let expected_rna: DVector<f64> =
+            signatures.totals().map_with_location(|index, _, size| size * frequency(index));
+        let bulk = bulk::fit(&profiles, &expected_rna, &totals.by_gene);
+        let reliability = cells.as_ref().map(|cells| states::reliability(cells, constants));
+        let weight = |(gene, total): (usize, &f64)| {
+            let reliability = reliability.as_ref().map_or(1.0, |weights| weights[gene]);
+            (reliability / (1.0 + constants.gene_noise * total / matched.n_spots() as f64)) as f32
+        };
+        let gene_weights = totals.by_gene.iter().enumerate().map(weight).collect();
+        Ok(Self { matched, totals, profiles, cells, bulk, gene_weights })
+    }
+
+    pub(crate) fn fit(&self, given: Option<&PlatformEffect>, settings: &Auto, run: &Run) -> Result<Fitted> {
+        let (matched, constants, layout) = (self.matched, &settings.constants, self.matched.layout());
+        let (states, mut platform) = match given {
+            Some(given) => {
+                given.aligned(matched).map(|effect| (self.states(effect.states_per_type, settings, run), effect))?
+            }
+            None => self.learn(settings, run)?,
+        };
+        let dictionary = Dictionary::new(&states, &platform.factor_rows(), platform.gene_weights());
+        let (sizes, usual_size) = cells::sizes(matched, &platform, constants);
+        let model = Model { states: &states, dictionary: &dictionary, sizes: &sizes, excess: platform.excess() };
+        let mut passes = model.fit(matched, &layout, settings, run)?;
+
+        let known = layout.cells_per_spot();
+        let (cells, note) = cells::numbers(known, &passes, &platform, matched.signatures().scale(), usual_size);
+        if given.is_none() {
+            platform.background = polish::background(&passes.shares, &sizes, known.mean(), &platform, constants);
+            platform.cell_factors = cells::factors_from_nuclei(known, &passes);
+        }
+        let mut usual_rna =
+            Vec::from_iter(passes.shares.weighted_sum(|_| 1.0).iter().zip(&sizes).map(|(n, size)| (n * size) as f32));
+        normalize(&mut usual_rna);
+        let depth = median(&mut Vec::from_iter(passes.spots.iter().map(|spot| f64::from(spot.depth))));
+        let resolution = Resolution::new(&dictionary.by_type(&states), &usual_rna, depth / platform.dispersion());
+        polish::polish(&mut passes, &sizes, &cells, resolution.usual_error(), &platform, constants);
+        Ok(Fitted { passes, platform, sizes, cells, resolution, notes: Vec::from_iter(note) })
+    }
+
+    fn learn(&self, settings: &Auto, run: &Run) -> Result<(States, PlatformEffect)> {
+        let room = (MOST_WORK / self.totals.non_zeros.max(1)).min(MOST_WEIGHTS / self.matched.n_spots());
+        let most =
+            self.cells.as_ref().map_or(1, |cells| states::states_that_fit(cells, settings.states_per_type, room));
+        let states = self.states(most, settings, run);
+        let adapted = adapt::adapt(
+            &self.sample(states.len()),
+            &states,
+            &self.bulk,
+            &self.gene_weights,
+            &settings.constants,
+            run,
+        )?;
+        Ok((states, PlatformEffect::new(self.matched, adapted, self.bulk.spread, most)))
+    }
+
+    fn states(&self, most: usize, settings: &Auto, run: &Run) -> States {
+        match self.cells.as_ref().filter(|_| most > 1) {
+            Some(cells) => States::of_cells(&self.profiles, cells, most, settings.constants.state_shrinkage, run),
+            None => States::of_types(&self.profiles),
+        }
+    }
+
+    pub(crate) fn sample(&self, n_states: usize) -> Sample {
+        Sample::of(self.matched, self.totals.non_zeros, n_states)
+    }
+
+    /// One profile for each type, with the bulk's factor for each gene.
+    pub(crate) fn types_by_bulk(&self) -> Dictionary {
+        let rates = Rows::build(self.profiles.nrows(), self.profiles.ncols(), |gene, row| {
+            row.iter_mut()
+                .zip(&self.profiles.row(gene))
+                .for_each(|(to, rate)| *to = (rate * self.bulk.ratios[gene]) as f32);
+        });
+        let mean_count = |total: &f64| total / self.matched.n_spots() as f64;
+        let weight = |total| (1.0 + 0.01 * mean_count(total)).recip() as f32;
+        Dictionary::of_rates(rates, &Vec::from_iter(self.totals.by_gene.iter().map(weight)))
+    }
+}

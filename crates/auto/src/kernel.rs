@@ -1,0 +1,271 @@
+//! The one hot loop: the gradient of a Poisson mixture over the non-zeros, and the steps that climb it.
+
+use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
+
+use crate::rows::{Rows, padded};
+
+/// No share falls below this, so that it can come back and its products stay normal numbers.
+pub(crate) const LEAST_SHARE: f32 = 1e-7;
+const LEAST_MEAN: f32 = 1e-20;
+/// Non-zeros taken together, so that their sums and divisions overlap.
+const GROUP: usize = 4;
+/// Momentum changes a share by at most this factor a step.
+const LONGEST_LEAP: f32 = 3.0;
+
+/// The non-zeros of one row or column of the counts.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entries {
+    pub(crate) indices: Vec<u32>,
+    pub(crate) values: Vec<f32>,
+}
+
+impl Entries {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, f32)> + Clone + '_ {
+        self.indices.iter().map(|&index| index as usize).zip(self.values.iter().copied())
+    }
+
+    pub(crate) fn push(&mut self, index: usize, value: f32) {
+        self.indices.push(index as u32);
+        self.values.push(value);
+    }
+
+    /// Becomes the weighted shares of `counts`, and returns their weighted total.
+    pub(crate) fn set_shares(&mut self, counts: impl Iterator<Item = (usize, f32)>, gene_weights: &[f32]) -> f32 {
+        self.indices.clear();
+        self.values.clear();
+        let mut total = 0.0;
+        counts.for_each(|(gene, count)| {
+            let value = count * gene_weights[gene];
+            total += value;
+            self.push(gene, value);
+        });
+        let total = total.max(LEAST_MEAN);
+        self.values.iter_mut().for_each(|value| *value /= total);
+        total
+    }
+}
+
+/// Writes `means[i] = table[i] · weights` for each entry, and `gradient = Σ table[i] · value[i] / means[i]`.
+///
+/// With a spot's counts and genes × states, this is the spot's gradient; with a gene's counts and spots × states,
+/// the gene's. `weights` and `gradient` are padded rows.
+pub(crate) fn sweep(table: &Rows, entries: &Entries, weights: &[f32], gradient: &mut [f32], means: &mut Vec<f32>) {
+    means.resize(entries.indices.len(), 0.0);
+    dispatch(Sweep { table, entries, weights, gradient, means });
+}
+
+struct Sweep<'a> {
+    table: &'a Rows,
+    entries: &'a Entries,
+    weights: &'a [f32],
+    gradient: &'a mut [f32],
+    means: &'a mut [f32],
+}
+
+impl WithSimd for Sweep<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        self.gradient.fill(0.0);
+        // A stride known when compiling unrolls the loops and drops their bounds checks.
+        match self.table.stride() / S::F32_LANES {
+            1 => self.run(simd, S::F32_LANES),
+            2 => self.run(simd, 2 * S::F32_LANES),
+            3 => self.run(simd, 3 * S::F32_LANES),
+            4 => self.run(simd, 4 * S::F32_LANES),
+            5 => self.run(simd, 5 * S::F32_LANES),
+            6 => self.run(simd, 6 * S::F32_LANES),
+            7 => self.run(simd, 7 * S::F32_LANES),
+            8 => self.run(simd, 8 * S::F32_LANES),
+            vectors => self.run(simd, vectors * S::F32_LANES),
+        }
+    }
+}
+
+impl Sweep<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S, stride: usize) {
+        let (table, weights, gradient) = (self.table.values(), &self.weights[..stride], &mut self.gradient[..stride]);
+        let (indices, last_indices) = self.entries.indices.as_chunks::<GROUP>();
+        let (values, last_values) = self.entries.values.as_chunks::<GROUP>();
+        let (means, last_means) = self.means.as_chunks_mut::<GROUP>();
+        for ((indices, values), means) in indices.iter().zip(values).zip(means) {
+            *means = add_group(simd, table, weights, gradient, indices, values);
+        }
+        for ((&index, &value), mean) in last_indices.iter().zip(last_values).zip(last_means) {
+            [*mean] = add_group(simd, table, weights, gradient, &[index], &[value]);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_group<S: Simd, const N: usize>(
+    simd: S,
+    table: &[f32],
+    weights: &[f32],
+    gradient: &mut [f32],
+    indices: &[u32; N],
+    values: &[f32; N],
+) -> [f32; N] {
+    let (stride, zero) = (weights.len(), Lanes::splat(simd, 0.0));
+    let (mut rows, mut sums, mut means) = ([weights; N], [zero; N], [0.0; N]);
+    for entry in 0..N {
+        rows[entry] = &table[indices[entry] as usize * stride..][..stride];
+    }
+    for vector in 0..stride / S::F32_LANES {
+        let at = vector * S::F32_LANES;
+        let weights = Lanes::load(simd, &weights[at..]);
+        for entry in 0..N {
+            sums[entry] = Lanes::load(simd, &rows[entry][at..]).mul_add(weights, sums[entry]);
+        }
+    }
+    let mut ratios = [zero; N];
+    for entry in 0..N {
+        means[entry] = sums[entry].sum() + LEAST_MEAN;
+        ratios[entry] = Lanes::splat(simd, values[entry] / means[entry]);
+    }
+    for vector in 0..stride / S::F32_LANES {
+        let at = vector * S::F32_LANES;
+        let mut sum = Lanes::load(simd, &gradient[at..]);
+        for entry in 0..N {
+            sum = Lanes::load(simd, &rows[entry][at..]).mul_add(ratios[entry], sum);
+        }
+        sum.store(&mut gradient[at..]);
+    }
+    means
+}
+
+/// Pseudo-counts that pull a spot's shares of cells towards what was expected. Both slices are padded rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Prior<'a> {
+    /// The pseudo-counts, as a share of the spot's own.
+    pub(crate) strength: f32,
+    /// The expected share of cells of each state.
+    pub(crate) expected: &'a [f32],
+    /// The cells of each state that give one count.
+    pub(crate) cells_per_count: &'a [f32],
+}
+
+/// The working memory for fitting one spot after another.
+pub(crate) struct Solver {
+    /// The spot, as weighted shares.
+    pub(crate) entries: Entries,
+    /// The fitted share of counts at each entry, as of the last step.
+    pub(crate) means: Vec<f32>,
+    gradient: Vec<f32>,
+    ahead: Vec<f32>,
+}
+
+impl Solver {
+    pub(crate) fn new(width: usize) -> Self {
+        let row = vec![0.0; padded(width)];
+        Self { entries: Entries::default(), means: Vec::new(), gradient: row.clone(), ahead: row }
+    }
+
+    /// Takes EM steps with Nesterov's momentum on the logarithms of `shares`, a padded row.
+    pub(crate) fn climb(&mut self, table: &Rows, shares: &mut [f32], prior: Option<Prior<'_>>, steps: usize) {
+        self.ahead.copy_from_slice(shares);
+        for step in 1..=steps {
+            sweep(table, &self.entries, &self.ahead, &mut self.gradient, &mut self.means);
+            let momentum = step as f32 / (step + 2) as f32;
+            dispatch(Step { shares, ahead: &mut self.ahead, gradient: &self.gradient, prior, momentum });
+        }
+        shares[table.width()..].fill(0.0);
+    }
+}
+
+struct Step<'a> {
+    shares: &'a mut [f32],
+    ahead: &'a mut [f32],
+    gradient: &'a [f32],
+    prior: Option<Prior<'a>>,
+    momentum: f32,
+}
+
+impl WithSimd for Step<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let starts = (0..self.shares.len()).step_by(S::F32_LANES);
+        let mut cells = Lanes::splat(simd, 0.0);
+        if let Some(prior) = self.prior {
+            for at in starts.clone() {
+                cells += Lanes::load(simd, &self.ahead[at..]) * Lanes::load(simd, &prior.cells_per_count[at..]);
+            }
+        }
+        let per_cell = (cells.sum() + LEAST_MEAN).recip();
+        for at in starts {
+            let mut next = Lanes::load(simd, &self.ahead[at..]) * Lanes::load(simd, &self.gradient[at..]);
+            if let Some(prior) = self.prior {
+                let rate = Lanes::load(simd, &prior.cells_per_count[at..]) * (prior.strength * per_cell);
+                next = (next + Lanes::load(simd, &prior.expected[at..]) * prior.strength) / (rate + 1.0);
+            }
+            let least = next.constant(LEAST_SHARE);
+            let (next, last) = (next.max(least), Lanes::load(simd, &self.shares[at..]).max(least));
+            let change = (next / last).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP);
+            (next * (change.ln() * self.momentum).exp()).store(&mut self.ahead[at..]);
+            next.store(&mut self.shares[at..]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table(genes: usize, width: usize) -> Rows {
+        let entry = |gene: usize, state: usize| 0.05 + ((gene * 37 + state * 11 + gene * state) % 17) as f32;
+        let totals: Vec<f32> = (0..width).map(|state| (0..genes).map(|gene| entry(gene, state)).sum()).collect();
+        Rows::build(genes, width, |gene, row| {
+            row.iter_mut().enumerate().for_each(|(state, value)| *value = entry(gene, state) / totals[state]);
+        })
+    }
+
+    fn row(values: &[f32]) -> Vec<f32> {
+        Rows::build(1, values.len(), |_, row| row.copy_from_slice(values)).values().to_vec()
+    }
+
+    fn exact_spot(table: &Rows, shares: &[f32]) -> Solver {
+        let mut solver = Solver::new(table.width());
+        let mean = |gene| (gene, table.row(gene).iter().zip(shares).map(|(rate, share)| rate * share).sum());
+        solver.entries.set_shares((0..table.len()).map(mean), &vec![1.0; table.len()]);
+        solver
+    }
+
+    #[test]
+    fn the_sweep_matches_plain_loops_at_every_width_and_length() {
+        for (width, len) in (1..150).step_by(3).zip((0..11).cycle()) {
+            let (table, mut entries) = (table(40, width), Entries::default());
+            (0..len).for_each(|entry| entries.push(3 * entry + 1, 1.0 + entry as f32));
+            let weights = row(&Vec::from_iter((0..width).map(|state| 1.0 / (1 + state) as f32)));
+            let (mut gradient, mut means) = (vec![9.0; weights.len()], Vec::new());
+            sweep(&table, &entries, &weights, &mut gradient, &mut means);
+            let mut expected = vec![0.0; width];
+            for ((gene, count), found) in entries.iter().zip(means) {
+                let mean: f32 = table.row(gene).iter().zip(&weights).map(|(rate, weight)| rate * weight).sum();
+                // Only the order of single-precision sums differs.
+                assert!((found / mean - 1.0).abs() < 1e-5);
+                expected.iter_mut().zip(table.row(gene)).for_each(|(sum, rate)| *sum += rate * count / mean);
+            }
+            assert!(gradient.iter().zip(expected).all(|(found, expected)| (found - expected).abs() <= 1e-5 * expected));
+        }
+    }
+
+    #[test]
+    fn climbing_recovers_an_exact_mixture() {
+        let (table, truth) = (table(60, 3), [0.7, 0.0, 0.3]);
+        let mut shares = row(&[1.0 / 3.0; 3]);
+        exact_spot(&table, &truth).climb(&table, &mut shares, None, 100);
+        assert!(shares.iter().zip(truth).all(|(found, truth)| (found - truth).abs() < 2e-3), "{shares:?}");
+    }
+
+    #[test]
+    fn a_strong_prior_sets_the_shares_of_cells() {
+        let (table, mut shares) = (table(60, 2), row(&[0.5, 0.5]));
+        let prior = Prior { strength: 1000.0, expected: &row(&[0.5, 0.5]), cells_per_count: &row(&[1.0, 3.0]) };
+        exact_spot(&table, &[0.1, 0.9]).climb(&table, &mut shares, Some(prior), 30);
+        assert!((shares[0] / shares[1] - 3.0).abs() < 0.02, "{shares:?}");
+    }
+}

@@ -1,0 +1,74 @@
+//! How finely the counts can tell the types apart.
+
+use cellmosaic_core::Names;
+use cellmosaic_numeric::{gram, stats::median};
+use nalgebra::DMatrix;
+
+use crate::dictionary::Dictionary;
+
+/// A share lies between 0 and 1 whatever the counts, which gives it this precision for free.
+const BOUNDED_PRECISION: f64 = 12.0;
+/// A pair is confusable if its errors are at least this opposed …
+const OPPOSED: f64 = -0.5;
+/// … and the share of RNA that could pass from one to the other is at least this large.
+const TROUBLING_ERROR: f64 = 0.04;
+
+/// Two cell types whose sum is known much better than the split between them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ConfusablePair {
+    /// The two types.
+    pub types: [String; 2],
+    /// The correlation of their errors; near −1, what one gains the other loses.
+    pub correlation: f64,
+    /// The standard error of the share of a usual spot's RNA that passes from one to the other.
+    pub standard_error: f64,
+}
+
+/// The covariance of the errors in the shares of RNA of a usual spot.
+pub(crate) struct Resolution {
+    covariance: DMatrix<f64>,
+    depth: f64,
+}
+
+impl Resolution {
+    /// Inverts the Fisher information of `depth` independent counts at the mixture `shares` of `types`.
+    pub(crate) fn new(types: &Dictionary, shares: &[f32], depth: f64) -> Self {
+        let mut scaled = types.table.clone();
+        scaled.update(|gene, rates| {
+            let mean: f32 = rates.iter().zip(shares).map(|(rate, share)| rate * share).sum();
+            let scale = (types.gene_weights[gene] / mean).sqrt();
+            rates.iter_mut().for_each(|rate| *rate *= scale);
+        });
+        let bound = DMatrix::identity(shares.len(), shares.len());
+        let information = gram(&scaled.to_matrix()) * depth + &bound * BOUNDED_PRECISION;
+        let covariance = information.cholesky().map_or(bound / BOUNDED_PRECISION, |factor| factor.inverse());
+        Self { covariance, depth }
+    }
+
+    /// Each type's standard error, times the root of the depth.
+    pub(crate) fn errors(&self) -> Vec<f64> {
+        self.covariance.diagonal().iter().map(|variance| (variance * self.depth).sqrt()).collect()
+    }
+
+    pub(crate) fn usual_error(&self) -> f64 {
+        median(&mut self.errors())
+    }
+
+    /// The confusable pairs, worst first.
+    pub(crate) fn confusable(&self, types: &Names) -> Vec<ConfusablePair> {
+        let pair = |first: usize, second: usize| {
+            let [one, other, both] = [(first, first), (second, second), (first, second)].map(|at| self.covariance[at]);
+            ConfusablePair {
+                types: [types[first].clone(), types[second].clone()],
+                correlation: both / (one * other).sqrt(),
+                standard_error: (one + other - 2.0 * both).max(0.0).sqrt() / 2.0,
+            }
+        };
+        let mut pairs: Vec<ConfusablePair> = (0..types.len())
+            .flat_map(|second| (0..second).map(move |first| pair(first, second)))
+            .filter(|pair| pair.correlation < OPPOSED && pair.standard_error > TROUBLING_ERROR)
+            .collect();
+        pairs.sort_by(|first, second| second.standard_error.total_cmp(&first.standard_error));
+        pairs
+    }
+}

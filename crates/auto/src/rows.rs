@@ -1,0 +1,125 @@
+//! A single-precision matrix whose rows split into whole SIMD vectors.
+
+use cellmosaic_numeric::simd::{Simd, WithSimd, dispatch};
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+/// Rows are handed to threads, and summed, in tiles of this many.
+pub(crate) const TILE: usize = 32;
+
+/// A matrix stored by row. The padding at the end of each row is zero.
+#[derive(Clone, Debug)]
+pub(crate) struct Rows {
+    values: Vec<f32>,
+    width: usize,
+    stride: usize,
+}
+
+/// The length of a padded row of `width` values.
+pub(crate) fn padded(width: usize) -> usize {
+    struct LaneCount;
+    impl WithSimd for LaneCount {
+        type Output = usize;
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            S::F32_LANES
+        }
+    }
+    width.next_multiple_of(dispatch(LaneCount))
+}
+
+impl Rows {
+    pub(crate) fn zeros(len: usize, width: usize) -> Self {
+        let stride = padded(width);
+        Self { values: vec![0.0; len * stride], width, stride }
+    }
+
+    /// The matrix whose rows `fill` writes, given their index.
+    pub(crate) fn build(len: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Self {
+        let mut rows = Self::zeros(len, width);
+        rows.update(fill);
+        rows
+    }
+
+    /// Changes every row, on all threads.
+    pub(crate) fn update(&mut self, change: impl Fn(usize, &mut [f32]) + Sync) {
+        let width = self.width;
+        self.padded_rows_mut().enumerate().for_each(|(index, row)| change(index, &mut row[..width]));
+    }
+
+    pub(crate) fn padded_rows_mut(&mut self) -> impl IndexedParallelIterator<Item = &mut [f32]> {
+        self.values.par_chunks_mut(self.stride).with_min_len(TILE)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.values.len() / self.stride
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    pub(crate) fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// Every row, padding included.
+    pub(crate) fn values(&self) -> &[f32] {
+        &self.values
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, index: usize) -> &[f32] {
+        &self.values[index * self.stride..][..self.width]
+    }
+
+    pub(crate) fn row_mut(&mut self, index: usize) -> &mut [f32] {
+        &mut self.values[index * self.stride..][..self.width]
+    }
+
+    #[inline]
+    pub(crate) fn padded_row(&self, index: usize) -> &[f32] {
+        &self.values[index * self.stride..][..self.stride]
+    }
+
+    /// The sum of the rows, each times its `weight`.
+    pub(crate) fn weighted_sum(&self, weight: impl Fn(usize) -> f32) -> Vec<f64> {
+        let mut sums = vec![0.0; self.width];
+        for index in 0..self.len() {
+            let weight = weight(index);
+            sums.iter_mut().zip(self.row(index)).for_each(|(sum, value)| *sum += f64::from(weight * value));
+        }
+        sums
+    }
+
+    pub(crate) fn to_matrix(&self) -> DMatrix<f64> {
+        let mut matrix = DMatrix::zeros(self.len(), self.width);
+        for start in (0..self.len()).step_by(TILE) {
+            for column in 0..self.width {
+                for index in start..self.len().min(start + TILE) {
+                    matrix[(index, column)] = f64::from(self.values[index * self.stride + column]);
+                }
+            }
+        }
+        matrix
+    }
+}
+
+/// Scales `values` to sum to 1, and returns what they summed to.
+#[inline]
+pub(crate) fn normalize(values: &mut [f32]) -> f32 {
+    let total: f32 = values.iter().sum();
+    let scale = total.max(f32::MIN_POSITIVE).recip();
+    values.iter_mut().for_each(|value| *value *= scale);
+    total
+}
+
+/// At most `most` of the indices below `len`, spread evenly but out of step with any lattice.
+pub(crate) fn spread_indices(len: usize, most: usize) -> Vec<usize> {
+    const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+    let kept = most.min(len);
+    let pick = |block: usize| {
+        let (start, end) = (block * len / kept, (block + 1) * len / kept);
+        start + ((block as f64 * GOLDEN_RATIO).fract() * (end - start) as f64) as usize
+    };
+    (0..kept).map(pick).collect()
+}
