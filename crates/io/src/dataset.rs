@@ -139,6 +139,15 @@ impl Dataset {
         self.notes.extend(harmonise_genes(&mut self.var, &mut other.var));
     }
 
+    /// Names the genes after a column of [`var`](Self::var), such as `feature_name`. A gene with no entry keeps its name.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn name_genes_by(&mut self, column: &str) -> Result<()> {
+        self.var.rows = genes::names_from(self.var.require(column)?, &self.var.rows);
+        Ok(())
+    }
+
     fn check_counts(&self) -> Result<()> {
         let refuse = |found: &String| Err(Error::NoCounts { path: self.path.clone(), found: found.clone() });
         self.lacks_counts.as_ref().map_or(Ok(()), refuse)

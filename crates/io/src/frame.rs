@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use cellmosaic_core::{Groups, Names, Note};
 
 use crate::error::{InFile, list, quote};
-use crate::names::{Join, heading_key};
+use crate::names::{Join, heading_key, unify_spellings};
 use crate::text::{NumberReader, is_missing};
 use crate::{Error, Result};
 
@@ -206,12 +206,20 @@ impl Frame {
 
     /// A column of cell types, with `None` where the label is missing or is one such as `unknown` or `unassigned`.
     ///
+    /// In a text table, labels that differ only in letter case or in how accents are stored take their commonest
+    /// spelling.
+    ///
     /// # Errors
     /// If there is no such column.
     pub fn cell_types(&self, name: &str) -> Result<Vec<Option<Cow<'_, str>>>> {
         const NO_LABEL: [&str; 7] = ["unknown", "unassigned", "unlabelled", "unlabeled", "na", "n/a", "nan"];
         let is_type = |label: &Cow<'_, str>| !NO_LABEL.iter().any(|none| label.eq_ignore_ascii_case(none));
-        Ok(self.require(name)?.labels().map(|label| label.filter(is_type)).collect())
+        let column = self.require(name)?;
+        let mut types: Vec<_> = column.labels().map(|label| label.filter(is_type)).collect();
+        if let Cells::Written { .. } = column.0 {
+            unify_spellings(&mut types);
+        }
+        Ok(types)
     }
 
     /// A column as numbers, with NaN where one is missing. True is 1 and false is 0.

@@ -7,6 +7,7 @@
 //! | Look before reading, or choose columns | [`open`], which gives a [`Dataset`]; [`inspect`] |
 //! | Write a table | [`write_table`], [`write_labels`] |
 //! | Write .h5ad | `write_result`, `write_spots`, `write_reference`, `write_matrix` |
+//! | Write any other file, whole or not at all | [`write_whole`] |
 //! | Write several files, all or none | [`OutputFolder`] |
 //!
 //! ```
@@ -64,6 +65,6 @@ pub use measurements::{Measurements, read_measurements};
 pub use names::align_table;
 pub use open::{GenesIn, OpenOptions, open, open_with};
 pub use tables::{read_frame, read_positions, read_signatures, read_table};
-pub use write::{OutputFolder, check_not_input, format_table, write_labels, write_table};
+pub use write::{OutputFolder, check_not_input, format_table, write_labels, write_table, write_whole};
 #[cfg(feature = "hdf5")]
 pub use write::{ResultFile, SavedResult, read_result, write_matrix, write_reference, write_result, write_spots};

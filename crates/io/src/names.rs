@@ -1,6 +1,7 @@
 //! Joining names that two programs spelled differently.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use cellmosaic_core::{Names, Note, Table};
 use unicode_normalization::UnicodeNormalization;
@@ -17,6 +18,24 @@ pub(crate) fn loose_key(name: &str) -> String {
     let name = name.strip_prefix('X').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(name);
     let dotted = name.nfkc().map(|letter| if letter.is_alphanumeric() { letter } else { '.' });
     dotted.flat_map(char::to_lowercase).collect()
+}
+
+/// A label in lower case, with its accents stored one way.
+pub(crate) fn letters(label: &str) -> String {
+    label.to_lowercase().nfkc().collect()
+}
+
+/// Gives labels with the same [`letters`] their commonest spelling.
+pub(crate) fn unify_spellings(labels: &mut [Option<Cow<'_, str>>]) {
+    let mut uses = BTreeMap::new();
+    labels.iter().flatten().for_each(|label| *uses.entry(label.clone()).or_insert(0_usize) += 1);
+    let mut by_use: Vec<_> = uses.into_iter().collect();
+    by_use.sort_by_key(|&(_, uses)| std::cmp::Reverse(uses));
+    let (mut commonest, mut spelling) = (HashMap::new(), HashMap::new());
+    for (label, _) in by_use {
+        spelling.insert(label.clone(), commonest.entry(letters(&label)).or_insert(label).clone());
+    }
+    labels.iter_mut().flatten().for_each(|label| *label = spelling[label].clone());
 }
 
 /// Where each wanted name stands among the offered ones.

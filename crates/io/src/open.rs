@@ -129,8 +129,8 @@ impl<'a> Request<'a> {
         {
             return Err(Error::choice(path, format!("it has no {wanted:?}"), &["counts"], "--matrix"));
         }
-        if matches!(dataset.format, Format::TenxH5 | Format::TenxMtx) && self.positions.is_none() {
-            place_tenx(&mut dataset)?;
+        if matches!(dataset.format, Format::TenxH5 | Format::TenxMtx) {
+            place_tenx(&mut dataset, self.positions.is_none())?;
         }
         if let Some(table) = &self.annotations {
             dataset.annotate(table)?;

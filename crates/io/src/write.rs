@@ -38,7 +38,10 @@ pub fn check_not_input(output: impl AsRef<Path>, inputs: &[PathBuf]) -> Result<(
 }
 
 /// Has `write` make a file in a hidden folder beside `path`, and moves it there once it is on the disk.
-fn write_whole(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+///
+/// # Errors
+/// [`Error::Write`] if `write` or the move fails. Whatever was at `path` is then unchanged.
+pub fn write_whole(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
     let staged_write = || {
         // A device or pipe, such as /dev/stdout, must be written to and not replaced.
         if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {

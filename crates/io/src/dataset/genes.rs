@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use cellmosaic_core::{Names, Note};
 
-use crate::Frame;
 use crate::frame::Cells;
 use crate::names::{Join, loose_key};
+use crate::{Column, Frame};
 
 /// A [`loose_key`] without the version of an Ensembl ID.
 fn gene_key(name: &str) -> String {
@@ -25,6 +25,11 @@ pub(crate) fn overlap(ours: &Names, theirs: &Names) -> usize {
     keys(ours).intersection(&keys(theirs)).count()
 }
 
+/// The labels of a column, with the row's own name where one is missing.
+pub(super) fn names_from(column: &Column, rows: &Names) -> Names {
+    column.labels().zip(rows.iter()).map(|(label, row)| label.map_or_else(|| row.clone(), String::from)).collect()
+}
+
 /// The row names, then each column that could name the genes, with its heading.
 fn namings(genes: &Frame) -> Vec<(Option<&str>, Names)> {
     let half = genes.rows.len().div_ceil(2);
@@ -33,8 +38,7 @@ fn namings(genes: &Frame) -> Vec<(Option<&str>, Names)> {
         let is_text = !matches!(column.0, Cells::Numbers(_));
         let is_id = heading.to_ascii_lowercase().contains("id");
         if is_text && (is_id || column.numbers().is_err()) && column.distinct(half).len() == half {
-            let name = |(label, row): (Option<_>, &String)| label.map_or_else(|| row.clone(), String::from);
-            namings.push((Some(heading), column.labels().zip(genes.rows.iter()).map(name).collect()));
+            namings.push((Some(heading), names_from(column, &genes.rows)));
         }
     }
     namings

@@ -1,6 +1,6 @@
 //! From a dataset to a single-cell reference, however large.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Groups, Names, Note, Reference, Scale, Signatures};
@@ -8,7 +8,7 @@ use cellmosaic_core::{Groups, Names, Note, Reference, Scale, Signatures};
 use super::gene_counts;
 use super::keep::kept_rows;
 use crate::error::{InFile, list};
-use crate::names::make_unique;
+use crate::names::{letters, make_unique};
 use crate::sparse::DROPPED;
 use crate::{Dataset, Error, Frame, Keep, Result};
 
@@ -118,13 +118,13 @@ fn labelled_cells(obs: &Frame, key: &str, rows: Vec<usize>, notes: &mut Vec<Note
         let cause = format!("it has {} different labels, not 1 to {MOST_TYPES}", labels.n_groups());
         return Err(Error::invalid(&obs.path, format!("column {key:?}"), cause, "name the column of cell types"));
     }
-    let mut spellings = HashMap::new();
-    let same_letters = |name: &&String| {
-        use unicode_normalization::UnicodeNormalization;
-        spellings.insert(name.to_lowercase().nfc().collect::<String>(), ()).is_some()
-    };
-    let twins: Names = labels.names().iter().filter(same_letters).collect();
+    let mut spellings = HashSet::new();
+    let twins: Names = labels.names().iter().filter(|name| !spellings.insert(letters(name))).collect();
     notes.extend(Note::warning("types kept apart that differ from another only in case or accents").about(&twins));
+    let column = obs.require(key)?;
+    let respelled: Vec<usize> = cells.iter().copied().filter(|&row| column.label(row) != types[row]).collect();
+    let message = "cells whose label differs from a commoner one only in case or accents, given that one";
+    notes.extend(Note::warning(message).about(&obs.rows.select(&respelled)));
     Ok((cells, labels))
 }
 

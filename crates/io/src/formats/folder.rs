@@ -144,7 +144,9 @@ impl Folder {
 }
 
 /// Adds the positions that Space Ranger or Xenium wrote beside a 10x matrix, if there are any.
-pub(crate) fn place_tenx(dataset: &mut Dataset) -> Result<()> {
+///
+/// They must fit if they are `needed` and the matrix has the instrument's name; another may just lie near them.
+pub(crate) fn place_tenx(dataset: &mut Dataset, needed: bool) -> Result<()> {
     let in_own_folder = |folder: &&Path| TENX_MATRICES.iter().any(|stem| name_of(folder).ends_with(stem));
     let matrix = dataset.path.parent().filter(in_own_folder).unwrap_or(&dataset.path).to_owned();
     let own_markers = [&TENX_MATRICES[..], &["matrix", ".h5", ".mtx"]].concat();
@@ -158,8 +160,15 @@ pub(crate) fn place_tenx(dataset: &mut Dataset) -> Result<()> {
         (None, Some(file)) if name_of(&matrix).contains("cell_feature_matrix") => (Format::Xenium, file),
         _ => return Ok(()),
     };
-    dataset.format = format;
-    let table = read_annotations(&file, &mut dataset.notes)?;
-    let coordinates = require_coordinates(&table, &mut dataset.notes)?;
-    dataset.place(&table, &coordinates, true)
+    let is_required = needed && TENX_MATRICES.iter().any(|stem| name_of(&matrix).contains(stem));
+    let placed = read_annotations(&file, &mut dataset.notes).and_then(|table| {
+        let coordinates = require_coordinates(&table, &mut dataset.notes)?;
+        dataset.place(&table, &coordinates, is_required)
+    });
+    match placed {
+        Ok(()) => dataset.format = format,
+        Err(error) if is_required => return Err(error),
+        Err(error) => dataset.notes.push(Note::warning(format!("positions beside the matrix are not used: {error}"))),
+    }
+    Ok(())
 }

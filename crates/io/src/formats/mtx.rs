@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use cellmosaic_core::Note;
 use rayon::prelude::*;
 
 use super::folder::Folder;
@@ -33,8 +34,10 @@ pub(crate) fn open(path: &Path) -> Result<Dataset> {
     if columns.len() > 1 {
         features.insert("gene_ids", Column::from_labels(columns.swap_remove(0)));
     }
-    let lanes = read_matrix(path, obs.rows.len(), features.rows.len())?;
+    let mut notes = Vec::new();
+    let lanes = read_matrix(path, obs.rows.len(), features.rows.len(), &mut notes)?;
     let mut dataset = Dataset::new(path, Format::TenxMtx, Matrix::Loaded(lanes), obs, &features)?;
+    dataset.notes.extend(notes);
     dataset.files.extend([barcode_file, feature_file]);
     Ok(dataset)
 }
@@ -179,7 +182,7 @@ impl Runs {
 }
 
 /// The matrix with a lane for each barcode.
-fn read_matrix(path: &Path, n_barcodes: usize, n_features: usize) -> Result<Sparse> {
+fn read_matrix(path: &Path, n_barcodes: usize, n_features: usize, notes: &mut Vec<Note>) -> Result<Sparse> {
     let mut text = BufReader::with_capacity(BUFFER_BYTES, open_text(path)?);
     let header = Header::read(path, &mut text)?;
     let barcode_axis = match header.shape {
@@ -202,6 +205,12 @@ fn read_matrix(path: &Path, n_barcodes: usize, n_features: usize) -> Result<Spar
     while !batch.is_empty() {
         let (next, added) = rayon::join(&mut read_batch, || add_batch(&header, &batch, &mut runs, &mut n_entries));
         added?;
+        if !batch.ends_with(b"\n") {
+            notes.push(Note::warning(format!(
+                "{} has no final line end, so its last value may be cut short",
+                path.display()
+            )));
+        }
         batch = next?;
     }
     if n_entries != header.n_entries {

@@ -34,6 +34,10 @@ pub(super) const PLATFORMS: [Platform; 7] = [
 /// Words in the name of a table that may describe the spots of its neighbour.
 const COMPANION_WORDS: [&str; 9] = ["coord", "pos", "loc", "spatial", "meta", "annot", "obs", "segment", "label"];
 
+/// Words in the name of a table that holds something else, whatever other words it has.
+const OTHER_WORDS: [&str; 10] =
+    ["count", "expr", "matrix", "signature", "truth", "gene", "feature", "probe", "transcript", "ref"];
+
 pub(crate) fn open(path: &Path, request: &Request<'_>) -> Result<Dataset> {
     let mut notes = Vec::new();
     let sheets = sheet_names(path)?;
@@ -45,6 +49,8 @@ pub(crate) fn open(path: &Path, request: &Request<'_>) -> Result<Dataset> {
         Wanted::Measurements => sheet.into_measurements(&mut notes)?,
         _ => sheet.into_counts(&mut notes)?,
     };
+    let beside: Names = rows.columns().map(|(heading, _)| heading).collect();
+    notes.extend(Note::info(format!("{}: columns read as annotations, not counts", path.display())).about(&beside));
     let platform = PLATFORMS.iter().find(|platform| name_of(path).contains(platform.counts));
     if corner.eq_ignore_ascii_case("cell_ID") && (corner == "cell_ID" || platform.is_some()) {
         // In CosMx, cell 0 of each field collects the transcripts that lie in no cell.
@@ -66,7 +72,7 @@ pub(crate) fn open(path: &Path, request: &Request<'_>) -> Result<Dataset> {
             ]
         }
         Some(file) => vec![read_annotations(file, &mut notes)?],
-        None => folder.iter().flat_map(|folder| neighbours(folder, path)).collect(),
+        None => folder.as_ref().map(|folder| neighbours(folder, path, request, &mut notes)).unwrap_or_default(),
     };
     let described: Vec<&Frame> = request.positions.iter().chain(&request.annotations).chain(&companions).collect();
     let genes_in = match request.options.genes_in {
@@ -110,21 +116,31 @@ fn words(path: &Path) -> HashSet<String> {
 }
 
 /// The readable tables beside `counts` whose names suggest that they describe its spots, and no other sample's.
-fn neighbours(folder: &Folder, counts: &Path) -> Vec<Frame> {
+fn neighbours(folder: &Folder, counts: &Path, request: &Request<'_>, notes: &mut Vec<Note>) -> Vec<Frame> {
     const MOST: usize = 8;
     let own = words(counts);
     let describes = |word: &String| COMPANION_WORDS.iter().any(|start| word.starts_with(start));
+    let is_other_kind = |word: &String| OTHER_WORDS.iter().any(|start| word.starts_with(start));
     let is_other_sample = |word: &String| !own.contains(word) && word.contains(|letter: char| letter.is_ascii_digit());
     let mut files: Vec<(usize, &PathBuf)> = Vec::new();
     for file in folder.entries().iter().filter(|file| is_text_table(file) && name_of(file) != name_of(counts)) {
         let words = words(file);
-        if words.difference(&own).any(describes) && !words.iter().any(is_other_sample) {
+        let is_other =
+            words.iter().any(is_other_sample) || words.difference(&own).any(is_other_kind) || words.contains("counts");
+        if words.difference(&own).any(describes) && !is_other {
             files.push((words.intersection(&own).count(), file));
         }
     }
     let closest = files.iter().map(|&(shared, _)| shared).max();
     files.retain(|&(shared, _)| Some(shared) == closest);
-    files.iter().take(MOST).filter_map(|(_, file)| read_annotations(file, &mut Vec::new()).ok()).collect()
+    let given: Vec<PathBuf> =
+        request.positions.iter().chain(&request.annotations).map(|table| table.path.clone()).collect();
+    files.retain(|(_, file)| crate::check_not_input(file, &given).is_ok());
+    let read = |(_, file): &(usize, &PathBuf)| {
+        let table = read_annotations(file, &mut Vec::new()).and_then(|table| coordinates_in(&table).map(|_| table));
+        table.map_err(|error| notes.push(Note::warning(format!("a table beside the counts is not used: {error}")))).ok()
+    };
+    files.iter().take(MOST).filter_map(read).collect()
 }
 
 /// Joins each table that names every spot, and takes positions if exactly one of them has any.
@@ -135,7 +151,7 @@ fn add_neighbours(dataset: &mut Dataset, tables: &[Frame], wants_positions: bool
         if found < spots {
             let message = format!("{} names only {found} of the {spots} spots, and is not used", table.path.display());
             dataset.notes.extend((found > 0).then(|| Note::warning(message)));
-        } else if let Some(coordinates) = coordinates_in(table).ok().flatten().filter(|_| wants_positions) {
+        } else if let Some(coordinates) = coordinates_in(table)?.filter(|_| wants_positions) {
             placing.push((table, coordinates));
         } else {
             dataset.annotate(table)?;
@@ -185,11 +201,10 @@ fn orient(
     let spots = |axis: &Names| described.iter().map(|table| Join::new(axis, &table.rows).found()).max().unwrap_or(0);
     let controls = |axis: &Names| f64::from(axis.iter().any(|name| Role::named(name) == Role::Probe));
     let headed = || names_genes(corner).then_some(GenesIn::Rows).or(names_spots(corner).then_some(GenesIn::Columns));
-    // Annotations come first because two tables of counts may share barcodes as well as genes.
-    let found = (by(&|axis| -(spots(axis) as f64), 0.0).map(|way| (way, "the other names match its annotations")))
-        .or_else(|| {
-            Some((by(&|axis| genes(axis) * gene_likeness(axis).max(0.01), 0.0)?, "they match the other input's"))
-        })
+    // Numbered spots may match numbered types, so matches count for more among names that look like genes.
+    let found = by(&|axis| genes(axis) * gene_likeness(axis).max(0.01), 0.0)
+        .map(|way| (way, "they match the other input's"))
+        .or_else(|| Some((by(&|axis| -(spots(axis) as f64), 0.0)?, "the other names match its annotations")))
         .or_else(|| Some((by(&controls, 0.0)?, "control probes are among them")))
         .or_else(|| Some((by(&gene_likeness, 0.3)?, "they look like genes")))
         .or_else(|| Some((headed()?, "the first heading says so")));

@@ -76,7 +76,9 @@ impl Sheet {
             None => read_headings(path, &sample.remove(0), &sample)?,
         };
         // The Single Cell Portal's tables give the type of each column on a second line.
-        if sample.first().is_some_and(|line| line.cell(0).eq_ignore_ascii_case(b"TYPE")) {
+        if sample.first().is_some_and(|line| {
+            line.cell(0).eq_ignore_ascii_case(b"TYPE") && matches!(line.cell(1), b"numeric" | b"group")
+        }) {
             sample.remove(0);
         }
         if sample.is_empty() {
@@ -142,7 +144,11 @@ impl Sheet {
 
     /// The columns of annotations, those of values, and the headings of the latter.
     fn split_columns(&self, annotates: fn(&str) -> bool) -> Result<(Vec<usize>, Vec<usize>, Names)> {
-        let is_annotation = |&column: &usize| annotates(&self.headings[column]) || holds_words(column, &self.sample);
+        // One of x, y and z without the others is a name like any other.
+        let has = |axis: &str| self.headings.iter().any(|heading| heading.eq_ignore_ascii_case(axis));
+        let has_axes = has("x") && has("y");
+        let is_known = |heading: &str| annotates(heading) && (heading.len() > 1 || has_axes);
+        let is_annotation = |&column: &usize| is_known(&self.headings[column]) || holds_words(column, &self.sample);
         let (annotations, columns): (Vec<usize>, Vec<usize>) = self.other_columns().partition(is_annotation);
         let headings: Names = columns.iter().map(|&column| &self.headings[column]).collect();
         let refuse = |cause| Err(Error::unrecognised(&self.path, cause, "give a table of numbers with a header"));

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// - Until [`commit`](Self::commit) nothing visible changes, and dropping the value removes what was staged.
 ///   What a killed process leaves is hidden, and the next run clears it.
 /// - The files of an earlier run of the same kind are removed, so none lies stale beside the new ones. They are
-///   known from a hidden list. Any other file is left alone, and so is one that has been edited since.
+///   known from a hidden list. Any other file is left alone, and so is one whose size has changed since.
 /// - No input is replaced or removed.
 ///
 /// ```

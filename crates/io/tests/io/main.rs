@@ -1,8 +1,12 @@
 //! The crate as a caller sees it.
 #![cfg(feature = "hdf5")]
 
+mod containers;
+mod damage;
+mod matching;
 mod outputs;
 mod samples;
+mod tables;
 
 use std::path::PathBuf;
 
@@ -27,6 +31,11 @@ impl Scratch {
         std::fs::write(&path, bytes).unwrap();
         path
     }
+}
+
+/// The message of an error that must be there.
+fn message<T>(result: cellmosaic_io::Result<T>) -> String {
+    result.err().expect("an error").to_string()
 }
 
 /// Whole counts with zeros among them and no pattern along either axis.
