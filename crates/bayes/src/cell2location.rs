@@ -62,8 +62,9 @@ use crate::{Schedule, variational};
 /// use cellmosaic_bayes::Cell2location;
 /// use cellmosaic_core::{nalgebra::*, *};
 ///
-/// let genes = ["CD3E", "MS4A1", "ACTB"];
-/// let signatures = Signatures::new(dmatrix![40.0, 0.0; 0.0, 40.0; 20.0, 20.0], genes, ["T", "B"])?;
+/// let genes = &Names::numbered("gene", 60);
+/// let profiles = DMatrix::from_fn(60, 2, |gene, kind| if gene % 3 == kind { 8.0 } else { 2.0 });
+/// let signatures = Signatures::new(profiles, genes, ["T", "B"])?;
 /// // Spot s holds s % 9 T cells, and B cells to make eight.
 /// let cells = DMatrix::from_fn(90, 2, |spot, kind| [spot % 9, 8 - spot % 9][kind] as f64);
 /// let counts = Counts::from_dense(&(cells * signatures.values().transpose()), Names::numbered("spot", 90), genes)?;
