@@ -1,6 +1,6 @@
 //! How close estimated proportions are to the truth.
 
-use cellmosaic_core::{Error, Names, Result, Table};
+use cellmosaic_core::{Error, Names, Note, Result, Table};
 use cellmosaic_numeric::average_precision;
 use cellmosaic_numeric::stats::pearson;
 use nalgebra::DMatrix;
@@ -86,6 +86,7 @@ pub struct Comparison {
     estimate: Table,
     presence_threshold: f64,
     is_subset: bool,
+    notes: Vec<Note>,
 }
 
 impl Comparison {
@@ -106,15 +107,23 @@ impl Comparison {
             return Err(Error::Empty { what: "true compositions" });
         }
         let estimate = estimate.select_rows(&estimate.rows().locate(truth.rows(), "spots of the estimate")?);
-        let added = Vec::from_iter(estimate.columns().iter().filter(|name| !truth.columns().contains(name)));
+        let (added, lacking) = (missing_from(truth, &estimate), missing_from(&estimate, truth));
         if added.len() == estimate.columns().len() {
             estimate.columns().locate(truth.columns(), "cell types of the estimate")?;
         }
-        let types: Names = truth.columns().iter().chain(added).collect();
+        let types: Names = truth.columns().iter().chain(added.iter()).collect();
         let abundance = on_types(&checked(truth, "true composition")?, &types)?;
         // Summing in the estimate's own order keeps rounding, and so ties, independent of the truth's order.
         let estimate = on_types(&checked(&estimate, "estimate")?.row_shares(), &types)?;
-        Ok(Self { truth: abundance.row_shares(), abundance, estimate, presence_threshold: 0.0, is_subset: false })
+        let doubts = [
+            ("types that only the estimate has, whose truth is taken as 0", added),
+            ("types that only the truth has, whose estimate is taken as 0", lacking),
+            ("spots whose truth is all zeros, scored all the same", empty_rows(&abundance)),
+            ("spots whose estimate is all zeros, scored all the same", empty_rows(&estimate)),
+        ];
+        let notes = doubts.iter().filter_map(|(message, names)| Note::warning(*message).about(names)).collect();
+        let truth = abundance.row_shares();
+        Ok(Self { abundance, truth, estimate, presence_threshold: 0.0, is_subset: false, notes })
     }
 
     /// Counts a type as present in a spot where its truth, as given, is above `threshold`. The default is 0.
@@ -137,7 +146,7 @@ impl Comparison {
         let columns = self.types().locate(types, "cell types being scored")?;
         let [abundance, truth, estimate] =
             [&self.abundance, &self.truth, &self.estimate].map(|table| table.select_columns(&columns));
-        Ok(Self { abundance, truth, estimate, presence_threshold: self.presence_threshold, is_subset: true })
+        Ok(Self { abundance, truth, estimate, is_subset: true, ..self.clone() })
     }
 
     /// The comparison of the truth with its own mean composition: the scores that any method must beat.
@@ -152,6 +161,11 @@ impl Comparison {
     /// The types being scored: those of the truth, then any that only the estimate has.
     pub fn types(&self) -> &Names {
         self.truth.columns()
+    }
+
+    /// What did not line up between the two tables.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
     }
 
     /// The scores over all spots and types.
@@ -226,6 +240,17 @@ fn distances(shares: impl Iterator<Item = (f64, f64)>) -> [f64; 4] {
     }
     let divergence = f64::max(divergence, 0.0);
     [divergence.sqrt(), divergence, cross_entropy, if total > 0.0 { difference / total } else { 0.0 }]
+}
+
+/// The types of `other` that `table` lacks.
+fn missing_from(table: &Table, other: &Table) -> Names {
+    let present = table.columns().lookup();
+    other.columns().iter().filter(|name| !present.contains_key(name.as_str())).collect()
+}
+
+fn empty_rows(table: &Table) -> Names {
+    let totals = table.values().column_sum();
+    table.rows().iter().zip(&totals).filter(|(_, total)| **total == 0.0).map(|(name, _)| name).collect()
 }
 
 fn checked(table: &Table, what: &'static str) -> Result<Table> {

@@ -19,6 +19,13 @@ pub enum Design {
     Paper,
 }
 
+impl Design {
+    /// The number of types that the design needs; `None` if any will do.
+    pub fn n_types(self) -> Option<usize> {
+        (self == Self::Paper).then_some(PAPER.len())
+    }
+}
+
 /// The abundance subsets on which the GNN-C2L paper reports scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

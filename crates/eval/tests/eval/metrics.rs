@@ -30,6 +30,16 @@ fn scores_match_an_independent_python_scorer() {
 }
 
 #[test]
+fn what_does_not_line_up_is_reported() {
+    let (truth, estimate) = awkward_pair();
+    let comparison = Comparison::new(&truth, &estimate).unwrap();
+    assert_eq!(comparison.notes().len(), 4);
+    for (note, name) in comparison.notes().iter().zip(["E", "D", "s4", "s3"]) {
+        assert!(note.message.ends_with(&format!("1 ({name:?})")), "{note}");
+    }
+}
+
+#[test]
 fn distances_worked_by_hand() {
     let scores = score(&table(dmatrix![2.0, 0.0]), &table(dmatrix![0.5, 0.5])).unwrap();
     assert_eq!((scores.mse, scores.mae, scores.bray_curtis), (0.25, 0.5, 0.5));

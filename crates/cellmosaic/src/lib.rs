@@ -1,0 +1,110 @@
+//! Find the cell types in each spot of a spatial transcriptomics slide.
+//!
+//! This crate holds no algorithm. It gathers the `cellmosaic-*` crates, each of which also stands alone.
+//!
+//! # A first fit
+//!
+//! Every method is a struct of settings with one [`fit`](Method::fit). [`Auto`](auto::Auto) needs no tuning.
+//!
+//! ```
+//! use cellmosaic::prelude::*;
+//!
+//! let run = Run::seeded(1);
+//! let signatures = SyntheticCells { genes: 500, types: 6, ..Default::default() }.signatures(&run)?;
+//! let tissue = Simulator { spots: 400, platform_effect: 0.3, ..Default::default() }.simulate(&signatures, &run)?;
+//!
+//! let fit = Auto::default().fit(&tissue.spots, &signatures, &run)?;
+//! assert!(score(&tissue.truth, fit.proportions())?.pearson > 0.9);
+//! # Ok::<(), cellmosaic::Error>(())
+//! ```
+//!
+//! # Your own matrices
+//!
+//! Hand in [`nalgebra`] or [`sprs`] matrices with their names. Genes are matched by name, and a [`Fit`] has one row for
+//! each spot, in order. Libraries never print: what was dropped or doubted is in [`Fit::notes`].
+//!
+//! ```
+//! use cellmosaic::nalgebra::dmatrix;
+//! use cellmosaic::prelude::*;
+//!
+//! let counts = Counts::from_dense(&dmatrix![30.0, 40.0; 0.0, 0.0], ["full", "empty"], ["CD3E", "MS4A1"])?;
+//! let signatures = Signatures::new(dmatrix![0.0, 40.0; 10.0, 0.0], ["MS4A1", "CD3E"], ["T", "B"])?;
+//! let fit = Nnls::default().fit(&Spots::new(counts), &signatures, &Run::default())?;
+//!
+//! // Three T cells and one B cell, although the B cell holds more of the RNA.
+//! assert!((fit.proportions().get("full", "T").unwrap() - 0.75).abs() < 1e-6);
+//! assert!(fit.composition.rna_shares.get("full", "T").unwrap() < 0.5);
+//! assert_eq!(fit.composition.status[1], Status::NoCounts);
+//! # Ok::<(), cellmosaic::Error>(())
+//! ```
+//!
+//! # From files to a result folder
+//!
+//! [`io::load`] reads what instruments and other tools write. [`pipeline`] does all that the `cellmosaic` command
+//! does, with methods chosen by name.
+//!
+//! ```
+//! use cellmosaic::io::{Request, Source};
+//! use cellmosaic::pipeline::{ChosenMethod, Deconvolution};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let [spots, signatures, out] = ["spots.csv", "signatures.csv", "result"].map(|name| folder.path().join(name));
+//! # std::fs::write(&spots, "spot,CD3E,MS4A1\na,30,10\nb,0,25\n")?;
+//! # std::fs::write(&signatures, "gene,T,B\nCD3E,12,0\nMS4A1,0,12\n")?;
+//! let mut job = Deconvolution::new(Request::new(spots, Source::Signatures(signatures)));
+//! job.method = ChosenMethod::named("dwls", &["max_steps=200".parse()?])?;
+//! job.run(&out, &cellmosaic::Run::default())?;
+//! assert!(out.join("report.html").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Where things are
+//!
+//! | Module | For |
+//! |---|---|
+//! | This page | [`Spots`], [`Signatures`], [`Reference`], [`Method`], [`Fit`] and [`Run`]. [`Matched`] helps you write a method |
+//! | [`auto`] | The default method, with intervals and checks on whether to trust it |
+//! | [`bayes`] | cell2location, stereoscope, the reference regression and co-location |
+//! | [`solvers`] | Least squares, RCTD, CARD, SpatialDecon, DWLS, SPOTlight and other classical methods |
+//! | `neural`, `gnn` | GNN-C2L, and the graph layers under it |
+//! | [`normalize`], [`counts`] | geNorm, background and marker genes; count distributions and cell typing |
+//! | [`graph`] | Spatial and expression graphs, communities and spatial statistics |
+//! | [`eval`] | Simulators, pseudo-spots and metrics |
+//! | [`io`], [`report`], [`pipeline`] | Files, plots, and whole jobs |
+//! | [`numeric`] | NNLS, NMF, SVD and SIMD kernels |
+//!
+//! # Features
+//!
+//! A feature adds methods or formats, and never changes an answer.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `hdf5` (default) | .h5ad and 10x HDF5, in pure Rust |
+//! | `zarr`, `xlsx` | AnnData Zarr; Excel workbooks |
+//! | `parquet` | The positions of Visium HD and Xenium; it needs a C compiler |
+//! | `neural` | The modules `neural` and `gnn`, which build burn |
+
+pub use cellmosaic_auto as auto;
+pub use cellmosaic_bayes as bayes;
+#[doc(inline)]
+pub use cellmosaic_core::*;
+pub use cellmosaic_counts as counts;
+pub use cellmosaic_eval as eval;
+pub use cellmosaic_graph as graph;
+pub use cellmosaic_io as io;
+pub use cellmosaic_normalize as normalize;
+pub use cellmosaic_numeric as numeric;
+pub use cellmosaic_pipeline as pipeline;
+pub use cellmosaic_report as report;
+pub use cellmosaic_solvers as solvers;
+
+/// The names that most programs use: `use cellmosaic::prelude::*;`.
+pub mod prelude {
+    pub use crate::auto::Auto;
+    pub use crate::bayes::Cell2location;
+    pub use crate::eval::{Simulator, SyntheticCells, score};
+    pub use crate::io::{read_reference, read_signatures, read_spots, read_table};
+    pub use crate::solvers::Nnls;
+    pub use crate::{CellsPerSpot, Composition, Counts, Fit, Groups, Method, Positions, Reference, Run};
+    pub use crate::{Signatures, Sources, Spots, Status, Table};
+}

@@ -1,0 +1,49 @@
+//! `cellmosaic annotate`.
+
+use std::path::PathBuf;
+
+use cellmosaic::Run;
+use cellmosaic::pipeline::{CellTyping, Setting};
+use clap::Args;
+
+use crate::Result;
+use crate::inputs::{CellTypes, Opening};
+use crate::terminal::Terminal;
+
+const EXAMPLES: &str = "\
+Examples:
+  cellmosaic annotate cosmx_export --signatures profiles.csv --out types
+  cellmosaic annotate cells.h5ad --reference atlas.h5ad --set prior=flat --out types
+
+The types are in labels.csv. Negative probes, where the input has them, give each cell's background.";
+
+/// Give each single cell its most probable type
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// The cells, in any format that `inspect` opens
+    cells: PathBuf,
+    /// The folder to write into
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// A column that groups cells which are alike by other evidence; each group gets its own prior
+    #[arg(long, value_name = "COLUMN")]
+    cohort_key: Option<String>,
+    /// Change a setting, as listed by `cellmosaic methods annotate`; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Setting>,
+    #[command(flatten)]
+    cell_types: CellTypes,
+    #[command(flatten)]
+    opening: Opening,
+}
+
+impl Arguments {
+    pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
+        let mut job = CellTyping::new(self.cell_types.request(self.cells, self.opening));
+        job.typing = Setting::apply_all(&self.set, job.typing)?;
+        job.cohort_key = self.cohort_key;
+        terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! The `cellmosaic` command: arguments, a progress bar and exit codes around [`cellmosaic::pipeline`].
+
+mod annotate;
+mod deconvolve;
+mod demo;
+mod inputs;
+mod inspect;
+mod methods;
+mod normalize;
+mod pseudospots;
+mod score;
+mod signatures;
+mod simulate;
+mod terminal;
+
+use std::process::ExitCode;
+
+use cellmosaic::pipeline;
+use clap::{Parser, Subcommand, value_parser};
+
+use crate::terminal::{INTERRUPTED, Terminal, tell};
+
+/// The end of a command. An error is shown as it displays, so it must be whole.
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+const EXAMPLES: &str = "\
+Examples:
+  cellmosaic demo
+  cellmosaic inspect visium/outs
+  cellmosaic deconvolve visium/outs --reference cells.h5ad --out result
+
+Results go to files or standard output; progress and notes go to standard error.
+Exit codes: 0 done, 1 bad data or a failed write, 2 bad arguments, 130 interrupted.";
+
+/// Find the cell types in each spot of a spatial transcriptomics slide
+#[derive(Parser)]
+#[command(name = "cellmosaic", version, max_term_width = 110, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The seed of every random choice; one seed gives one result, on any number of threads
+    #[arg(long, global = true, value_name = "N", default_value_t = 0, display_order = 900)]
+    seed: u64,
+    /// The number of threads [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(..=1024), display_order = 901)]
+    threads: Option<u16>,
+    /// Show only warnings and errors
+    #[arg(long, short, global = true, display_order = 902)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Arguments),
+    Deconvolve(Box<deconvolve::Arguments>),
+    Methods(methods::Arguments),
+    Inspect(inspect::Arguments),
+    Signatures(signatures::Arguments),
+    Normalize(normalize::Arguments),
+    Annotate(annotate::Arguments),
+    Simulate(simulate::Arguments),
+    Pseudospots(pseudospots::Arguments),
+    Score(score::Arguments),
+}
+
+fn run(arguments: Arguments, terminal: &Terminal) -> Result {
+    let run = &terminal.run(arguments.seed);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.unwrap_or(0).into());
+    // With the main thread in the pool, one thread means one, and parallel work starts without a hand-over.
+    pool.use_current_thread().build_global()?;
+    match arguments.command {
+        Command::Demo(command) => command.run(terminal, run),
+        Command::Deconvolve(command) => command.run(terminal, run),
+        Command::Methods(command) => command.run(terminal),
+        Command::Inspect(command) => command.run(terminal),
+        Command::Signatures(command) => command.run(terminal, run),
+        Command::Normalize(command) => command.run(terminal, run),
+        Command::Annotate(command) => command.run(terminal, run),
+        Command::Simulate(command) => command.run(terminal, run),
+        Command::Pseudospots(command) => command.run(terminal, run),
+        Command::Score(command) => command.run(terminal),
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let terminal = Terminal::new(arguments.quiet);
+    let Err(error) = run(arguments, &terminal) else { return ExitCode::SUCCESS };
+    terminal.clear();
+    let known = error.downcast_ref::<pipeline::Error>();
+    if known.is_some_and(pipeline::Error::is_cancelled) {
+        tell(terminal::INTERRUPTION);
+        return INTERRUPTED.into();
+    }
+    tell(format_args!("error: {error}"));
+    ExitCode::from(if known.is_some_and(pipeline::Error::is_usage) { 2 } else { 1 })
+}
+
+#[test]
+fn the_arguments_are_consistent() {
+    <Arguments as clap::CommandFactory>::command().debug_assert();
+}

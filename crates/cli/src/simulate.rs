@@ -1,0 +1,79 @@
+//! `cellmosaic simulate`.
+
+use std::path::PathBuf;
+
+use cellmosaic::Run;
+use cellmosaic::eval::{Design, Simulator, SyntheticCells};
+use cellmosaic::pipeline::SimulationJob;
+use clap::Args;
+
+use crate::Result;
+use crate::inputs::{Labels, source};
+use crate::terminal::Terminal;
+
+const EXAMPLES: &str = "\
+Examples:
+  cellmosaic simulate --signatures signatures.csv --spots 2500 --counts-per-spot 5000 --out task
+  cellmosaic simulate --reference cells.h5ad --slides 4 --out task
+  cellmosaic simulate --paper-design --out task
+
+With neither --signatures nor --reference, the cell types are made up.";
+
+/// Simulate slides whose composition is known
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// The task folder to write
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// Simulate from this table of mean counts per cell
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["reference", "genes", "types"])]
+    signatures: Option<PathBuf>,
+    /// Simulate from half of these labelled cells, and keep the other half as the task's reference
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["genes", "types"])]
+    reference: Option<PathBuf>,
+    #[command(flatten)]
+    labels: Labels,
+    /// The spots on each slide
+    #[arg(long, value_name = "N", default_value_t = Simulator::default().spots)]
+    spots: usize,
+    /// The number of slides
+    #[arg(long, value_name = "N", default_value_t = Simulator::default().slides)]
+    slides: usize,
+    /// The mean number of cells in a spot [default: what the design gives]
+    #[arg(long, value_name = "NUMBER")]
+    cells_per_spot: Option<f64>,
+    /// The mean total count of a spot [default: about a third of its cells' counts]
+    #[arg(long, value_name = "NUMBER")]
+    counts_per_spot: Option<f64>,
+    /// The coefficient of variation of the genes' sensitivities; 0 for none
+    #[arg(long, value_name = "NUMBER", default_value_t = Simulator::default().platform_effect)]
+    platform_effect: f64,
+    /// The spread of each log abundance around its pattern
+    #[arg(long, value_name = "NUMBER", default_value_t = Simulator::default().abundance_noise)]
+    abundance_noise: f64,
+    /// Use the patterns and densities of the GNN-C2L paper, which need 49 types
+    #[arg(long)]
+    paper_design: bool,
+    /// The number of made-up genes
+    #[arg(long, value_name = "N", default_value_t = SyntheticCells::default().genes)]
+    genes: usize,
+    /// The number of made-up types [default: 12, or 49 with --paper-design]
+    #[arg(long, value_name = "N")]
+    types: Option<usize>,
+}
+
+impl Arguments {
+    pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
+        let Self { spots, slides, cells_per_spot, counts_per_spot, platform_effect, abundance_noise, genes, .. } = self;
+        let design = if self.paper_design { Design::Paper } else { Design::Random };
+        let types = self.types.or(design.n_types()).unwrap_or(SyntheticCells::default().types);
+        let simulator =
+            Simulator { spots, slides, design, cells_per_spot, counts_per_spot, platform_effect, abundance_noise };
+        let synthetic = SyntheticCells { genes, types, ..SyntheticCells::default() };
+        let source = source(self.reference, self.signatures);
+        let job = SimulationJob { source, cells: self.labels.into(), synthetic, simulator };
+        terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);
+        Ok(())
+    }
+}

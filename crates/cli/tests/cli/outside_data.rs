@@ -1,0 +1,63 @@
+//! The binary on other people's files.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::{Desk, errors};
+
+fn outside(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("CELLMOSAIC_DATA").expect("CELLMOSAIC_DATA is not set")).join(path)
+}
+
+#[test]
+#[ignore = "needs CELLMOSAIC_DATA"]
+fn inspect_agrees_with_python_on_every_format() {
+    let (desk, expected) = (Desk::new(), std::fs::read_to_string(outside("formats/expected.tsv")).unwrap());
+    let rows: Vec<Vec<&str>> = expected.lines().map(|line| line.split('\t').collect()).collect();
+    let mut compared = 0;
+    for row in &rows[1..] {
+        let cell = |name: &str| row[rows[0].iter().position(|heading| *heading == name).unwrap()];
+        let mut command = desk.command("inspect --json");
+        command.arg(outside("formats").join(cell("path")));
+        if cell("matrix") != "counts" {
+            command.args(["--matrix", cell("matrix")]);
+        }
+        let output = command.output().unwrap();
+        let lacks_feature = !cfg!(all(feature = "zarr", feature = "parquet")) && errors(&output).contains("feature");
+        if !output.status.success()
+            && (lacks_feature || cell("sum").parse().is_ok_and(f64::is_nan) || cell("sum") == "NA")
+        {
+            assert_eq!((output.status.code(), errors(&output).lines().count()), (Some(1), 1));
+            continue;
+        }
+        assert!(output.status.success(), "{}", errors(&output));
+        let found: Value = serde_json::from_slice(&output.stdout).unwrap();
+        for key in ["n_obs", "n_vars", "sum", "nonzeros", "first_obs", "first_var", "first_x", "first_y"] {
+            let agrees = match (&found[key], cell(key)) {
+                (Value::String(found), expected) => found == expected,
+                (Value::Number(found), expected) => expected.parse().is_ok_and(|expected: f64| {
+                    (found.as_f64().unwrap() - expected).abs() <= 1e-6 * expected.abs().max(1.0)
+                }),
+                (_, expected) => matches!(expected, "NA" | "NaN"),
+            };
+            assert!(agrees, "{}: {key} is {}, not {}", cell("path"), found[key], cell(key));
+        }
+        compared += 1;
+    }
+    assert!(compared > 50);
+}
+
+#[test]
+#[ignore = "needs CELLMOSAIC_DATA"]
+fn pseudospots_rebuild_a_real_task() {
+    let desk = Desk::new();
+    let mut command = desk.command("pseudospots --size 100 --out task");
+    assert!(command.arg(outside("data/merfish-mpoa/cells.h5ad")).output().unwrap().status.success());
+    let [ours, theirs] = [desk.path("task"), outside("data/merfish-mpoa")].map(|task| {
+        let spots = cellmosaic::io::read_spots(task.join("spots.h5ad")).unwrap();
+        let truth = cellmosaic::io::read_table(task.join("truth.csv")).unwrap();
+        (spots.counts().to_dense(), spots.positions().unwrap().coordinates().clone(), truth.into_values())
+    });
+    assert!(ours == theirs);
+}

@@ -1,0 +1,34 @@
+//! A whole run that needs no data.
+
+use std::path::Path;
+
+use cellmosaic_core::Run;
+use cellmosaic_eval::Simulator;
+use cellmosaic_io::{CellNumbers, Request, Source};
+
+use crate::{ChosenMethod, Deconvolution, Outcome, Result, ScoreSheet, Scoring, SimulationJob};
+
+const CELLS_PER_SPOT: f64 = 8.0;
+
+/// Simulates a tissue, deconvolves it from its files and scores the answer, as `cellmosaic demo` does.
+///
+/// The tissue has 1,600 spots, 2,000 genes and 12 types. Its platform differs from the reference's, and its cells are
+/// not in the reference. The task and the result are both written into `out`.
+///
+/// # Errors
+/// If the folder cannot be written, the method fails, or the run is cancelled.
+pub fn demo(method: ChosenMethod, out: &Path, run: &Run) -> Result<(Outcome, ScoreSheet)> {
+    let simulator = Simulator {
+        spots: 1600,
+        cells_per_spot: Some(CELLS_PER_SPOT),
+        counts_per_spot: Some(3000.0),
+        platform_effect: 0.5,
+        ..Simulator::default()
+    };
+    SimulationJob { simulator, ..SimulationJob::default() }.run(out, run)?;
+
+    let mut inputs = Request::new(out.join("spots.h5ad"), Source::Reference(out.join("reference.h5ad")));
+    inputs.cells_per_spot = Some(CellNumbers::Mean(CELLS_PER_SPOT));
+    let outcome = Deconvolution { method, ..Deconvolution::new(inputs) }.run(out, run)?;
+    Ok((outcome, Scoring::new(out.join("truth.csv"), out).run()?))
+}

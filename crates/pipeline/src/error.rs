@@ -1,0 +1,75 @@
+//! What can go wrong between files and a result folder.
+
+use std::path::{Path, PathBuf};
+
+use cellmosaic_core::Error as CoreError;
+use cellmosaic_io::{Request, Source};
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job did not finish. Each message is whole: it gives the file, the cause and a remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] cellmosaic_io::Error),
+    /// The data of these files were refused, or could not be fitted.
+    #[error("{}: {cause}", list(files))]
+    Data { files: Vec<PathBuf>, cause: CoreError },
+    /// A failure that concerns no file: a setting out of range, or a cancelled run.
+    #[error(transparent)]
+    Core(#[from] CoreError),
+    /// No method has this name.
+    #[error("there is no method {name:?}; choose one of {}", known.join(", "))]
+    UnknownMethod { name: String, known: Vec<&'static str> },
+    /// The method is behind a cargo feature that this build lacks.
+    #[error("{method} is not in this build; build cellmosaic with `--features {feature}`")]
+    CompiledOut { method: &'static str, feature: &'static str },
+    /// A [`Setting`](crate::Setting) names nothing, or has the wrong kind of value.
+    #[error("cannot set {setting}: {cause}")]
+    Setting { setting: String, cause: String },
+    /// Two requests of a job do not go together.
+    #[error("{asked} needs {needs}")]
+    Needs { asked: &'static str, needs: &'static str },
+    /// A `run.json` is damaged, or of a later format.
+    #[error("this is not a run.json that cellmosaic {} can read: {cause}", crate::VERSION)]
+    Record { cause: String },
+}
+
+impl Error {
+    /// Whether the job stopped because its run was cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self, Self::Core(CoreError::Cancelled))
+    }
+
+    /// Whether the mistake is in what was asked for, and not in a file.
+    pub fn is_usage(&self) -> bool {
+        use Error::{CompiledOut, Core, Needs, Setting, UnknownMethod};
+        matches!(
+            self,
+            Core(CoreError::Setting { .. }) | UnknownMethod { .. } | CompiledOut { .. } | Setting { .. } | Needs { .. }
+        )
+    }
+}
+
+/// Puts the files that an error concerns in front of it.
+pub(crate) fn concerning<P: AsRef<Path>>(files: &[P]) -> impl Fn(CoreError) -> Error + '_ {
+    move |cause| match cause {
+        CoreError::Cancelled | CoreError::Setting { .. } => Error::Core(cause),
+        cause if files.is_empty() => Error::Core(cause),
+        cause => Error::Data { files: files.iter().map(|file| file.as_ref().to_owned()).collect(), cause },
+    }
+}
+
+/// The two files that a failed fit concerns.
+pub(crate) fn both_sides(request: &Request) -> [&Path; 2] {
+    let (Source::Reference(source) | Source::Signatures(source)) = &request.source;
+    [&request.spots, source]
+}
+
+fn list(files: &[PathBuf]) -> String {
+    Vec::from_iter(files.iter().map(|file| file.display().to_string())).join(" and ")
+}

@@ -1,0 +1,70 @@
+//! From files to a result folder: all that the `cellmosaic` command does, as library calls.
+//!
+//! Each job is a plain struct with a `run`. Its files appear together or not at all, and never replace an input.
+//!
+//! | Command | Job |
+//! |---|---|
+//! | `deconvolve` | [`Deconvolution`], with a [`ChosenMethod`]; its `run.json` is a [`RunRecord`] |
+//! | `signatures` | [`SignatureJob`], with a [`SignatureRecipe`] |
+//! | `score` | [`Scoring`] |
+//! | `normalize` | [`Normalization`] |
+//! | `annotate` | [`CellTyping`] |
+//! | `simulate`, `pseudospots`, `demo` | `SimulationJob`, `PseudoSpotJob` and `demo`, with the feature `hdf5` |
+//! | `methods` | [`METHODS`] |
+//!
+//! ```
+//! use cellmosaic_core::Run;
+//! use cellmosaic_io::{Request, Source};
+//! use cellmosaic_pipeline::{ChosenMethod, Deconvolution};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let [spots, signatures, out] = ["spots.csv", "signatures.csv", "result"].map(|name| folder.path().join(name));
+//! std::fs::write(&spots, "spot,CD3E,MS4A1\na,30,10\nb,0,25\n")?;
+//! std::fs::write(&signatures, "gene,T,B\nCD3E,12,0\nMS4A1,0,12\n")?;
+//!
+//! let mut job = Deconvolution::new(Request::new(spots, Source::Signatures(signatures)));
+//! job.method = ChosenMethod::named("nnls", &[])?;
+//! let outcome = job.run(&out, &Run::default())?;
+//! assert!((outcome.fit.proportions().get("a", "T").unwrap() - 0.75).abs() < 1e-6);
+//! assert!(out.join("report.html").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `hdf5` (default) | .h5ad and 10x HDF5 in; `result.h5ad` and task folders out |
+//! | `parquet`, `xlsx`, `zarr` | Those formats. Parquet, which Visium HD needs, takes a C compiler |
+//! | `neural` | The methods that train a network, on burn |
+
+mod annotate;
+mod deconvolve;
+#[cfg(feature = "hdf5")]
+mod demo;
+mod error;
+mod methods;
+mod normalize;
+mod output;
+mod record;
+mod scoring;
+mod settings;
+mod signatures;
+#[cfg(feature = "hdf5")]
+mod tasks;
+
+pub use annotate::CellTyping;
+pub use deconvolve::{Deconvolution, Outcome};
+#[cfg(feature = "hdf5")]
+pub use demo::demo;
+pub use error::{Error, Result};
+pub use methods::{ChosenMethod, DEFAULT_METHOD, METHODS, MethodEntry};
+pub use normalize::{Normalization, Normalized, Scaling};
+pub use output::WRITING;
+pub use record::{Effort, ExtraRecord, RunRecord};
+pub use scoring::{ScoreSheet, Scoring};
+pub use settings::Setting;
+pub use signatures::{Estimator, SignatureJob, SignatureRecipe};
+#[cfg(feature = "hdf5")]
+pub use tasks::{PseudoSpotJob, Shape, SimulationJob};
+
+/// The version of cellmosaic, as results record it.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,169 @@
+//! Every method, by name.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use cellmosaic_auto::Auto;
+use cellmosaic_bayes::{Cell2location, Cell2locationExtras, Stereoscope};
+use cellmosaic_core::{DynMethod, Extras, Fit, Method, Output, Run, Sources, Spots};
+use cellmosaic_solvers as solvers;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::settings::to_json;
+use crate::{Error, Result, Setting};
+
+/// The method used when none is named.
+pub const DEFAULT_METHOD: &str = <Auto as Method>::NAME;
+
+/// Every method, including any that this build lacks.
+pub const METHODS: &[MethodEntry] = &[
+    MethodEntry::of::<Auto>("Adapts the reference to the slide, and says how far to trust the answer"),
+    MethodEntry::of::<Cell2location>("A Bayesian count model of cell numbers, with a platform effect"),
+    MethodEntry::of::<Stereoscope>("A negative binomial model by maximum likelihood; needs reference cells"),
+    MethodEntry::of::<solvers::Ols>("Least squares, with negative weights set to zero"),
+    MethodEntry::of::<solvers::Nnls>("Non-negative least squares"),
+    MethodEntry::of::<solvers::Dwls>("Least squares with dampened weights that even out high and low genes"),
+    MethodEntry::of::<solvers::SpatialDwls>("DWLS on the types enriched in each cluster of spots"),
+    MethodEntry::of::<solvers::NmfReg>("Regression on NMF factors; needs reference cells"),
+    MethodEntry::of::<solvers::Spotlight>("Regression on topics seeded with marker genes; needs reference cells"),
+    MethodEntry::of::<solvers::Card>("Least squares with a spatial prior; needs positions"),
+];
+
+/// A method that can be chosen by name.
+#[derive(Clone, Copy, Debug)]
+pub struct MethodEntry {
+    /// Its name.
+    pub name: &'static str,
+    /// What it does, in a line.
+    pub summary: &'static str,
+    maker: Maker,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Maker {
+    Built(fn(&[Setting]) -> Result<ChosenMethod>),
+    #[allow(dead_code, reason = "a build with every feature lacks no method")]
+    BehindFeature(&'static str),
+}
+
+impl MethodEntry {
+    const fn of<M: Method + Default + Serialize + DeserializeOwned + Send + Sync + 'static>(
+        summary: &'static str,
+    ) -> Self {
+        let maker = Maker::Built(|changes| ChosenMethod::new(Setting::apply_all(changes, M::default())?));
+        Self { name: M::NAME, summary, maker }
+    }
+
+    /// The method of this name. Letter case, and `_` for `-`, do not matter.
+    ///
+    /// # Errors
+    /// [`Error::UnknownMethod`] if there is none.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let wanted = name.to_lowercase().replace('_', "-");
+        METHODS.iter().find(|entry| entry.name == wanted).ok_or_else(|| Error::UnknownMethod {
+            name: name.to_owned(),
+            known: METHODS.iter().map(|entry| entry.name).collect(),
+        })
+    }
+
+    /// The cargo feature that this build would need for the method; `None` if it has the method.
+    pub fn missing_feature(&self) -> Option<&'static str> {
+        if let Maker::BehindFeature(feature) = self.maker { Some(feature) } else { None }
+    }
+
+    /// The method with its default settings, changed by `changes`.
+    ///
+    /// # Errors
+    /// If this build lacks the method, or a change is not valid.
+    pub fn with_settings(&self, changes: &[Setting]) -> Result<ChosenMethod> {
+        match self.maker {
+            Maker::Built(make) => make(changes),
+            Maker::BehindFeature(feature) => Err(Error::CompiledOut { method: self.name, feature }),
+        }
+    }
+}
+
+/// Any method with checked settings, and a record of them. It reads as a [`DynMethod`], and is cheap to clone.
+///
+/// ```
+/// use cellmosaic_pipeline::ChosenMethod;
+///
+/// let by_name = ChosenMethod::named("nnls", &[])?;
+/// let by_type = ChosenMethod::new(cellmosaic_solvers::Nnls::default())?;
+/// assert_eq!(by_name.name(), by_type.name());
+/// # Ok::<(), cellmosaic_pipeline::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct ChosenMethod {
+    method: Arc<dyn DynMethod>,
+    /// The same method, if it is the one whose typed extras give the expression of each type.
+    cell2location: Option<Cell2location>,
+    pub(crate) settings: Value,
+}
+
+impl ChosenMethod {
+    /// Takes any method, yours included.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
+    pub fn new(method: impl DynMethod + Serialize + 'static) -> Result<Self> {
+        method.check_dyn()?;
+        let cell2location = (&method as &dyn Any).downcast_ref().cloned();
+        Ok(Self { settings: to_json(&method), cell2location, method: Arc::new(method) })
+    }
+
+    /// One of [`METHODS`], with its default settings changed by `changes`.
+    ///
+    /// # Errors
+    /// If there is no such method in this build, or a change is not valid.
+    pub fn named(name: &str, changes: &[Setting]) -> Result<Self> {
+        MethodEntry::named(name)?.with_settings(changes)
+    }
+
+    /// Every setting, with its value.
+    pub fn settings(&self) -> Vec<Setting> {
+        Setting::all_of(&self.settings)
+    }
+
+    pub(crate) fn gives_expression(&self) -> bool {
+        self.cell2location.is_some()
+    }
+
+    /// The fit, with cell2location's own extras if they are wanted.
+    pub(crate) fn fit(
+        &self,
+        spots: &Spots,
+        sources: &Sources,
+        wants_expression: bool,
+        run: &Run,
+    ) -> cellmosaic_core::Result<(Fit<Vec<Output>>, Option<Cell2locationExtras>)> {
+        let Some(method) = self.cell2location.as_ref().filter(|_| wants_expression) else {
+            return Ok((self.fit_dyn(spots, sources, run)?, None));
+        };
+        let Fit { composition, convergence, notes, extras } = method.fit(spots, sources.signatures(), run)?;
+        Ok((Fit { composition, convergence, notes, extras: extras.outputs() }, Some(extras)))
+    }
+}
+
+impl Default for ChosenMethod {
+    fn default() -> Self {
+        Self::named(DEFAULT_METHOD, &[]).expect("the default method is in every build")
+    }
+}
+
+impl std::ops::Deref for ChosenMethod {
+    type Target = dyn DynMethod;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.method
+    }
+}
+
+impl fmt::Debug for ChosenMethod {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", self.name(), self.settings)
+    }
+}

@@ -1,0 +1,126 @@
+//! From a single-cell reference to signatures.
+
+use std::path::{Path, PathBuf};
+
+use cellmosaic_bayes::{GeneFilter, Regression};
+use cellmosaic_core::{Note, Reference, Run, Signatures};
+use cellmosaic_io::{OpenOptions, ReferenceOptions, check_not_input, open_with, write_table};
+use cellmosaic_normalize::Profiles;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::error::concerning;
+use crate::{Result, WRITING};
+
+/// How the cells of a type are summarised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Estimator {
+    /// The mean count of each gene.
+    Means,
+    /// cell2location's negative binomial [`Regression`], which takes out batches and covariates.
+    Regression,
+    /// [`Profiles`]: medians, equal totals, and thresholds on cells and types.
+    Profiles,
+}
+
+/// How a reference becomes signatures. The default keeps every gene.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SignatureRecipe {
+    /// `None` is the regression if the reference has several batches or a covariate, and otherwise means.
+    pub estimator: Option<Estimator>,
+    /// Whether to keep only the genes that pass `filter`.
+    pub filter_genes: bool,
+    /// The settings of the gene filter.
+    pub filter: GeneFilter,
+    /// The settings of [`Estimator::Regression`].
+    pub regression: Regression,
+    /// The settings of [`Estimator::Profiles`].
+    pub profiles: Profiles,
+}
+
+impl SignatureRecipe {
+    fn estimator_for(&self, reference: &Reference) -> Estimator {
+        let has_effects = reference.batches().n_groups() > 1 || !reference.covariates().is_empty();
+        self.estimator.unwrap_or(if has_effects { Estimator::Regression } else { Estimator::Means })
+    }
+
+    /// `reference` with the genes kept and the signatures made.
+    ///
+    /// # Errors
+    /// If a setting is out of range, no gene or type is left, or the run is cancelled.
+    pub fn apply(&self, reference: &Reference, run: &Run) -> cellmosaic_core::Result<Reference> {
+        let estimator = self.estimator_for(reference);
+        let unused = [
+            ("filter", !self.filter_genes && self.filter != GeneFilter::default()),
+            ("regression", estimator != Estimator::Regression && self.regression != Regression::default()),
+            ("profiles", estimator != Estimator::Profiles && self.profiles != Profiles::default()),
+        ];
+        let unused = unused.iter().filter(|(_, is_unused)| *is_unused);
+        let doubts = unused.map(|(step, _)| Note::warning(format!("the settings of {step} are unused, as it is off")));
+
+        let reference = reference.clone().with_notes(doubts);
+        let reference = if self.filter_genes { self.filter.apply(&reference)? } else { reference };
+        let signatures = match estimator {
+            Estimator::Means => return Ok(reference),
+            Estimator::Regression => self.regression.fit(&reference, run)?.signatures,
+            Estimator::Profiles => self.profiles.of_reference(&reference)?,
+        };
+        let kept = reference.labels().names().locate(signatures.types(), "types of the reference")?;
+        reference.select_types(&kept)?.with_signatures(&signatures)
+    }
+
+    /// The steps that apply to `reference`, with their settings.
+    pub(crate) fn describe(&self, reference: &Reference) -> Value {
+        let estimator = self.estimator_for(reference);
+        let settings = match estimator {
+            Estimator::Means => json!({}),
+            Estimator::Regression => json!(self.regression),
+            Estimator::Profiles => json!(self.profiles),
+        };
+        json!({ "estimator": estimator, "settings": settings, "filter": self.filter_genes.then_some(&self.filter) })
+    }
+}
+
+/// Reads a reference and writes its signatures as a genes × types table, as `cellmosaic signatures` does.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SignatureJob {
+    /// The labelled cells.
+    pub reference: PathBuf,
+    /// How to open them.
+    pub open: OpenOptions,
+    /// Their labels, batches and covariates, and which of them to keep.
+    pub cells: ReferenceOptions,
+    /// The column that names the genes, if not the row names.
+    pub gene_key: Option<String>,
+    /// How to summarise them.
+    pub recipe: SignatureRecipe,
+}
+
+impl SignatureJob {
+    /// The plain means of each `cell_type`.
+    pub fn new(reference: impl Into<PathBuf>) -> Self {
+        let (open, cells, recipe) = Default::default();
+        Self { reference: reference.into(), open, cells, gene_key: None, recipe }
+    }
+
+    /// Does the job, and writes the file `out`.
+    ///
+    /// # Errors
+    /// If the reference cannot be read or summarised, the file cannot be written, or the run is cancelled.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Signatures> {
+        run.report("reading", 0, 1)?;
+        let mut dataset = open_with(&self.reference, &self.open)?;
+        check_not_input(out, dataset.files())?;
+        if let Some(key) = &self.gene_key {
+            dataset.name_genes_by(key)?;
+        }
+        let reference = self.recipe.apply(&dataset.into_reference(&self.cells)?, run);
+        let signatures = Signatures::from(&reference.map_err(concerning(&[&self.reference]))?);
+        run.report(WRITING, 0, 1)?;
+        write_table(out, "gene", signatures.table())?;
+        Ok(signatures)
+    }
+}

@@ -1,0 +1,139 @@
+//! Every method, on inputs that trip the originals. Each gives a sound answer or a named cause.
+
+use cellmosaic::eval::Comparison;
+use cellmosaic::nalgebra::DMatrix;
+use cellmosaic::pipeline::ChosenMethod;
+use cellmosaic::prelude::*;
+use cellmosaic::{Error, Names};
+
+use crate::{for_every_method, tissue};
+
+/// The composition, checked to be sound; `None` if the method says why it does not suit the data.
+fn answer(method: &ChosenMethod, spots: &Spots, reference: &Reference) -> Option<Composition> {
+    let composition = match method.fit_dyn(spots, &reference.into(), &Run::default()) {
+        Ok(fit) => fit.composition,
+        Err(Error::Unsuitable { cause, remedy, .. }) if !cause.is_empty() && !remedy.is_empty() => return None,
+        Err(other) => panic!("{other}"),
+    };
+    assert_eq!((composition.spots(), composition.types()), (spots.names(), reference.signatures().types()));
+    assert!(!composition.fitted_spots().is_empty());
+    for shares in [&composition.proportions, &composition.rna_shares] {
+        shares.check_non_negative("share").unwrap();
+        for (total, status) in shares.values().column_sum().iter().zip(&composition.status) {
+            assert!((total - f64::from(status.is_fitted())).abs() < 1e-9, "a {status:?} spot sums to {total}");
+        }
+    }
+    if let Some(intervals) = &composition.intervals {
+        let ends = intervals.lower.values().iter().zip(intervals.upper.values());
+        assert!(ends.into_iter().all(|(&lower, &upper)| 0.0 <= lower && lower <= upper && upper <= 1.0 + 1e-9));
+    }
+    Some(composition)
+}
+
+fn edited(counts: &Counts, edit: impl FnOnce(&mut DMatrix<f64>)) -> Counts {
+    let mut values = counts.to_dense();
+    edit(&mut values);
+    Counts::from_dense(&values, counts.rows(), counts.genes()).unwrap()
+}
+
+fn with_counts(spots: &Spots, counts: Counts) -> Spots {
+    Spots::new(counts).with_positions(spots.positions().unwrap()).unwrap()
+}
+
+/// `reference` with one more type, whose cells are these.
+fn with_type(reference: &Reference, name: &str, cells: &DMatrix<f64>) -> Reference {
+    let (old, added) = (reference.counts().n_rows(), cells.nrows());
+    let mut values = reference.counts().to_dense().insert_rows(old, added, 0.0);
+    values.rows_mut(old, added).copy_from(cells);
+    let counts = Counts::from_dense(&values, Names::numbered("c", old + added), reference.counts().genes()).unwrap();
+    let label = |cell| if cell < old { reference.labels().label(cell) } else { name };
+    Reference::new(counts, Groups::from_labels((0..old + added).map(label))).unwrap()
+}
+
+fn cells_of_first_type(reference: &Reference) -> DMatrix<f64> {
+    reference.counts().select_rows(&reference.labels().members()[0]).to_dense()
+}
+
+fn assert_beats_a_constant_guess(truth: &Table, found: &Composition) {
+    let comparison = Comparison::new(truth, &found.proportions).unwrap();
+    let (rmse, to_beat) = (comparison.scores().rmse, comparison.constant_guess().scores().rmse);
+    assert!(rmse < 0.8 * to_beat, "RMSE {rmse}, where a constant guess has {to_beat}");
+}
+
+#[test]
+fn an_empty_spot_keeps_its_row() {
+    let (tissue, reference) = tissue(64);
+    let spots = with_counts(&tissue.spots, edited(tissue.spots.counts(), |counts| counts.row_mut(3).fill(0.0)));
+    for_every_method(|method| {
+        let found = answer(method, &spots, &reference).unwrap();
+        assert_eq!((found.status[3], found.fitted_spots().len()), (Status::NoCounts, 63));
+        assert_beats_a_constant_guess(&tissue.truth, &found);
+    });
+}
+
+#[test]
+fn genes_that_are_zero_on_either_side_or_both() {
+    let (tissue, reference) = tissue(64);
+    let spots = with_counts(&tissue.spots, edited(tissue.spots.counts(), |counts| counts.columns_mut(0, 2).fill(0.0)));
+    let cells = edited(reference.counts(), |counts| counts.columns_mut(1, 2).fill(0.0));
+    let reference = Reference::new(cells, reference.labels().clone()).unwrap();
+    for_every_method(|method| {
+        assert_beats_a_constant_guess(&tissue.truth, &answer(method, &spots, &reference).unwrap());
+    });
+}
+
+#[test]
+fn an_all_zero_signature_gets_no_share() {
+    let (tissue, reference) = tissue(64);
+    let reference = with_type(&reference, "silent", &DMatrix::zeros(5, 120));
+    for_every_method(|method| {
+        let found = answer(method, &tissue.spots, &reference).unwrap();
+        assert_eq!(found.mean_proportions()[found.types().position("silent").unwrap()], 0.0);
+        assert_beats_a_constant_guess(&tissue.truth, &found);
+    });
+}
+
+#[test]
+fn two_identical_types_share_what_one_would_get() {
+    let (tissue, reference) = tissue(64);
+    let twinned = with_type(&reference, "zz twin", &cells_of_first_type(&reference));
+    for_every_method(|method| {
+        let Some(mut found) = answer(method, &tissue.spots, &twinned) else { return };
+        let mut merged = found.proportions.values().columns(0, 4).into_owned();
+        merged.column_mut(0).axpy(1.0, &found.proportions.values().column(4), 1.0);
+        found.proportions = Table::new(merged, found.spots(), reference.signatures().types()).unwrap();
+        assert_beats_a_constant_guess(&tissue.truth, &found);
+    });
+}
+
+#[test]
+fn a_single_type_fills_every_spot() {
+    let (tissue, reference) = tissue(64);
+    let reference = reference.select_types(&[1]).unwrap();
+    for_every_method(|method| {
+        let found = answer(method, &tissue.spots, &reference);
+        assert!(found.is_none_or(|found| found.mean_proportions() == [1.0]));
+    });
+}
+
+#[test]
+fn more_types_than_genes() {
+    let (tissue, reference) = tissue(64);
+    let totals = tissue.spots.counts().gene_totals();
+    let expressed = Vec::from_iter((0..totals.len()).filter(|&gene| totals[gene] > totals.mean()).take(3));
+    for_every_method(|method| _ = answer(method, &tissue.spots, &reference.select_genes(&expressed)));
+}
+
+#[test]
+fn a_type_of_one_cell() {
+    let (tissue, reference) = tissue(64);
+    let lone = cells_of_first_type(&reference).rows(0, 1).into_owned();
+    let reference = with_type(&reference.select_types(&[1, 2, 3]).unwrap(), "type1", &lone);
+    for_every_method(|method| _ = answer(method, &tissue.spots, &reference));
+}
+
+#[test]
+fn a_slide_of_one_spot() {
+    let (tissue, reference) = tissue(1);
+    for_every_method(|method| _ = answer(method, &tissue.spots, &reference));
+}
