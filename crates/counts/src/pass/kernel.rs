@@ -7,8 +7,8 @@ use super::family::{SMALLEST_MIXTURE, Scatter};
 use super::layout::{BLOCK, Block, PANEL, TILE, Tile};
 use super::{Family, Pass, Point};
 
-/// Vectors of spots in the register block of a product.
-const VECTORS: usize = 3;
+/// Vectors of spots in the register block of a product, where there are registers to spare.
+const MOST_VECTORS: usize = 3;
 
 /// One number for each spot of a tile.
 #[derive(Clone, Copy)]
@@ -21,23 +21,24 @@ const ZEROS: Row = Row([0.0; TILE]);
 #[inline(always)]
 fn multiply<S: Simd, const ADD: bool>(simd: S, packed: &[[f32; PANEL]], rows: &[Row], sums: &mut [Row]) {
     let zero = Lanes::splat(simd, 0.0);
+    let vectors = if S::REGISTER_COUNT > 16 { MOST_VECTORS } else { 2 };
     for (panel, sums) in packed.chunks_exact(rows.len()).zip(sums.as_chunks_mut::<PANEL>().0) {
-        for group in 0..TILE / (VECTORS * S::F32_LANES) {
-            let first = group * VECTORS * S::F32_LANES;
-            let mut registers = [[zero; VECTORS]; PANEL];
+        for group in 0..TILE / (vectors * S::F32_LANES) {
+            let first = group * vectors * S::F32_LANES;
+            let mut registers = [[zero; MOST_VECTORS]; PANEL];
             for (factors, row) in panel.iter().zip(rows) {
-                let mut loaded = [zero; VECTORS];
-                for (vector, loaded) in loaded.iter_mut().enumerate() {
+                let mut loaded = [zero; MOST_VECTORS];
+                for (vector, loaded) in loaded[..vectors].iter_mut().enumerate() {
                     *loaded = Lanes::load(simd, &row.0[first + vector * S::F32_LANES..]);
                 }
                 for (registers, &factor) in registers.iter_mut().zip(factors) {
-                    for (register, loaded) in registers.iter_mut().zip(&loaded) {
+                    for (register, loaded) in registers.iter_mut().zip(&loaded[..vectors]) {
                         *register = loaded.mul_add(zero.constant(factor), *register);
                     }
                 }
             }
             for (registers, sum) in registers.iter().zip(sums.iter_mut()) {
-                for (vector, register) in registers.iter().enumerate() {
+                for (vector, register) in registers[..vectors].iter().enumerate() {
                     let target = &mut sum.0[first + vector * S::F32_LANES..];
                     if ADD { register.add_to(target) } else { register.store(target) }
                 }

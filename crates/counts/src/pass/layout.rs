@@ -8,8 +8,8 @@ use rayon::prelude::*;
 pub(super) const TILE: usize = 48;
 /// Genes in a block, chosen so that a block's counts, products and signatures share the first-level cache.
 pub(super) const BLOCK: usize = 48;
-/// Rows of a product that are made at once. With three vectors each, they fill the registers of AVX2.
-pub(super) const PANEL: usize = 4;
+/// Rows of a product that are made at once. With two vectors each, they just fit the registers of AVX2.
+pub(super) const PANEL: usize = 6;
 
 /// With fewer genes than this a phase is too noisy, and saves little beside the rest of a step.
 const GENES_PER_PHASE: usize = 700;
