@@ -41,7 +41,7 @@ pub enum Average {
 pub struct Profiles {
     /// Whether a profile is the mean or the median of its rows.
     pub average: Average,
-    /// Whether each row is first scaled to the median total.
+    /// Whether each row is first scaled to the median total (or to 1, if most rows are empty).
     pub equal_totals: bool,
     /// Whether each profile is then scaled to have the same median over genes as the first.
     pub equal_medians: bool,
@@ -93,7 +93,7 @@ impl Profiles {
             (entries.len(), entries.iter().map(|entry| entry.1).sum::<f64>())
         };
         let (detected, totals): (Vec<usize>, Vec<f64>) = (0..rows.len()).into_par_iter().map(summary).unzip();
-        let target = median(&mut Vec::from_iter(totals.iter().copied().filter(|&total| total > 0.0)));
+        let target = Some(median(&mut totals.clone())).filter(|&total| total > 0.0).unwrap_or(1.0);
         let scaled_row = |index: usize| {
             let mut entries = row(index);
             if self.equal_totals {

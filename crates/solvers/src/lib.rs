@@ -7,15 +7,15 @@
 //! |---|---|---|
 //! | [`Ols`] | Least squares | Signatures |
 //! | [`Nnls`] | Non-negative least squares | Signatures |
-//! | [`lognormal`] | Least squares on the log scale | Signatures |
-//! | [`spatialdecon`] | The same, with background, weights and outliers | Signatures |
+//! | [`LogNormal`] | Least squares on the log scale | Signatures |
+//! | [`SpatialDecon`] | The same, with background, weights and outliers | Signatures |
 //! | [`Dwls`] | Weights that even out high and low genes | Signatures; single cells give better markers |
 //! | [`SpatialDwls`] | DWLS on the types enriched in each cluster | As for DWLS |
 //! | [`NmfReg`] | Regression on factors of the reference | Single cells |
 //! | [`Spotlight`] | Regression on topics seeded by markers | Single cells |
 //! | [`Card`] | Least squares with a spatial prior | Positions, and signatures or marker lists |
-//! | [`rctd`] | A Poisson log-normal likelihood with a platform effect | Signatures |
-//! | [`rna_sieve`] | A likelihood with noise in the reference, and intervals | See its page |
+//! | [`Rctd`] | A Poisson log-normal likelihood with a platform effect | Signatures or single cells |
+//! | [`RnaSieve`] | A likelihood with noise in the reference, and intervals | Single cells |
 //!
 //! ```
 //! use cellmosaic_core::{Counts, DynMethod, Run, Signatures, Sources, Spots, nalgebra::dmatrix};
@@ -39,6 +39,7 @@ pub mod nmfreg;
 pub mod nnls;
 pub mod ols;
 pub mod rctd;
+mod regression;
 pub mod rna_sieve;
 mod selection;
 pub mod spatial_dwls;
@@ -50,9 +51,13 @@ mod topics;
 
 pub use card::{Card, CardExtras};
 pub use dwls::{Dwls, DwlsExtras};
+pub use lognormal::{LogNormal, LogNormalExtras};
 pub use nmfreg::{NmfReg, NmfRegExtras};
 pub use nnls::{Nnls, NnlsExtras};
 pub use ols::{Ols, OlsExtras};
+pub use rctd::{Rctd, RctdExtras};
+pub use rna_sieve::{RnaSieve, RnaSieveExtras};
 pub use spatial_dwls::{SpatialDwls, SpatialDwlsExtras};
+pub use spatialdecon::{SpatialDecon, SpatialDeconExtras};
 pub use spotlight::{Spotlight, SpotlightExtras};
 pub use topics::GeneScaling;

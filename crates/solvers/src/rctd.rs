@@ -1,1 +1,223 @@
-//! rctd
+//! RCTD. See [`Rctd`].
+
+mod calls;
+mod extras;
+mod likelihood;
+mod prepare;
+mod sigma;
+
+use std::collections::BTreeMap;
+
+pub use calls::{Call, Class, Doublet, Multi};
+use cellmosaic_core::{Estimate, Fit, Groups, Matched, Method, Result, Run, Sources, Spots, setting};
+use cellmosaic_normalize::FoldChange;
+pub use extras::RctdExtras;
+pub use likelihood::log_likelihood;
+use likelihood::{Likelihood, SpotLoss};
+use serde::{Deserialize, Serialize};
+
+use crate::regression::{Design, Minimum, Ordered, Stop, each, minimise};
+use crate::selection::dependence_note;
+
+/// How many types a spot may hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Any number. It suits Visium and larger spots.
+    #[default]
+    Full,
+    /// One or two, with a verdict on each spot. It suits Slide-seq and other cell-sized spots.
+    Doublet,
+    /// Up to `max_types`, added one at a time while they help.
+    Multi,
+}
+
+/// Robust cell type decomposition (Cable et al. 2022).
+///
+/// With N_i the total of spot i, μ_gk the share of gene g in type k, and γ_g a platform effect,
+///
+/// ```text
+/// Y_ig ~ Poisson(N_i γ_g Σ_k w_ik μ_gk · exp ε_ig)      w ≥ 0
+/// ```
+///
+/// where ε / σ is normal in the centre and has inverse-square tails. γ comes from a log-normal fit to all the spots
+/// summed, and σ from a sample of them. The weights are shares of RNA. It works from signatures, or from a reference,
+/// whose cells are each scaled to the same total first.
+///
+/// | Setting | Default |
+/// |---|---|
+/// | `mode` | full |
+/// | `sigma` | estimated from up to 1,000 spots |
+/// | `platform_effect` | on |
+/// | `platform_least_share`, `platform_log_fold` | 0.000125, 0.5 |
+/// | `least_share`, `log_fold` | 0.0002, 0.75 |
+/// | `least_cell_counts` | 0 |
+/// | `confidence_threshold`, `doublet_threshold` | 5, 20 |
+/// | `max_types` | 4 |
+/// | `classes` | none |
+/// | `tolerance`, `max_steps` | 10⁻⁵, 200 |
+///
+/// # Departures from the original
+///
+/// - The default mode is full, not doublet: a limit of two types is wrong for most spots, and no limit is wrong for none.
+/// - Counts and means are not capped, so deep spots are not distorted. The likelihood is tabulated on demand.
+/// - Fits run to convergence. Nothing is random: σ is estimated from spots spread evenly by depth.
+/// - Totals run over the shared genes. Shallow spots, shallow cells and small types are kept: on a gene panel the
+///   original's limit of 100 counts discards most cells. Human `MT-` genes are left out too.
+/// - If under 10 genes pass a filter, all are used, with a note.
+///
+/// ```
+/// use cellmosaic_core::{Counts, Method, Run, Signatures, Spots, nalgebra::dmatrix};
+/// use cellmosaic_solvers::rctd::{Class, Mode, Rctd};
+///
+/// let genes = ["CD3E", "CD2", "MS4A1", "CD19"];
+/// let signatures = Signatures::new(dmatrix![9.0, 0.1; 6.0, 0.1; 0.1, 8.0; 0.1, 7.0], genes, ["T", "B"])?;
+/// let counts = dmatrix![90.0, 60.0, 1.0, 1.0; 91.0, 61.0, 81.0, 71.0];
+/// let spots = Spots::new(Counts::from_dense(&counts, ["one", "two"], genes)?);
+/// let fit = Rctd { mode: Mode::Doublet, ..Rctd::default() }.fit(&spots, &signatures, &Run::default())?;
+/// assert_eq!(fit.extras.doublet(0).unwrap().class, Class::Singlet);
+/// assert!((fit.proportions().get("two", "T").unwrap() - 0.5).abs() < 0.01);
+/// # Ok::<(), cellmosaic_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rctd {
+    /// How many types a spot may hold.
+    pub mode: Mode,
+    /// The scale σ of the noise, from 0.1 to 2, if it is not to be estimated.
+    pub sigma: Option<f64>,
+    /// Whether to estimate a platform effect for each gene.
+    pub platform_effect: bool,
+    /// A gene of the platform fit must be more than this share of some type's RNA.
+    pub platform_least_share: f64,
+    /// A gene of the platform fit must have a natural log fold change above this in that type.
+    pub platform_log_fold: f64,
+    /// A gene of the spots' fits must be more than this share of some type's RNA.
+    pub least_share: f64,
+    /// A gene of the spots' fits must have a natural log fold change above this in that type.
+    pub log_fold: f64,
+    /// Reference cells with fewer counts in the shared genes are left out, unless their type has no others.
+    pub least_cell_counts: f64,
+    /// A type is confident if every rival explanation has a score worse by at least this.
+    pub confidence_threshold: f64,
+    /// One more type must improve the score by at least this.
+    pub doublet_threshold: f64,
+    /// The most types of a spot in multi mode.
+    pub max_types: usize,
+    /// The class of each type, for doublet mode: a call can be confident of a class when not of a type.
+    pub classes: BTreeMap<String, String>,
+    /// A fit has converged once a step promises to raise the log-likelihood by less than this.
+    pub tolerance: f64,
+    /// The most steps for one fit.
+    pub max_steps: usize,
+}
+
+impl Default for Rctd {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Full,
+            sigma: None,
+            platform_effect: true,
+            platform_least_share: 0.000_125,
+            platform_log_fold: 0.5,
+            least_share: 0.0002,
+            log_fold: 0.75,
+            least_cell_counts: 0.0,
+            confidence_threshold: 5.0,
+            doublet_threshold: 20.0,
+            max_types: 4,
+            classes: BTreeMap::new(),
+            tolerance: 1e-5,
+            max_steps: 200,
+        }
+    }
+}
+
+impl Rctd {
+    fn filter(least_mean: f64, least_log_fold: f64) -> FoldChange {
+        FoldChange { pseudocount: 1e-9, least_mean, least_log_fold }
+    }
+}
+
+impl Method for Rctd {
+    type Spots = Spots;
+    type Source = Sources;
+    type Extras = RctdExtras;
+    const NAME: &'static str = "rctd";
+    const CITATION: &'static str = "Cable et al. 2022, Nature Biotechnology 40:517";
+
+    fn check(&self) -> Result<()> {
+        setting::within("sigma", self.sigma.unwrap_or(1.0), likelihood::SIGMAS)?;
+        setting::within("platform_least_share", self.platform_least_share, 0.0..=1.0)?;
+        setting::non_negative("platform_log_fold", self.platform_log_fold)?;
+        setting::within("least_share", self.least_share, 0.0..=1.0)?;
+        setting::non_negative("log_fold", self.log_fold)?;
+        setting::non_negative("least_cell_counts", self.least_cell_counts)?;
+        setting::positive("confidence_threshold", self.confidence_threshold)?;
+        setting::non_negative("doublet_threshold", self.doublet_threshold)?;
+        setting::at_least("max_types", self.max_types, 1)?;
+        setting::positive("tolerance", self.tolerance)?;
+        setting::at_least("max_steps", self.max_steps, 1)
+    }
+
+    fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<RctdExtras>> {
+        sources.signatures().types().locate(&self.classes.keys().collect(), "types of the signatures")?;
+        let matched = Matched::new(spots, sources.signatures())?;
+        let mut prepared = prepare::Prepared::new(self, &matched, sources)?;
+        let ordered = Ordered::new(&matched, prepared.genes.iter().copied());
+        let design = Design::new(ordered.select(&prepared.adjusted));
+        let stop = Stop { tolerance: self.tolerance, max_steps: self.max_steps };
+        let problem = Problem { ordered: &ordered, design: &design, totals: &prepared.totals, stop };
+        let likelihood = match self.sigma {
+            Some(sigma) => Likelihood::new(sigma),
+            None => sigma::estimate(&problem, spots, run)?,
+        };
+
+        let names = ordered.types.iter().map(|&column| &matched.signatures().types()[column]);
+        // The two prefixes keep a class apart from a type of the same name that is in no class.
+        let class_of =
+            |name: &String| self.classes.get(name).map_or(format!("type {name}"), |class| format!("class {class}"));
+        let classes = Groups::from_labels(names.map(class_of));
+        let fits = each(matched.n_spots(), "fitting spots", run, |spot| {
+            let loss = problem.loss(spot, &likelihood);
+            let full = problem.fit(&loss, None);
+            let chooser = calls::Chooser { settings: self, problem: &problem, loss: &loss, classes: classes.codes() };
+            let chosen = chooser.choose(&full);
+            (full, chosen)
+        })?;
+
+        let minima = fits.iter().map(|(full, chosen)| chosen.as_ref().map_or(full, |chosen| &chosen.1));
+        let (convergence, converged) = Minimum::verdicts(minima.clone());
+        let rna = ordered.stack(&Vec::from_iter(minima), |minimum| &minimum.weights);
+        let notes = std::mem::take(&mut prepared.notes);
+        let extras = RctdExtras::new(&ordered, &prepared, likelihood.sigma, fits)?;
+        let mut fit = matched.finish(Self::NAME, Estimate::rna(rna).with_converged(converged), convergence, extras)?;
+        fit.notes.extend(notes.into_iter().chain(dependence_note(&cellmosaic_numeric::gram(design.values()))));
+        Ok(fit)
+    }
+}
+
+/// What the fits of all spots share. Weights here are counts: the w of the model times the spot's total.
+struct Problem<'a> {
+    ordered: &'a Ordered<'a>,
+    design: &'a Design,
+    totals: &'a [f64],
+    stop: Stop,
+}
+
+impl Problem<'_> {
+    fn loss<'a>(&self, spot: usize, likelihood: &'a Likelihood) -> SpotLoss<'a> {
+        SpotLoss::new(likelihood, &self.ordered.counts(spot), self.totals[spot])
+    }
+
+    /// Fits every type, from `start` or from equal weights.
+    fn fit(&self, loss: &SpotLoss<'_>, start: Option<&Minimum>) -> Minimum {
+        let types = self.design.all();
+        if loss.is_empty {
+            return Minimum { weights: vec![0.0; types.len()], loss: 0.0, steps: 0, converged: true };
+        }
+        let start =
+            start.map_or_else(|| vec![loss.total / types.len() as f64; types.len()], |start| start.weights.clone());
+        minimise(self.design, types, loss, start, self.stop)
+    }
+}

@@ -1,0 +1,242 @@
+//! A dense matrix laid out for many small regressions on it.
+
+use cellmosaic_numeric::simd::{Lanes, MOST_LANES, Simd, WithSimd, dispatch};
+use cellmosaic_numeric::vectorized;
+use nalgebra::DMatrix;
+
+/// Rows that are worked on together, so that the backward product finds them still in the cache.
+pub(crate) const BLOCK: usize = 256;
+/// Columns that share one sweep over the rows.
+const GROUP: usize = 4;
+/// The Gram kernel keeps this many × [`GROUP`] sums in registers, over this many rows.
+const WEIGHTED: usize = 3;
+const GRAM_ROWS: usize = 512;
+/// The share added to the diagonal of a Gram matrix. It is well above single-precision rounding, and makes identical
+/// columns move together.
+const RIDGE: f64 = 2e-6;
+
+/// A rows × columns matrix, with a single-precision copy for Gram matrices.
+pub(crate) struct Design {
+    values: DMatrix<f64>,
+    /// Each column over its largest entry, padded with zeros to whole vectors.
+    single: Vec<Vec<f32>>,
+    largest: Vec<f64>,
+    /// The first column that equals each in single precision, which is itself unless it has a twin.
+    firsts: Vec<usize>,
+    all: Vec<usize>,
+}
+
+impl Design {
+    pub(crate) fn new(values: DMatrix<f64>) -> Self {
+        let largest: Vec<f64> = values.column_iter().map(|column| column.amax().max(f64::MIN_POSITIVE)).collect();
+        let single = values.column_iter().zip(&largest).map(|(column, &largest)| padded(column.as_slice(), largest));
+        let single: Vec<Vec<f32>> = single.collect();
+        let first = |own| single.iter().position(|other| other == own).unwrap_or(0);
+        Self { firsts: single.iter().map(first).collect(), single, all: (0..values.ncols()).collect(), values, largest }
+    }
+
+    pub(crate) fn values(&self) -> &DMatrix<f64> {
+        &self.values
+    }
+
+    pub(crate) fn n_rows(&self) -> usize {
+        self.values.nrows()
+    }
+
+    /// The index of every column.
+    pub(crate) fn all(&self) -> &[usize] {
+        &self.all
+    }
+
+    #[inline(always)]
+    fn part(&self, column: usize, start: usize, len: usize) -> &[f64] {
+        &self.values.as_slice()[column * self.n_rows() + start..][..len]
+    }
+
+    /// The whole matrix times `weights`.
+    pub(crate) fn means(&self, weights: &[f64]) -> Vec<f64> {
+        let mut means = vec![0.0; self.n_rows()];
+        self.times(&self.all, weights, 0, &mut means);
+        means
+    }
+
+    /// The whole transpose times `slopes`.
+    pub(crate) fn transposed(&self, slopes: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.all.len()];
+        self.add_transposed(&self.all, 0, slopes, &mut sums);
+        sums
+    }
+
+    /// Writes the weighted sum of `columns`, for the rows from `start`. A weight of zero costs nothing.
+    pub(crate) fn times(&self, columns: &[usize], weights: &[f64], start: usize, means: &mut [f64]) {
+        let len = means.len();
+        let mut terms = columns.iter().zip(weights).filter(|(_, weight)| **weight != 0.0);
+        means.fill(0.0);
+        vectorized(
+            #[inline(always)]
+            || {
+                while let Some(first) = terms.next() {
+                    let mut next = || terms.next().unwrap_or((first.0, &0.0));
+                    let group = [first, next(), next(), next()];
+                    let [a, b, c, d] = [group[0].0, group[1].0, group[2].0, group[3].0];
+                    let (a, b) = (self.part(*a, start, len), self.part(*b, start, len));
+                    let (c, d) = (self.part(*c, start, len), self.part(*d, start, len));
+                    let weights = [*group[0].1, *group[1].1, *group[2].1, *group[3].1];
+                    for row in 0..len {
+                        means[row] +=
+                            (weights[0] * a[row] + weights[1] * b[row]) + (weights[2] * c[row] + weights[3] * d[row]);
+                    }
+                }
+            },
+        );
+    }
+
+    /// Adds to `sums` the product of each of `columns` with `slopes`, for the rows from `start`.
+    pub(crate) fn add_transposed(&self, columns: &[usize], start: usize, slopes: &[f64], sums: &mut [f64]) {
+        dispatch(Transposed { design: self, columns, start, slopes, sums });
+    }
+
+    /// The whole symmetric matrix Xᵀ diag(`weights`) X on `columns`, to single precision and with a small ridge.
+    pub(crate) fn gram(&self, columns: &[usize], weights: &[f64]) -> Vec<f64> {
+        let size = columns.len();
+        let unit = weights
+            .iter()
+            .fold(f64::MIN_POSITIVE, |unit, weight| if weight.abs() > unit { weight.abs() } else { unit });
+        let (mut lower, mut gram) = (vec![0.0; size * size], vec![0.0; size * size]);
+        dispatch(Gram { design: self, columns, weights: &padded(weights, unit), lower: &mut lower });
+        // Twins read the same entries. Their own differ by rounding, which the ridge would magnify into unequal shares.
+        let source = |&own: &usize| columns.iter().take_while(|&&other| self.firsts[other] != self.firsts[own]).count();
+        let sources: Vec<usize> = columns.iter().map(source).collect();
+        for row in 0..size {
+            for column in 0..=row {
+                let (later, earlier) = (sources[row].max(sources[column]), sources[row].min(sources[column]));
+                let entry =
+                    lower[later * size + earlier] * unit * self.largest[columns[row]] * self.largest[columns[column]];
+                (gram[row * size + column], gram[column * size + row]) = (entry, entry);
+            }
+            gram[row * (size + 1)] *= 1.0 + RIDGE;
+        }
+        gram
+    }
+}
+
+fn padded(values: &[f64], unit: f64) -> Vec<f32> {
+    let (mut single, factor) = (vec![0.0; values.len().next_multiple_of(MOST_LANES)], unit.recip());
+    single.iter_mut().zip(values).for_each(|(single, value)| *single = (value * factor) as f32);
+    single
+}
+
+struct Transposed<'a> {
+    design: &'a Design,
+    columns: &'a [usize],
+    start: usize,
+    slopes: &'a [f64],
+    sums: &'a mut [f64],
+}
+
+impl WithSimd for Transposed<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (slopes, last_slopes) = S::as_simd_f64s(self.slopes);
+        for (columns, sums) in self.columns.chunks(GROUP).zip(self.sums.chunks_mut(GROUP)) {
+            let mut parts = [(slopes, last_slopes); GROUP];
+            for (part, &column) in parts.iter_mut().zip(columns) {
+                *part = S::as_simd_f64s(self.design.part(column, self.start, self.slopes.len()));
+            }
+            let mut totals = [simd.splat_f64s(0.0); GROUP];
+            for (row, &slope) in slopes.iter().enumerate() {
+                for (total, part) in totals.iter_mut().zip(&parts) {
+                    *total = simd.mul_add_e_f64s(slope, part.0[row], *total);
+                }
+            }
+            for ((sum, total), part) in sums.iter_mut().zip(totals).zip(parts) {
+                *sum += simd.reduce_sum_f64s(total) + cellmosaic_numeric::dot(part.1, last_slopes);
+            }
+        }
+    }
+}
+
+struct Gram<'a> {
+    design: &'a Design,
+    columns: &'a [usize],
+    weights: &'a [f32],
+    lower: &'a mut [f64],
+}
+
+impl WithSimd for Gram<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let size = self.columns.len();
+        let mut weighted = [[0.0; GRAM_ROWS]; WEIGHTED];
+        for (start, weights) in (0..).step_by(GRAM_ROWS).zip(self.weights.chunks(GRAM_ROWS)) {
+            let part = |place: usize| &self.design.single[self.columns[place.min(size - 1)]][start..][..weights.len()];
+            for first_row in (0..size).step_by(WEIGHTED) {
+                for (offset, weighted) in weighted.iter_mut().enumerate() {
+                    for ((product, value), weight) in weighted.iter_mut().zip(part(first_row + offset)).zip(weights) {
+                        *product = value * weight;
+                    }
+                }
+                for first_column in (0..size.min(first_row + WEIGHTED)).step_by(GROUP) {
+                    let parts: [&[f32]; GROUP] = std::array::from_fn(|offset| part(first_column + offset));
+                    let sums = tile(simd, &weighted, parts);
+                    for (row, sums) in (first_row..size).zip(sums) {
+                        for (column, sum) in (first_column..=row).zip(sums) {
+                            self.lower[row * size + column] += f64::from(sum);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn tile<S: Simd>(simd: S, weighted: &[[f32; GRAM_ROWS]; WEIGHTED], parts: [&[f32]; GROUP]) -> [[f32; GROUP]; WEIGHTED] {
+    let mut sums = [[Lanes::splat(simd, 0.0); GROUP]; WEIGHTED];
+    let [a, b, c, d] = [0, 1, 2, 3].map(|column| parts[column].chunks_exact(S::F32_LANES));
+    let [first, second, third] = [0, 1, 2].map(|row| weighted[row].chunks_exact(S::F32_LANES));
+    for ((((a, b), c), d), ((first, second), third)) in a.zip(b).zip(c).zip(d).zip(first.zip(second).zip(third)) {
+        let rows = [Lanes::load(simd, first), Lanes::load(simd, second), Lanes::load(simd, third)];
+        for (column, values) in [a, b, c, d].into_iter().enumerate() {
+            let values = Lanes::load(simd, values);
+            for row in 0..WEIGHTED {
+                sums[row][column] = rows[row].mul_add(values, sums[row][column]);
+            }
+        }
+    }
+    let mut totals = [[0.0; GROUP]; WEIGHTED];
+    for (total, sum) in totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+        *total = sum.sum();
+    }
+    totals
+}
+
+#[cfg(test)]
+mod tests {
+    use nalgebra::DVector;
+
+    use super::*;
+
+    #[test]
+    fn kernels_equal_plain_products_on_odd_shapes() {
+        for (rows, columns) in [(1, 1), (7, 2), (33, 5), (600, 13), (1025, 7)] {
+            let values = DMatrix::from_fn(rows, columns, |row, column| ((row * 7 + column * 13) % 11 + column) as f64);
+            let by_row = DVector::from_fn(rows, |row, _| 1.0 + (row % 5) as f64);
+            let by_column = DVector::from_fn(columns, |column, _| (column % 3) as f64);
+            let design = Design::new(values.clone());
+            assert_eq!(design.means(by_column.as_slice()), (&values * by_column).as_slice());
+            assert_eq!(design.transposed(by_row.as_slice()), values.tr_mul(&by_row).as_slice());
+
+            let backwards = Vec::from_iter((0..columns).rev());
+            let chosen = values.select_columns(&backwards);
+            let expected = chosen.tr_mul(&(DMatrix::from_diagonal(&by_row) * &chosen));
+            for (found, expected) in design.gram(&backwards, by_row.as_slice()).iter().zip(&expected) {
+                assert!((found - expected).abs() <= 2.0 * RIDGE * expected, "{found} {expected}");
+            }
+        }
+    }
+}
