@@ -94,8 +94,9 @@ fn order_changes_nothing_even_with_identical_types_or_more_types_than_genes() {
             let (before, after) = (before.proportions().values(), after.proportions().select_rows(&reversed(24)));
             let change = (before - after.select_columns(&types).values()).amax();
             assert!(change < 1e-9, "solver {solver}, {n_genes} genes, twin {has_twin}: {change}");
-            // Doublet and multi modes must choose one twin. The others split them, to rounding over the ridge.
-            if has_twin && solver < 6 {
+            // Doublet and multi modes must choose one twin, and a shared round gives each its own means. The others
+            // split them, to rounding over the ridge.
+            if has_twin && solver < 5 {
                 let gap = (before.column(0) - before.column(n_types - 1)).amax();
                 assert!(gap < 1e-6, "solver {solver}: {gap}");
             }
