@@ -53,6 +53,8 @@ use crate::{Schedule, variational};
 ///
 /// - It stops by a convergence test; see [`Schedule`].
 /// - One N serves the prior of cell numbers and that of the sensitivity. Unless told, the package uses 8 and 1.
+/// - Abundances are scaled to a mean of N cells a spot. The counts cannot fix that scale, since y undoes any change in
+///   it, and the independent posteriors let it sink: the package can report 3 cells a spot when told 17.
 /// - The likelihood keeps its accuracy for near-Poisson genes, where the package's single precision fails.
 /// - Posterior summaries are exact, not estimated from draws.
 ///

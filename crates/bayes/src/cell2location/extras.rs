@@ -27,6 +27,9 @@ pub struct Cell2locationExtras {
     pub detection: Table,
     /// Genes × batches: the mean sensitivity m.
     pub gene_sensitivity: Table,
+    /// The factor that brings the fitted abundances to a mean of N cells a spot. The tables above include it (and
+    /// `detection` its inverse); `posterior` does not.
+    pub cell_scale: f64,
     /// Every latent variable, under the package's names. Spots and genes, where they occur, are the rows.
     pub posterior: Posterior,
     counts: Counts,
@@ -38,7 +41,9 @@ pub struct Cell2locationExtras {
 impl Cell2locationExtras {
     pub(super) fn new(model: &Spatial, guide: &Guide<f32>, matched: &Matched) -> Result<(Self, Estimate)> {
         let means = model.point(&Draw::at(&Vec::from_iter(guide.ln_means.iter().map(|&ln| ln.into()))));
-        let (abundance, signatures) = (Variable::new(model.abundance(), guide), matched.signatures());
+        let (mut abundance, signatures) = (Variable::new(model.abundance(), guide), matched.signatures());
+        let cell_scale = model.mean_cells * matched.n_spots() as f64 / abundance.mean().sum();
+        abundance.location.add_scalar_mut(cell_scale.ln());
         let (cells, batches) = (abundance.mean(), matched.spots().batches());
         let rna_per_cell = signatures.values().tr_mul(&means.gain);
         let rna = cells.map_with_location(|spot, kind, cells| cells * rna_per_cell[(kind, batches.codes()[spot])]);
@@ -47,8 +52,9 @@ impl Cell2locationExtras {
             abundance_q05: matched.spot_type_table(abundance.quantile(0.05)?)?,
             abundance_q95: matched.spot_type_table(abundance.quantile(0.95)?)?,
             rna: matched.spot_type_table(rna.clone())?,
-            detection: matched.spot_table(guide.means(model.detection), ["detection"])?,
+            detection: matched.spot_table(guide.means(model.detection) / cell_scale, ["detection"])?,
             gene_sensitivity: Table::new(means.gain.clone(), signatures.genes(), batches.names())?,
+            cell_scale,
             posterior: Posterior::new(&model.hierarchy, guide),
             counts: matched.counts().clone(),
             batches: batches.clone(),
@@ -127,6 +133,11 @@ impl Cell2locationExtras {
 impl Extras for Cell2locationExtras {
     fn outputs(&self) -> Vec<Output> {
         vec![
+            Output::new(
+                "cell_scale",
+                "The factor that brought the fitted abundances to the stated cells a spot.",
+                self.cell_scale,
+            ),
             Output::new(
                 "abundance_sd",
                 "The posterior standard deviation of the number of cells.",

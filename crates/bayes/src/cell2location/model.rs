@@ -33,6 +33,8 @@ pub(super) struct Spatial {
     /// o: scatter beyond Poisson.
     pub(super) scatter: Site,
     pub(super) probes: Option<Probes>,
+    /// N: the mean number of cells in a spot.
+    pub(super) mean_cells: f64,
     /// v_w: the rate of the priors of w and γ.
     pub(super) abundance_rate: f64,
 }
@@ -96,6 +98,7 @@ impl Spatial {
             ambient,
             scatter,
             probes,
+            mean_cells,
             abundance_rate,
         })
     }

@@ -23,12 +23,12 @@ fn it_recovers_planted_cells_and_says_how() {
     assert!(rmse(fit.proportions(), &cells(100).row_shares()) < GOOD_RMSE);
     let (trace, abundance) = (&fit.convergence.trace, fit.composition.abundance.as_ref().unwrap().values());
     assert!(fit.convergence.converged && fit.convergence.steps < 3000 && trace[trace.len() - 1].1 < trace[0].1);
-    assert!((abundance.sum() / cells(100).values().sum() - 1.0).abs() < 0.2);
+    assert!((abundance.sum() / cells(100).values().sum() - 1.0).abs() < 1e-9);
     assert!(
         fit.extras.abundance_q05.values() < abundance
             && fit.extras.abundance_q05.values() < fit.extras.abundance_q95.values()
     );
-    assert_eq!(&fit.extras.posterior.get("w_sf").unwrap().mean(), abundance);
+    assert!((fit.extras.posterior.get("w_sf").unwrap().mean() * fit.extras.cell_scale - abundance).amax() < 1e-9);
     assert_eq!(fit.extras.posterior.variables().len(), 17);
 }
 
