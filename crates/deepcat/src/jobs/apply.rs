@@ -1,0 +1,215 @@
+//! Using a saved model, and comparing motifs.
+
+use std::path::{Path, PathBuf};
+
+use cellmosaic_core::{Groups, Names, Note, Run};
+use cellmosaic_io::{OutputFolder, check_not_input, write_labels, write_table, write_whole};
+use cellmosaic_train::Processor;
+
+use super::{Destination, MODEL_FILE, read_sequences, start_writing};
+use crate::error::InFile;
+use crate::{Database, Extraction, Match, Model, Motif, Reading, Report, Result, Sequences, read_motifs, write_meme};
+
+pub(super) const READING_FILES: [&str; 4] = ["motifs.meme", "matches.csv", "attention.csv", "report.html"];
+
+/// The model's file, given that or the folder that holds it.
+pub(super) fn model_file(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(MODEL_FILE) } else { path.into() }
+}
+
+/// A saved model, and the sequences to give it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelInput {
+    /// The model, or the folder that training wrote.
+    pub model: PathBuf,
+    /// The sequences, as FASTA.
+    pub sequences: PathBuf,
+    /// Cuts or pads the end of each sequence to this length.
+    pub length: Option<usize>,
+    /// Where the networks run.
+    pub processor: Processor,
+}
+
+impl ModelInput {
+    fn files(&self) -> Vec<PathBuf> {
+        vec![model_file(&self.model), self.sequences.clone()]
+    }
+
+    fn load(&self) -> Result<(Model, Sequences)> {
+        Ok((Model::load(model_file(&self.model))?.on(self.processor)?, read_sequences(&self.sequences, self.length)?))
+    }
+}
+
+/// Files of known motifs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DatabaseFile {
+    /// JASPAR, MEME or TRANSFAC files, which are searched as one. With none, nothing is searched.
+    pub paths: Vec<PathBuf>,
+    /// The E-value that a match must be under. Default 0.1.
+    pub largest_e_value: f64,
+}
+
+impl Default for DatabaseFile {
+    fn default() -> Self {
+        Self { paths: Vec::new(), largest_e_value: 0.1 }
+    }
+}
+
+impl DatabaseFile {
+    pub(super) fn load(&self, notes: &mut Vec<Note>) -> Result<Option<Database>> {
+        cellmosaic_core::setting::positive("E-value", self.largest_e_value)?;
+        let motifs = self.paths.iter().map(read_motifs).collect::<Result<Vec<_>>>()?.concat();
+        if (1..50).contains(&motifs.len()) {
+            notes.push(Note::warning(format!("Tomtom's p-values mean little with only {} known motifs", motifs.len())));
+        }
+        Ok((!motifs.is_empty()).then_some(Database { motifs, largest_e_value: self.largest_e_value }))
+    }
+}
+
+/// Predicts each sequence's probability in each task.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PredictJob(pub ModelInput);
+
+impl PredictJob {
+    /// Writes the table `out`.
+    ///
+    /// # Errors
+    /// As [`Model::predict`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        check_not_input(out, &self.0.files())?;
+        let (model, sequences) = self.0.load()?;
+        let predictions = model.predict(&sequences, run).in_file(&self.0.sequences)?;
+        start_writing(run)?;
+        write_table(out, "id", &predictions)?;
+        Ok(Vec::new())
+    }
+}
+
+/// Mutates every base of one sequence.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MutagenesisJob {
+    /// The model and the sequences.
+    pub input: ModelInput,
+    /// The id of the sequence to mutate.
+    pub id: String,
+}
+
+impl MutagenesisJob {
+    /// Writes the table `out`.
+    ///
+    /// # Errors
+    /// As [`Model::mutagenesis`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        check_not_input(out, &self.input.files())?;
+        let (model, sequences) = self.input.load()?;
+        let effects = model.mutagenesis(&sequences, &self.id, run).in_file(&self.input.sequences)?;
+        start_writing(run)?;
+        write_table(out, "substitution", &effects)?;
+        Ok(Vec::new())
+    }
+}
+
+/// Reads a model's motifs and attention.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MotifsJob {
+    /// The model, and sequences that it was not trained on.
+    pub input: ModelInput,
+    /// How kernels become motifs.
+    pub extraction: Extraction,
+    /// Known motifs to compare them with.
+    pub database: DatabaseFile,
+}
+
+impl MotifsJob {
+    /// Writes `motifs.meme`, `report.html` and, where there are any, `matches.csv` and `attention.csv` into `out`.
+    ///
+    /// # Errors
+    /// As [`Reading::new`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        let inputs = [self.input.files(), self.database.paths.clone()].concat();
+        let (destination, mut notes) = (Destination::new(out, "deepcat-motifs", inputs, &READING_FILES)?, Vec::new());
+        let (model, sequences) = self.input.load()?;
+        let database = self.database.load(&mut notes)?;
+        let reading =
+            Reading::new(&model, &sequences, self.extraction, database, run).in_file(&self.input.sequences)?;
+        notes.push(summary(&reading));
+        let mut report =
+            Report::new("DeepCAT motifs", &format!("Read from {} sequences", sequences.ids().len()), &notes);
+        report.reading(&reading).training(&model);
+        let mut folder = destination.open(run)?;
+        write_reading(&mut folder, &reading)?;
+        folder.write_text("report.html", &report.html())?;
+        folder.commit()?;
+        Ok(notes)
+    }
+}
+
+/// Compares motifs with known ones.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TomtomJob {
+    /// The file of motifs to look up.
+    pub queries: PathBuf,
+    /// The known motifs.
+    pub database: DatabaseFile,
+}
+
+impl TomtomJob {
+    /// Writes the table `out`, with a row for each match.
+    ///
+    /// # Errors
+    /// As [`Database::search`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        check_not_input(out, &[&self.database.paths[..], std::slice::from_ref(&self.queries)].concat())?;
+        let (queries, mut notes) = (read_motifs(&self.queries)?, Vec::new());
+        let database = self.database.load(&mut notes)?.ok_or(cellmosaic_core::Error::Empty { what: "known motifs" })?;
+        let matches = database.search(&queries, run)?;
+        start_writing(run)?;
+        write_matches(out, &queries, &database, &matches)?;
+        let matched = matches.iter().filter(|hits| !hits.is_empty()).count();
+        notes.push(Note::info(format!("{matched} of {} motifs have a match", queries.len())));
+        Ok(notes)
+    }
+}
+
+pub(super) fn summary(reading: &Reading) -> Note {
+    let ([trained, untrained], living) = (reading.matched(), reading.motifs.len());
+    let matched = reading
+        .database
+        .as_ref()
+        .map(|_| format!("; {trained} match a known one ({untrained} in an untrained network)"));
+    Note::info(format!("{living} of {} kernels give a motif{}", reading.kernels, matched.unwrap_or_default()))
+}
+
+pub(super) fn write_reading(folder: &mut OutputFolder, reading: &Reading) -> Result<()> {
+    let write = |path: &Path| write_meme(&reading.motifs, std::io::BufWriter::new(std::fs::File::create(path)?));
+    folder.write("motifs.meme", |path| write_whole(path, write))?;
+    if let Some(database) = &reading.database {
+        folder.write("matches.csv", |path| write_matches(path, &reading.motifs, database, &reading.matches))?;
+    }
+    if let Some(pairs) = reading.attention.as_ref().and_then(|map| map.pairs.as_ref()) {
+        folder.write("attention.csv", |path| write_table(path, "from", pairs))?;
+    }
+    Ok(())
+}
+
+fn write_matches(
+    path: &Path,
+    queries: &[Motif],
+    database: &Database,
+    matches: &[Vec<Match>],
+) -> cellmosaic_io::Result<()> {
+    let hits = || queries.iter().zip(matches).flat_map(|(query, hits)| hits.iter().map(move |hit| (query, hit)));
+    let column = |cell: &dyn Fn(&Match) -> String| Groups::from_labels(hits().map(|(_, hit)| cell(hit)));
+    let columns = [
+        ("target", &column(&|hit| database.motifs[hit.target].id().into())),
+        ("target_name", &column(&|hit| database.motifs[hit.target].name().into())),
+        ("p_value", &column(&|hit| format!("{:.5e}", hit.p_value))),
+        ("e_value", &column(&|hit| format!("{:.5e}", hit.e_value))),
+        ("q_value", &column(&|hit| format!("{:.5e}", hit.q_value))),
+        ("score", &column(&|hit| hit.score.to_string())),
+        ("offset", &column(&|hit| hit.offset.to_string())),
+        ("overlap", &column(&|hit| hit.overlap.to_string())),
+        ("strand", &column(&|hit| if hit.reverse { "reverse" } else { "forward" }.into())),
+    ];
+    write_labels(path, "query", &hits().map(|(query, _)| query.id()).collect::<Names>(), &columns)
+}

@@ -1,0 +1,295 @@
+//! Training a model or a baseline, and scoring it.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use cellmosaic_core::{Groups, Note, Run, Table, setting};
+use cellmosaic_io::{OutputFolder, read_table, write_labels, write_table, write_whole};
+use cellmosaic_train::Processor;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::apply::{READING_FILES, model_file, summary, write_reading};
+use super::{DatabaseFile, Destination, MODEL_FILE, read_sequences, write_split};
+use crate::error::InFile;
+use crate::*;
+
+const SCORE_FILES: [&str; 3] = ["metrics.json", "predictions.csv", "report.html"];
+/// Past this many tasks a dendrogram is too tall to read.
+const MOST_LEAVES: usize = 500;
+
+/// The files of a [`Dataset`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DataFiles {
+    /// The sequences, as FASTA.
+    pub sequences: PathBuf,
+    /// The labels, as a table.
+    pub labels: PathBuf,
+    /// The split, as a table. With none, it is random.
+    pub split: Option<PathBuf>,
+    /// Cuts or pads the end of each sequence to this length.
+    pub length: Option<usize>,
+}
+
+impl DataFiles {
+    /// Reads and matches the files. The split that was used comes with the data.
+    ///
+    /// # Errors
+    /// As [`Dataset::new`], or if a file cannot be read.
+    pub fn load(&self, run: &Run) -> Result<(Dataset, Split)> {
+        let (sequences, labels) = (read_sequences(&self.sequences, self.length)?, Labels::read(&self.labels)?);
+        let labelled = labels.table().rows().lookup();
+        let usable: cellmosaic_core::Names =
+            sequences.ids().iter().filter(|id| labelled.contains_key(id.as_str())).collect();
+        let split = match &self.split {
+            Some(path) => Split::read(path)?,
+            // With no usable id, the data set says how the two files' names differ.
+            None if usable.is_empty() => Split::new(usable, Vec::new())?,
+            None => Split::random(&usable, HeldOut::default(), run).in_file(&self.sequences)?,
+        };
+        Ok((Dataset::new(&sequences, &labels, &split).in_file(&self.sequences)?, split))
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        [&self.sequences, &self.labels].into_iter().chain(&self.split).cloned().collect()
+    }
+
+    /// Writes what every scored run has, and the split if it was drawn here.
+    fn write_scores(
+        &self,
+        folder: &mut OutputFolder,
+        split: &Split,
+        predictions: &Table,
+        metrics: &Value,
+        report: Report,
+    ) -> Result<()> {
+        if self.split.is_none() {
+            folder.write("split.csv", |path| write_split(path, split))?;
+        }
+        folder.write("predictions.csv", |path| write_table(path, "id", predictions))?;
+        folder.write_text("metrics.json", &format!("{metrics:#}\n"))?;
+        Ok(folder.write_text("report.html", &report.html())?)
+    }
+
+    fn report(&self, title: &str, notes: &[Note]) -> Report {
+        Report::new(title, &self.sequences.file_name().unwrap_or_default().to_string_lossy(), notes)
+    }
+}
+
+/// Where transferred kernels come from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum KernelSource {
+    /// A file of motifs. With no rule, [`MotifRule::LogOdds`] serves a direct path and [`MotifRule::Scaled`] the rest.
+    Motifs(PathBuf, Option<MotifRule>),
+    /// A saved model, or the folder that training wrote.
+    Model(PathBuf),
+}
+
+impl KernelSource {
+    fn file(&self) -> PathBuf {
+        match self {
+            Self::Motifs(path, _) => path.clone(),
+            Self::Model(path) => model_file(path),
+        }
+    }
+
+    /// The kernels for a network with these settings.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or the run is cancelled.
+    pub fn load(&self, settings: &DeepCat, run: &Run) -> Result<Kernels> {
+        let Self::Motifs(path, rule) = self else { return Ok(Kernels::from_model(&Model::load(self.file())?)) };
+        let rule = rule.unwrap_or(if settings.direct { MotifRule::LogOdds } else { MotifRule::Scaled });
+        Kernels::from_motifs(&read_motifs(path)?, rule, [settings.kernels, settings.kernel_width], run)
+    }
+}
+
+/// Trains a model, scores it on the test split, and reads its motifs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TrainJob {
+    /// The data.
+    pub data: DataFiles,
+    /// The network and its training.
+    pub settings: DeepCat,
+    /// Kernels to start from.
+    pub kernels: Option<KernelSource>,
+    /// Log2 fold changes to group the tasks by, in place of the labels.
+    pub fold_changes: Option<PathBuf>,
+    /// Whether a grouped model is also trained jointly, to measure each task's negative transfer.
+    pub negative_transfer: bool,
+    /// Known motifs to compare the model's with.
+    pub database: DatabaseFile,
+    /// As [`TrainOptions::checkpoints`].
+    pub checkpoints: Option<PathBuf>,
+    /// Where the networks are trained.
+    pub processor: Processor,
+}
+
+impl TrainJob {
+    /// Writes the model, `metrics.json`, `predictions.csv`, `motifs.meme` and `report.html` into `out`, and where
+    /// they apply `split.csv`, `groups.csv`, `matches.csv` and `attention.csv`.
+    ///
+    /// # Errors
+    /// As [`DeepCat::train_with`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        let (settings, start) = (&self.settings, Instant::now());
+        settings.check()?;
+        setting::require(
+            "groups",
+            1,
+            settings.groups > 1 || !self.negative_transfer,
+            "at least 2 to measure negative transfer",
+        )?;
+        let others = self.kernels.iter().map(KernelSource::file).chain(self.fold_changes.clone());
+        let inputs = self.data.files().into_iter().chain(others).chain(self.database.paths.clone()).collect();
+        let destination =
+            Destination::new(out, "deepcat", inputs, &[&SCORE_FILES[..], &READING_FILES, &[MODEL_FILE]].concat())?;
+        let (data, split) = self.data.load(run)?;
+        let mut notes = data.notes().to_vec();
+        let database = self.database.load(&mut notes)?;
+        let profiles = match &self.fold_changes {
+            Some(path) => TaskProfiles::from_fold_changes(&data, &read_table(path)?).in_file(path)?,
+            None => TaskProfiles::from_labels(&data),
+        };
+        let options = TrainOptions {
+            kernels: self.kernels.as_ref().map(|source| source.load(settings, run)).transpose()?,
+            profiles: Some(profiles.clone()),
+            checkpoints: self.checkpoints.clone(),
+            processor: self.processor,
+        };
+        let model = settings.train_with(&data, &options, run)?;
+
+        let [valid, test] = [Part::Valid, Part::Test].map(|part| data.part(part));
+        let found = model.contributions(&test.sequences, run)?;
+        let score = |predictions: &Table| Scores::new(&test.labels, predictions, run);
+        let mut parts = vec![("whole", score(&found.blend)?)];
+        if let Some(kmers) = &found.kmers {
+            parts.extend([("networks", score(&found.networks)?), ("kmers", score(kmers)?)]);
+        }
+        let transfer =
+            self.negative_transfer.then(|| self.transfer(&data, options, &found.networks, run)).transpose()?;
+        let held_out = if test.sequences.ids().is_empty() { valid } else { test };
+        let reading = Reading::new(&model, &held_out.sequences, Extraction::default(), database, run)?;
+        notes.extend([headline(&parts[0].1), summary(&reading)]);
+        if model.kmer_share() > 0.8 {
+            notes.push(Note::warning(
+                "The k-mer path makes most of the prediction, so the kernels' motifs explain little of it",
+            ));
+        }
+
+        let mut metrics = metrics(settings, &parts[0].1, &notes, start, run);
+        metrics["parts"] = parts[1..].iter().map(|(name, scores)| (*name, json!(scores.mean))).collect();
+        metrics["kmer_share"] = json!(model.kmer_share());
+        metrics["parameters"] = json!(model.parameters());
+        metrics["validation"] = json!(Scores::new(&valid.labels, &model.predict(&valid.sequences, run)?, run)?.mean);
+        metrics["losses"] = json!(model.histories().collect::<Vec<_>>());
+        metrics["joint_less_grouped"] = json!(transfer);
+        let mut report = self.data.report("DeepCAT", &notes);
+        report.scores(&test.labels, &found.blend, &parts[0].1)?;
+        if parts.len() > 1 {
+            let names = ["The whole model", "The networks alone", "The k-mer path alone"];
+            report.comparison(
+                "What each part contributes",
+                &names.into_iter().zip(parts.iter().map(|part| &part.1)).collect::<Vec<_>>(),
+            );
+        }
+        report.training(&model);
+        if (2..=MOST_LEAVES).contains(&data.tasks().len()) {
+            report.tasks(&profiles.dendrogram(), &model.groups(), transfer.as_ref());
+        }
+        report.reading(&reading);
+
+        let mut folder = destination.open(run)?;
+        folder.write(MODEL_FILE, |path| write_whole(path, |path| std::fs::write(path, model.to_bytes())))?;
+        if settings.groups > 1 {
+            let groups = Groups::from_labels(model.groups().iter().map(|group| (group + 1).to_string()));
+            folder.write("groups.csv", |path| write_labels(path, "task", data.tasks(), &[("group", &groups)]))?;
+        }
+        write_reading(&mut folder, &reading)?;
+        self.data.write_scores(&mut folder, &split, &found.blend, &metrics, report)?;
+        folder.commit()?;
+        Ok(notes)
+    }
+
+    /// The test scores of the same networks trained jointly, less those of the `grouped` ones.
+    fn transfer(&self, data: &Dataset, options: TrainOptions, grouped: &Table, run: &Run) -> Result<Scores> {
+        let options = TrainOptions { checkpoints: options.checkpoints.map(|folder| folder.join("joint")), ..options };
+        let joint = DeepCat { groups: 1, kmer_path: false, ..self.settings.clone() }.train_with(data, &options, run)?;
+        let test = data.part(Part::Test);
+        Scores::difference(&test.labels, &joint.predict(&test.sequences, run)?, grouped, run)
+    }
+}
+
+/// A model of k-mer counts. The baseline DanQ is a preset, [`DeepCat::danq`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Baseline {
+    /// Logistic regression, or an SVM.
+    Linear(Linear),
+    /// A random forest.
+    Forest(Forest),
+}
+
+impl Baseline {
+    /// Trains on `data` and predicts `sequences`.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or the run is cancelled.
+    pub fn predict(&self, data: &Dataset, sequences: &Sequences, run: &Run) -> Result<Table> {
+        match self {
+            Self::Linear(linear) => linear.predict(data, sequences, run),
+            Self::Forest(forest) => forest.predict(data, sequences, run),
+        }
+    }
+}
+
+/// Trains a baseline and scores it on the test split.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BaselineJob {
+    /// The data.
+    pub data: DataFiles,
+    /// The model.
+    pub baseline: Baseline,
+}
+
+impl BaselineJob {
+    /// Writes `metrics.json`, `predictions.csv`, `report.html` and, if it was drawn here, `split.csv` into `out`.
+    ///
+    /// # Errors
+    /// As [`Baseline::predict`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        let (destination, start) =
+            (Destination::new(out, "deepcat-baseline", self.data.files(), &SCORE_FILES)?, Instant::now());
+        let (data, split) = self.data.load(run)?;
+        let test = data.part(Part::Test);
+        let predictions = self.baseline.predict(&data, &test.sequences, run)?;
+        let scores = Scores::new(&test.labels, &predictions, run)?;
+        let notes = [data.notes(), &[headline(&scores)]].concat();
+        let mut report = self.data.report("A k-mer baseline", &notes);
+        report.scores(&test.labels, &predictions, &scores)?;
+        let (metrics, mut folder) = (metrics(&self.baseline, &scores, &notes, start, run), destination.open(run)?);
+        self.data.write_scores(&mut folder, &split, &predictions, &metrics, report)?;
+        folder.commit()?;
+        Ok(notes)
+    }
+}
+
+fn headline(scores: &Scores) -> Note {
+    match scores.mean.roc_auc.zip(scores.mean.average_precision) {
+        Some((roc, precision)) => Note::info(format!("Test ROC-AUC {roc}, average precision {precision}")),
+        None => Note::warning("There are no scores, as no task has both classes in the test split"),
+    }
+}
+
+fn metrics(settings: &impl Serialize, test: &Scores, notes: &[Note], start: Instant, run: &Run) -> Value {
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "seed": run.seed(),
+        "seconds": start.elapsed().as_secs_f64(),
+        "settings": settings,
+        "roc_auc": test.mean.roc_auc.map(|area| area.value),
+        "average_precision": test.mean.average_precision.map(|area| area.value),
+        "test": test,
+        "notes": notes,
+    })
+}

@@ -1,0 +1,145 @@
+//! A random forest whose trees predict all tasks at once.
+
+use cellmosaic_core::nalgebra::DMatrix;
+use cellmosaic_core::{Run, Stream, Table, setting};
+use rand::RngExt;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Counter, Kmers};
+use crate::{Dataset, Part, Result, Sequences};
+
+/// A random forest (Breiman 2001) on k-mer counts.
+///
+/// Each tree grows on a bootstrap sample. A split is the best of √features random ones by the Gini impurity summed
+/// over the tasks. Counts above 255 are taken as 255.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Forest {
+    /// The features. By default the canonical 6-mers.
+    pub kmers: Vec<Kmers>,
+    /// The number of trees. Default 200.
+    pub trees: usize,
+    /// The fewest distinct sequences in a leaf. Default 5.
+    pub least_leaf: usize,
+}
+
+impl Default for Forest {
+    fn default() -> Self {
+        Self { kmers: vec![Kmers::default()], trees: 200, least_leaf: 5 }
+    }
+}
+
+struct Grower {
+    /// For each feature, its count in each training sequence and then in each sequence to predict.
+    columns: Vec<Vec<u8>>,
+    /// The tasks in which each training sequence is positive.
+    positives: Vec<Vec<usize>>,
+    tasks: usize,
+    least_leaf: usize,
+}
+
+/// A training sequence, and how often the bootstrap drew it.
+type Draw = (usize, f64);
+
+impl Forest {
+    /// Trains on `data`, and returns for each of `sequences` and each task its leaves' mean share of positives.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or the run is cancelled.
+    pub fn predict(&self, data: &Dataset, sequences: &Sequences, run: &Run) -> Result<Table> {
+        setting::within("trees", self.trees, 1..=100_000)?;
+        setting::at_least("least_leaf", self.least_leaf, 1)?;
+        let (counter, train, tasks) = (Counter::new(&self.kmers)?, data.part(Part::Train), data.tasks().len());
+        let counts = counter.count(&[train.sequences.all_codes(), sequences.all_codes()].concat())?;
+        let column =
+            |feature| counts.iter().skip(feature).step_by(counter.features).map(|&count| count as u8).collect();
+        let labels = train.labels.values().row_iter();
+        let grower = Grower {
+            columns: (0..counter.features).into_par_iter().map(column).collect(),
+            positives: labels.map(|row| (0..tasks).filter(|&task| row[task] == 1.0).collect()).collect(),
+            tasks,
+            least_leaf: self.least_leaf,
+        };
+        let mut sums = DMatrix::zeros(sequences.ids().len(), tasks);
+        for wave in (0..self.trees).collect::<Vec<_>>().chunks(4 * rayon::current_num_threads()) {
+            run.report("growing trees", wave[0], self.trees)?;
+            let tree = |&tree: &usize| grower.grow(&mut run.stream("deepcat forest", tree as u64));
+            wave.par_iter().map(tree).collect::<Vec<_>>().iter().for_each(|shares| sums += shares);
+        }
+        Ok(Table::new(sums / self.trees as f64, sequences.ids(), data.tasks())?)
+    }
+}
+
+impl Grower {
+    /// Grows one tree, sending the sequences to predict down it as it goes.
+    fn grow(&self, stream: &mut Stream) -> DMatrix<f64> {
+        let (trained, all) = (self.positives.len(), self.columns[0].len());
+        let mut draws = vec![0.0; trained];
+        (0..trained).for_each(|_| draws[stream.random_range(0..trained)] += 1.0);
+        let sample: Vec<Draw> = draws.into_iter().enumerate().filter(|draw| draw.1 > 0.0).collect();
+        let (mut shares, mut bins) = (DMatrix::zeros(all - trained, self.tasks), Vec::new());
+        let mut nodes = vec![(sample, (trained..all).collect::<Vec<_>>())];
+        while let Some((sample, asked)) = nodes.pop() {
+            if asked.is_empty() {
+                continue;
+            }
+            let mut totals = vec![0.0; self.tasks + 2];
+            sample.iter().for_each(|draw| self.tally(&mut totals, draw));
+            if let Some((column, threshold)) = self.best_split(&sample, &totals, &mut bins, stream) {
+                let (low, high) = sample.into_iter().partition(|draw| column[draw.0] <= threshold);
+                let (asked_low, asked_high) = asked.into_iter().partition(|&row| column[row] <= threshold);
+                nodes.extend([(low, asked_low), (high, asked_high)]);
+                continue;
+            }
+            for (task, positives) in totals[2..].iter().enumerate() {
+                asked.iter().for_each(|row| shares[(row - trained, task)] = positives / totals[1]);
+            }
+        }
+        shares
+    }
+
+    /// Adds to a tally: distinct sequences, draws, then the positive draws of each task.
+    fn tally(&self, tally: &mut [f64], &(row, times): &Draw) {
+        tally[0] += 1.0;
+        tally[1] += times;
+        self.positives[row].iter().for_each(|task| tally[2 + task] += times);
+    }
+
+    /// The column and the largest count that goes left. The Gini impurity falls as Σ positives² / draws rises.
+    fn best_split(
+        &self,
+        sample: &[Draw],
+        totals: &[f64],
+        bins: &mut Vec<f64>,
+        stream: &mut Stream,
+    ) -> Option<(&[u8], u8)> {
+        if sample.len() / 2 < self.least_leaf {
+            return None;
+        }
+        let (mut best, mut left) = (None, vec![0.0; totals.len()]);
+        let mut best_purity = totals[2..].iter().map(|positives| positives * positives).sum::<f64>() / totals[1] + 1e-9;
+        for _ in 0..self.columns.len().isqrt() {
+            let column = &self.columns[stream.random_range(0..self.columns.len())];
+            let largest = sample.iter().map(|draw| column[draw.0]).max().unwrap_or(0);
+            bins.clear();
+            bins.resize((usize::from(largest) + 1) * totals.len(), 0.0);
+            sample.iter().for_each(|draw| self.tally(&mut bins[usize::from(column[draw.0]) * totals.len()..], draw));
+            left.fill(0.0);
+            for (threshold, bin) in (0..largest).zip(bins.chunks_exact(totals.len())).filter(|(_, bin)| bin[0] > 0.0) {
+                left.iter_mut().zip(bin).for_each(|(left, more)| *left += more);
+                if left[0].min(totals[0] - left[0]) < self.least_leaf as f64 {
+                    continue;
+                }
+                let squares =
+                    |[low, high]: [f64; 2], (left, all): (&f64, &f64)| [low + left * left, high + (all - left).powi(2)];
+                let [low, high] = left[2..].iter().zip(&totals[2..]).fold([0.0; 2], squares);
+                let purity = low / left[1] + high / (totals[1] - left[1]);
+                if purity > best_purity {
+                    (best, best_purity) = (Some((&column[..], threshold)), purity);
+                }
+            }
+        }
+        best
+    }
+}

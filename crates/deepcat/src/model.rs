@@ -1,0 +1,242 @@
+//! A trained model: predicting, saving and loading.
+
+mod attention;
+mod checkpoint;
+mod extraction;
+mod mutagenesis;
+mod training;
+
+pub use attention::{AttentionMap, Link};
+pub use extraction::Extraction;
+pub use training::TrainOptions;
+
+use std::path::Path;
+
+use cellmosaic_core::nalgebra::DMatrix;
+use cellmosaic_core::{Names, Run, Table};
+use cellmosaic_train::burn::module::Module;
+use cellmosaic_train::{Archive, Epoch, Processor, Values, cpu};
+use serde::{Deserialize, Serialize};
+
+use crate::error::InFile;
+use crate::kmers::LinearModel;
+use crate::network::{Moments, Network, Weights};
+use crate::scores::sigmoid;
+use crate::{DeepCat, Error, Kmers, Result, Sequences};
+
+const KIND: &str = "deepcat model";
+const VERSION: u32 = 1;
+
+/// All of a model but its numbers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Description {
+    settings: DeepCat,
+    length: usize,
+    tasks: Vec<String>,
+    frozen_kernels: usize,
+    members: Vec<Role>,
+    kmers: Vec<Kmers>,
+    kmer_share: f64,
+}
+
+/// What one network predicts, and how its training went.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Role {
+    tasks: Vec<usize>,
+    /// The tower of each of those tasks.
+    towers: Vec<usize>,
+    history: Vec<Epoch>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    pub(crate) network: Network,
+    weights: Weights,
+    moments: Moments,
+}
+
+impl Member {
+    pub(crate) fn trunk_weights(&self) -> Values {
+        Values::of(self.network.trunk_weights(&self.weights))
+    }
+}
+
+/// Trained networks, and perhaps a k-mer path beside them. [`DeepCat::train`] makes one.
+///
+/// On the processor, a sequence's prediction has the same bytes whatever it is predicted with, on any number of
+/// threads, and after the model has been saved and loaded.
+#[derive(Clone, Debug)]
+pub struct Model {
+    description: Description,
+    pub(crate) members: Vec<Member>,
+    linear: Option<LinearModel>,
+}
+
+/// A model's probabilities, and those of each of its parts alone: a row for each sequence, a column for each task.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Contributions {
+    /// The whole model's.
+    pub blend: Table,
+    /// The networks'.
+    pub networks: Table,
+    /// The k-mer path's, if there is one.
+    pub kmers: Option<Table>,
+}
+
+impl Model {
+    /// The settings that it was trained with.
+    pub fn settings(&self) -> &DeepCat {
+        &self.description.settings
+    }
+
+    /// The names of its tasks.
+    pub fn tasks(&self) -> Names {
+        self.description.tasks.iter().collect()
+    }
+
+    /// The length of the sequences that it reads.
+    pub fn length(&self) -> usize {
+        self.description.length
+    }
+
+    /// The number of weights of its networks.
+    pub fn parameters(&self) -> usize {
+        self.members.iter().map(|member| member.network.plan.parameters()).sum()
+    }
+
+    /// The k-mer path's share of each logit, from 0 to 1.
+    pub fn kmer_share(&self) -> f64 {
+        self.description.kmer_share
+    }
+
+    /// Each task's group. Tasks of different groups share no network.
+    pub fn groups(&self) -> Vec<usize> {
+        let mut groups = vec![0; self.description.tasks.len()];
+        for (group, role) in self.description.members.iter().step_by(self.settings().ensemble).enumerate() {
+            role.tasks.iter().for_each(|&task| groups[task] = group);
+        }
+        groups
+    }
+
+    /// The losses of each epoch of each network.
+    pub fn histories(&self) -> impl ExactSizeIterator<Item = &[Epoch]> {
+        self.description.members.iter().map(|role| &role.history[..])
+    }
+
+    /// Each sequence's probability (a row) of being positive in each task (a column).
+    ///
+    /// # Errors
+    /// If a sequence is not of the model's length, or the run is cancelled.
+    pub fn predict(&self, sequences: &Sequences, run: &Run) -> Result<Table> {
+        Ok(self.contributions(sequences, run)?.blend)
+    }
+
+    /// The predictions, beside those of the networks and of the k-mer path alone.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict).
+    pub fn contributions(&self, sequences: &Sequences, run: &Run) -> Result<Contributions> {
+        let (networks, kmers) = self.parts(&self.codes(sequences)?, run)?;
+        let table = |logits: &DMatrix<f64>| Table::new(logits.map(sigmoid), sequences.ids(), self.tasks());
+        let blend = table(&blend(&networks, kmers.as_ref(), self.kmer_share()))?;
+        Ok(Contributions { blend, networks: table(&networks)?, kmers: kmers.as_ref().map(table).transpose()? })
+    }
+
+    fn codes<'a>(&self, sequences: &'a Sequences) -> Result<Vec<&'a [u8]>> {
+        sequences.check_length(self.length(), || "the model reads".into())?;
+        Ok(sequences.all_codes())
+    }
+
+    /// The logits of the networks and of the k-mer path.
+    fn parts(&self, sequences: &[&[u8]], run: &Run) -> Result<(DMatrix<f64>, Option<DMatrix<f64>>)> {
+        let mut sums = DMatrix::zeros(sequences.len(), self.description.tasks.len());
+        for (member, role) in self.members.iter().zip(&self.description.members) {
+            let logits = member.network.predict(&member.weights, &member.moments, sequences, run)?;
+            for (&task, logits) in role.tasks.iter().zip(logits.column_iter()) {
+                sums.column_mut(task).zip_apply(&logits, |sum, logit| *sum += logit);
+            }
+        }
+        Ok((sums / self.settings().ensemble as f64, self.linear.as_ref().map(|linear| linear.scores(sequences))))
+    }
+
+    /// The same model with its networks on `processor`.
+    ///
+    /// # Errors
+    /// If that is a GPU, and there is none or the feature `gpu` is off.
+    pub fn on(mut self, processor: Processor) -> Result<Self> {
+        let device = processor.device()?.inner();
+        self.members.iter_mut().for_each(|member| member.weights = member.weights.clone().fork(&device));
+        Ok(self)
+    }
+
+    /// The model as a safetensors file, with a versioned description and a checksum in its header.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut archive = Archive::default();
+        for (index, Member { network, weights, moments }) in self.members.iter().enumerate() {
+            network.plan.save(weights, &format!("network{index}"), &mut archive);
+            archive.insert(format!("network{index}.moments"), &[moments.len()], moments);
+        }
+        if let Some(linear) = &self.linear {
+            let tasks = self.description.tasks.len();
+            archive.insert("kmers".into(), &[linear.weights.len() / tasks, tasks], &linear.weights);
+        }
+        archive.to_bytes(KIND, VERSION, &self.description)
+    }
+
+    /// Writes [`to_bytes`](Self::to_bytes) to a file, which appears whole or not at all.
+    ///
+    /// # Errors
+    /// If it cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(cellmosaic_io::write_whole(path.as_ref(), |path| std::fs::write(path, self.to_bytes()))?)
+    }
+
+    /// Reads a saved model.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is not a model, is of a later version, or is damaged.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_bytes(&std::fs::read(&path).in_file(path.as_ref())?).in_file(path.as_ref())
+    }
+
+    /// Undoes [`to_bytes`](Self::to_bytes).
+    ///
+    /// # Errors
+    /// As [`load`](Self::load).
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (archive, description) = Archive::from_bytes::<Description>(bytes, KIND, VERSION)?;
+        description.check()?;
+        let Description { settings, length, tasks, frozen_kernels, members, kmers, .. } = &description;
+        let member = |(index, role): (usize, &Role)| -> Result<Member> {
+            let network = Network::new(settings, *length, &role.towers, *frozen_kernels)?;
+            let weights = network.plan.load(&format!("network{index}"), &archive, &cpu())?;
+            let len = usize::from(settings.direct) * 2 * network.trunk.features();
+            Ok(Member { network, weights, moments: archive.floats(&format!("network{index}.moments"), &[len])? })
+        };
+        let members = members.iter().enumerate().map(member).collect::<Result<_>>()?;
+        let linear =
+            (!kmers.is_empty()).then(|| LinearModel::load(kmers, tasks.len(), |shape| archive.floats("kmers", shape)));
+        Ok(Self { members, linear: linear.transpose()?, description })
+    }
+}
+
+impl Description {
+    fn check(&self) -> Result<()> {
+        let mut predicted: Vec<usize> = self.members.iter().flat_map(|role| role.tasks.iter().copied()).collect();
+        predicted.sort_unstable();
+        let each_task = (0..self.tasks.len()).flat_map(|task| std::iter::repeat_n(task, self.settings.ensemble));
+        let is_sound = !predicted.is_empty()
+            && predicted.into_iter().eq(each_task)
+            && self.members.iter().all(|role| !role.tasks.is_empty() && role.tasks.len() == role.towers.len())
+            && self.frozen_kernels <= self.settings.kernels
+            && (0.0..=1.0).contains(&self.kmer_share);
+        if is_sound { Ok(()) } else { Err(Error::data("the model's description contradicts itself", "train it again")) }
+    }
+}
+
+fn blend(networks: &DMatrix<f64>, kmers: Option<&DMatrix<f64>>, kmer_share: f64) -> DMatrix<f64> {
+    kmers.map_or_else(|| networks.clone(), |kmers| networks * (1.0 - kmer_share) + kmers * kmer_share)
+}

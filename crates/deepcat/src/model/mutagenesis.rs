@@ -1,0 +1,43 @@
+//! Saturation mutagenesis.
+
+use cellmosaic_core::nalgebra::DMatrix;
+use cellmosaic_core::{Names, Run, Table};
+
+use super::{Model, blend};
+use crate::dna::{LETTERS, UNKNOWN};
+use crate::{Result, Sequences};
+
+impl Model {
+    /// The change in each task's logit (a column) for every substitution of one base (a row) in the sequence `id`.
+    /// A row's name is such as `A12G`: the base, its position from 1, and what it becomes.
+    ///
+    /// # Errors
+    /// If there is no such sequence, it is not of the model's length, or the run is cancelled.
+    pub fn mutagenesis(&self, sequences: &Sequences, id: &str, run: &Run) -> Result<Table> {
+        let chosen = sequences.select(&sequences.ids().locate(&Names::from([id]), "sequences")?);
+        let original = self.codes(&chosen)?[0];
+        let logits = |sequences: &[&[u8]]| {
+            self.parts(sequences, &Run::default())
+                .map(|(networks, kmers)| blend(&networks, kmers.as_ref(), self.kmer_share()))
+        };
+        let every_base = (0..original.len()).flat_map(|position| (0..UNKNOWN).map(move |base| (position, base)));
+        let changes: Vec<(usize, u8)> = every_base.filter(|&(position, base)| original[position] != base).collect();
+        let (before, batch_len) = (logits(&[original])?, self.members[0].network.batch_len());
+        let mut effects = DMatrix::zeros(changes.len(), before.ncols());
+        for (first, batch) in (0..).step_by(batch_len).zip(changes.chunks(batch_len)) {
+            run.report("mutating", first, changes.len())?;
+            let mutant =
+                |&(position, base): &(usize, u8)| [&original[..position], &[base], &original[position + 1..]].concat();
+            let mutants: Vec<Vec<u8>> = batch.iter().map(mutant).collect();
+            for (row, after) in
+                (first..).zip(logits(&mutants.iter().map(Vec::as_slice).collect::<Vec<_>>())?.row_iter())
+            {
+                effects.set_row(row, &(after - before.row(0)));
+            }
+        }
+        let letter = |code: u8| LETTERS[usize::from(code)];
+        let name =
+            |&(position, base): &(usize, u8)| format!("{}{}{}", letter(original[position]), position + 1, letter(base));
+        Ok(Table::new(effects, changes.iter().map(name).collect::<Names>(), self.tasks())?)
+    }
+}

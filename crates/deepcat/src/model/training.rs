@@ -1,0 +1,230 @@
+//! From a data set to a model.
+
+use std::path::PathBuf;
+
+use cellmosaic_core::{Run, Stream};
+use cellmosaic_train::burn::tensor::Device;
+use cellmosaic_train::{Epoch, Processor, Trained, cpu};
+use rand::Rng;
+
+use super::checkpoint::Checkpoint;
+use super::{Description, Member, Model, Role, blend};
+use crate::dna::reverse_complement;
+use crate::network::{Network, Weights};
+use crate::scores::cross_entropy;
+use crate::transfer::EnrichedWords;
+use crate::{Dataset, DeepCat, Head, Kernels, Linear, Part, Result, Strands, TaskProfiles};
+
+/// What training may be given besides its data. The default is none of it, on the processor.
+#[derive(Clone, Debug, Default)]
+pub struct TrainOptions {
+    /// Kernels to start from.
+    pub kernels: Option<Kernels>,
+    /// What tasks are grouped by. By default their labels.
+    pub profiles: Option<TaskProfiles>,
+    /// A folder in which each network is saved after every epoch. Training that finds its own files there goes on
+    /// from them, and ends with the same model as if it had never stopped.
+    pub checkpoints: Option<PathBuf>,
+    /// Where the networks are trained.
+    pub processor: Processor,
+}
+
+impl DeepCat {
+    /// The number of weights of one network for sequences of `length`, with as many towers as these tasks allow.
+    ///
+    /// ```
+    /// assert_eq!(cellmosaic_deepcat::DeepCat::published().parameters(3200, 57)?, 2_190_160);
+    /// # Ok::<(), cellmosaic_deepcat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a setting is out of range or does not fit the length.
+    pub fn parameters(&self, length: usize, tasks: usize) -> Result<usize> {
+        let towers = if self.head == Head::Shared { 1 } else { self.towers.max(1) };
+        Ok(Network::new(self, length, &(0..tasks).map(|task| task % towers).collect::<Vec<_>>(), 0)?.plan.parameters())
+    }
+
+    /// Trains on the training part of `data`, and makes every choice on its validation part.
+    ///
+    /// # Errors
+    /// If a setting is out of range or does not fit the data, training diverges, or the run is cancelled.
+    pub fn train(&self, data: &Dataset, run: &Run) -> Result<Model> {
+        self.train_with(data, &TrainOptions::default(), run)
+    }
+
+    /// [`train`](Self::train) with transferred kernels, groups from fold changes, checkpoints or a GPU.
+    ///
+    /// # Errors
+    /// As [`train`](Self::train), or if a checkpoint is damaged or from other training, or there is no GPU.
+    pub fn train_with(&self, data: &Dataset, options: &TrainOptions, run: &Run) -> Result<Model> {
+        self.check()?;
+        let has_kernels = !self.frozen || options.kernels.is_some();
+        cellmosaic_core::setting::require(
+            "frozen",
+            true,
+            has_kernels,
+            "false, unless kernels come from motifs or a model",
+        )?;
+        let (device, all_tasks) = (options.processor.device()?, data.tasks().len());
+        let profiles = options.profiles.clone().unwrap_or_else(|| TaskProfiles::from_labels(data));
+        let partition = |count: usize| match count {
+            1 => Ok(vec![0; all_tasks]),
+            _ if count == all_tasks => Ok((0..all_tasks).collect()),
+            _ => profiles.groups(count, run),
+        };
+        let (groups, towers) = (
+            partition(self.groups)?,
+            partition(if self.head == Head::Shared { 1 } else { self.towers.min(all_tasks) })?,
+        );
+        for partition in [&groups, &towers] {
+            cellmosaic_core::Error::check_length("task profiles", all_tasks, partition.len())?;
+        }
+        let given = options.kernels.as_ref().map_or(0, |kernels| kernels.count().min(self.kernels));
+        let mut model = self.blank(data.length(), data.tasks(), if self.frozen { given } else { 0 });
+        for group in 0..=groups.iter().copied().max().unwrap_or(0) {
+            let tasks: Vec<usize> = (0..all_tasks).filter(|&task| groups[task] == group).collect();
+            let towers: Vec<usize> = tasks.iter().map(|&task| towers[task]).collect();
+            let network = Network::new(self, data.length(), &towers, model.description.frozen_kernels)?;
+            for replicate in 0..self.ensemble {
+                let index = model.members.len();
+                let run = run_of_member(run, index, self.groups * self.ensemble);
+                let lesson = Lesson { settings: self, network: &network, data, tasks: &tasks, run: &run };
+                let values = lesson.starting_values(
+                    options.kernels.as_ref(),
+                    self.seed_lengths.iter().copied().cycle().nth(replicate),
+                );
+                let checkpoint =
+                    options.checkpoints.as_ref().map(|folder| Checkpoint::new(folder, index, &lesson, &values));
+                let (member, history) = lesson.teach(values, checkpoint.as_ref(), &device)?;
+                model.members.push(member);
+                model.description.members.push(Role { tasks: tasks.clone(), towers: towers.clone(), history });
+            }
+        }
+        if self.kmer_path {
+            model.add_kmer_path(data, run)?;
+        }
+        Ok(model)
+    }
+
+    /// One network of this shape with random kernels, as a control for the motifs of a trained one.
+    ///
+    /// # Errors
+    /// If a setting is out of range or does not fit the length.
+    pub fn untrained(&self, length: usize, run: &Run) -> Result<Model> {
+        let settings =
+            Self { groups: 1, ensemble: 1, kmer_path: false, seed_lengths: Vec::new(), frozen: false, ..self.clone() };
+        let (network, mut model) =
+            (Network::new(&settings, length, &[0], 0)?, settings.blank(length, &["none".into()], 0));
+        let values = network.initialize(&[0.0], &mut run.stream("deepcat control", 0), |_, _, _| {});
+        let features = if self.direct { network.trunk.features() } else { 0 };
+        let moments = [vec![0.0; features], vec![1.0; features]].concat();
+        model.members.push(Member { weights: network.plan.weights(values, &cpu()), network, moments });
+        model.description.members.push(Role { tasks: vec![0], towers: vec![0], history: Vec::new() });
+        Ok(model)
+    }
+
+    fn blank(&self, length: usize, tasks: &[String], frozen_kernels: usize) -> Model {
+        let (settings, tasks, members, kmers) = (self.clone(), tasks.into(), Vec::new(), Vec::new());
+        let description = Description { settings, length, tasks, frozen_kernels, members, kmers, kmer_share: 0.0 };
+        Model { description, members: Vec::new(), linear: None }
+    }
+}
+
+/// A run with a seed of its own, whose progress is one part in `count` of its parent's, and which stops with it.
+fn run_of_member(parent: &Run, index: usize, count: usize) -> Run {
+    let run = Run::seeded(parent.stream("deepcat network", index as u64).next_u64());
+    let (parent, canceller) = (parent.clone(), run.canceller());
+    run.on_progress(move |at| {
+        if parent
+            .report(at.stage, at.total.saturating_mul(index).saturating_add(at.done), at.total.saturating_mul(count))
+            .is_err()
+        {
+            canceller.cancel();
+        }
+    })
+}
+
+impl Model {
+    /// Fits the linear model, and gives it the share of the logits, in twentieths, with the least validation loss.
+    fn add_kmer_path(&mut self, data: &Dataset, run: &Run) -> Result<()> {
+        let (linear, valid) = (Linear::regional(data.length()), data.part(Part::Valid));
+        self.linear = Some(linear.fit(data, run)?);
+        let (networks, kmers) = self.parts(&valid.sequences.all_codes(), run)?;
+        let loss = |share: f64| (cross_entropy(&blend(&networks, kmers.as_ref(), share), valid.labels.values()), share);
+        let best = (0..=20).map(|step| loss(f64::from(step) / 20.0)).min_by(|one, other| one.0.total_cmp(&other.0));
+        (self.description.kmers, self.description.kmer_share) = (linear.kmers, best.map_or(0.0, |best| best.1));
+        Ok(())
+    }
+}
+
+/// One network and what it is to learn.
+pub(super) struct Lesson<'a> {
+    pub(super) settings: &'a DeepCat,
+    pub(super) network: &'a Network,
+    pub(super) data: &'a Dataset,
+    pub(super) tasks: &'a [usize],
+    pub(super) run: &'a Run,
+}
+
+impl Lesson<'_> {
+    fn starting_values(&self, given: Option<&Kernels>, word_length: Option<usize>) -> Vec<Vec<f32>> {
+        let (train, width) = (self.data.part(Part::Train), self.settings.kernel_width);
+        let start = |weights: &mut [f32], biases: &mut [f32], stream: &mut Stream| {
+            given.inspect(|given| given.place(weights, biases, self.settings.centred, stream));
+            if let Some(word_length) = word_length {
+                let first = given.map_or(0, Kernels::count).min(biases.len());
+                EnrichedWords::new(train, self.tasks, word_length.min(width)).place(
+                    &mut weights[first * 4 * width..],
+                    &mut biases[first..],
+                    width,
+                );
+            }
+        };
+        let log_odds = train.labels.log_odds();
+        let log_odds: Vec<f32> = self.tasks.iter().map(|&task| log_odds[task]).collect();
+        self.network.initialize(&log_odds, &mut self.run.stream("deepcat weights", 0), start)
+    }
+
+    fn teach(
+        &self,
+        values: Vec<Vec<f32>>,
+        checkpoint: Option<&Checkpoint>,
+        device: &Device,
+    ) -> Result<(Member, Vec<Epoch>)> {
+        let (network, run, training) = (self.network, self.run, &self.settings.training);
+        let [train, valid] = [Part::Train, Part::Valid].map(|part| self.data.part(part));
+        let [labels, valid_labels] = [train, valid].map(|part| part.labels.values().select_columns(self.tasks));
+        let (mut sequences, valid) = (train.sequences.all_codes(), valid.sequences.all_codes());
+        let is_doubled = self.settings.strands == Strands::Augmented;
+        let others: Vec<Vec<u8>> =
+            sequences.iter().filter(|_| is_doubled).map(|codes| reverse_complement(codes)).collect();
+        sequences.extend(others.iter().map(Vec::as_slice));
+
+        let penalty = self.settings.sparsity / (sequences.len() * self.tasks.len()) as f32;
+        let loss = |weights: &Weights, batch: &[usize], stream: &mut Stream| {
+            let row = |index: usize| (0..labels.ncols()).map(move |task| (index, task));
+            let own = batch.iter().flat_map(|index| row(index % labels.nrows())).map(|at| labels[at] as f32).collect();
+            network.loss(
+                weights,
+                &batch.iter().map(|&index| sequences[index]).collect::<Vec<_>>(),
+                own,
+                penalty,
+                stream,
+            )
+        };
+        let validate = |weights: &Weights| {
+            let logits = network.predict(weights, &network.calibrate(weights, &sequences), &valid, &Run::default());
+            logits.map_or(f64::NAN, |logits| cross_entropy(&logits, &valid_labels))
+        };
+        let mut trained = training.start(network.plan.weights(values, device))?;
+        if let Some(checkpoint) = checkpoint {
+            trained = checkpoint.resume(trained, &network.plan, device)?;
+        }
+        while !training.is_finished(&trained) {
+            training.epoch(&mut trained, sequences.len(), loss, validate, run)?;
+            checkpoint.map_or(Ok(()), |checkpoint| checkpoint.save(&trained, &network.plan))?;
+        }
+        let Trained { best: weights, history, .. } = trained;
+        Ok((Member { moments: network.calibrate(&weights, &sequences), network: network.clone(), weights }, history))
+    }
+}

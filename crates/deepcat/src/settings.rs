@@ -1,0 +1,310 @@
+//! The shape of a network and how it is trained.
+
+use cellmosaic_core::setting::{self, require, within};
+use cellmosaic_train::{Optimizer, RateSchedule, Training};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::motif::WIDEST_MOTIF;
+
+/// How the two strands are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strands {
+    /// Only the given one.
+    Forward,
+    /// Each kernel reads both, and each window keeps the better score.
+    Shared,
+    /// Reverse complements are trained on too, and a prediction is the mean of the two probabilities.
+    Augmented,
+}
+
+/// How the features z become each task's logit. A tower serves one k-means group of tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Head {
+    /// One affine map of z.
+    Shared,
+    /// tower(z), where a tower is a rectified layer and an affine map.
+    Towers,
+    /// tower(σ(G z + g) ⊙ z), with a gate for each tower.
+    GatedTowers,
+    /// tower(Σ πⱼ eⱼ), with experts eⱼ = ReLU(Bⱼ z + cⱼ) and one gate π = softmax(G z + g).
+    Experts,
+    /// The same with a gate for each tower (Ma et al. 2018).
+    MultiGate,
+}
+
+/// DeepCAT: a convolution finds motifs, and self-attention relates them (Venegas 2024, chapter 3).
+///
+/// 1. Each kernel scores each position, and each window of `pool` positions keeps its best score.
+/// 2. A window's rectified scores become a token. A summary token is put first, and a sinusoidal position code added.
+/// 3. Transformer layers, with normalisation first, leave their result in the summary token.
+/// 4. A [`Head`] gives each task's logit. Training minimises the mean binary cross-entropy.
+///
+/// | Setting | [`default`](Self::default) | [`published`](Self::published) |
+/// |---|---|---|
+/// | kernels × width, pool | 128 × 24, a twentieth of the sequence | 319 × 26, 13 |
+/// | kernels start | from enriched words | at random |
+/// | strands | shared | augmented |
+/// | layers × token width, feed-forward | 2 × 8, 16 | 2 × 320, 1,024 |
+/// | direct path, hidden layer | yes, 128 | no, none |
+/// | optimiser | AdamW on one cycle | Adam at 0.001, patience 5 |
+/// | ensemble, k-mer path | 4, yes | 1, no |
+///
+/// Where the dissertation and its code differ, the published preset follows the text. It departs from the code's
+/// faults: the second strand is a true reverse complement, attention never crosses sequences, transferred kernels
+/// are used, and the best epoch is the one scored. Layer normalisation has its usual form.
+///
+/// The [crate page](crate) has an example.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DeepCat {
+    /// The number of kernels.
+    pub kernels: usize,
+    /// The bases that a kernel spans.
+    pub kernel_width: usize,
+    /// A factor on the kernels' weights, which makes them learn that much faster than the rest.
+    pub kernel_gain: f32,
+    /// Whether that factor falls towards a kernel's ends, so that flanks learn more slowly than the middle.
+    pub tapered: bool,
+    /// The penalty, against the summed loss, on the length of each position's four weights. It clears a kernel's flanks.
+    pub sparsity: f32,
+    /// The positions in a window. With none, a twentieth of the sequence.
+    pub pool: Option<usize>,
+    /// Whether kernels may hang over the ends of a sequence, so that no base is lost.
+    pub padded: bool,
+    /// Whether a quarter is taken from each one-hot entry, so that an average base scores 0, as N does.
+    pub centred: bool,
+    /// How the two strands are read.
+    pub strands: Strands,
+    /// The lengths of the enriched words that kernels start from, which the networks of an ensemble take in turn.
+    /// With none, kernels start at random.
+    pub seed_lengths: Vec<usize>,
+    /// Whether kernels from known motifs or from another model stay as they are.
+    pub frozen: bool,
+    /// The transformer layers. With 0 there is no attention.
+    pub layers: usize,
+    /// The attention heads.
+    pub heads: usize,
+    /// The width of a token, which is then a normalised map of the scores. With none, it is a flag and the scores.
+    pub token_width: Option<usize>,
+    /// The hidden units of a transformer layer.
+    pub feed_forward: usize,
+    /// The dropout of the tokens and inside the transformer layers, or of the input of an LSTM.
+    pub token_dropout: f32,
+    /// The units in each direction of an LSTM, which takes the place of attention. With 0 there is none.
+    pub lstm: usize,
+    /// Whether each kernel's smooth maximum and mean activation join the features, which are then batch-normalised.
+    pub direct: bool,
+    /// The dropout of the features.
+    pub dropout: f32,
+    /// The units of a rectified layer between the features and the head. With 0 there is none.
+    pub hidden: usize,
+    /// The dropout after that layer.
+    pub hidden_dropout: f32,
+    /// How the features become each task's logit.
+    pub head: Head,
+    /// The most towers. With as many as there are tasks, each has its own.
+    pub towers: usize,
+    /// The units of a tower.
+    pub tower_width: usize,
+    /// The experts of a mixture.
+    pub experts: usize,
+    /// The units of an expert.
+    pub expert_width: usize,
+    /// Whether each task's bias starts at its log-odds, and not at 0.
+    pub prior_bias: bool,
+    /// The k-means groups of tasks, each with networks of its own. With 1 all tasks are learnt jointly.
+    pub groups: usize,
+    /// The networks of each group, whose logits are averaged.
+    pub ensemble: usize,
+    /// Whether [a linear model of k-mers](crate::Linear::regional) is blended in, by a share chosen on validation.
+    pub kmer_path: bool,
+    /// The optimiser, its schedule and early stopping.
+    pub training: Training,
+}
+
+impl Default for DeepCat {
+    fn default() -> Self {
+        Self {
+            kernels: 128,
+            kernel_width: 24,
+            kernel_gain: 3.0,
+            tapered: true,
+            sparsity: 1.0,
+            pool: None,
+            padded: true,
+            centred: true,
+            strands: Strands::Shared,
+            seed_lengths: vec![8, 7],
+            frozen: false,
+            layers: 2,
+            heads: 2,
+            token_width: Some(8),
+            feed_forward: 16,
+            token_dropout: 0.2,
+            lstm: 0,
+            direct: true,
+            dropout: 0.2,
+            hidden: 128,
+            hidden_dropout: 0.2,
+            head: Head::Shared,
+            towers: 3,
+            tower_width: 32,
+            experts: 4,
+            expert_width: 128,
+            prior_bias: true,
+            groups: 1,
+            ensemble: 4,
+            kmer_path: true,
+            training: Training {
+                epochs: 10,
+                batch_size: 128,
+                optimizer: Optimizer::AdamW,
+                rate: 0.004,
+                schedule: RateSchedule::OneCycle,
+                weight_decay: 0.05,
+                patience: Some(4),
+            },
+        }
+    }
+}
+
+impl DeepCat {
+    /// The names that [`preset`](Self::preset) knows.
+    pub const PRESETS: [&str; 4] = ["default", "published", "small", "danq"];
+
+    /// The network and the recipe of the dissertation: 2,190,160 parameters for 57 tasks.
+    pub fn published() -> Self {
+        Self {
+            kernels: 319,
+            kernel_width: 26,
+            kernel_gain: 1.0,
+            tapered: false,
+            sparsity: 0.0,
+            pool: Some(13),
+            padded: false,
+            centred: false,
+            strands: Strands::Augmented,
+            seed_lengths: Vec::new(),
+            layers: 2,
+            heads: 4,
+            token_width: None,
+            feed_forward: 1024,
+            token_dropout: 0.1,
+            direct: false,
+            dropout: 0.0,
+            hidden: 0,
+            hidden_dropout: 0.0,
+            prior_bias: false,
+            ensemble: 1,
+            kmer_path: false,
+            training: Training {
+                epochs: 50,
+                batch_size: 50,
+                weight_decay: 1e-8,
+                patience: Some(5),
+                ..Training::default()
+            },
+            ..Self::default()
+        }
+    }
+
+    /// One small network from random kernels and with no k-mer path, for comparisons that take many runs.
+    pub fn small() -> Self {
+        let usual = Self::default();
+        let training = Training { epochs: 8, ..usual.training };
+        Self {
+            kernels: 64,
+            kernel_width: 16,
+            heads: 4,
+            token_width: Some(32),
+            feed_forward: 64,
+            seed_lengths: Vec::new(),
+            hidden: 64,
+            ensemble: 1,
+            kmer_path: false,
+            training,
+            ..usual
+        }
+    }
+
+    /// The baseline DanQ (Quang and Xie 2016): a convolution, a two-way LSTM and a wide dense layer. It has
+    /// 146,176,267 parameters for 57 tasks and 3,200 bases, nearly all in that layer; `hidden` sets its width.
+    pub fn danq() -> Self {
+        let optimizer = Optimizer::RmsProp;
+        let training = Training { epochs: 60, batch_size: 100, optimizer, patience: Some(5), ..Training::default() };
+        Self {
+            kernels: 320,
+            layers: 0,
+            lstm: 320,
+            token_dropout: 0.2,
+            dropout: 0.5,
+            hidden: 925,
+            training,
+            ..Self::published()
+        }
+    }
+
+    /// One of the [`PRESETS`](Self::PRESETS).
+    ///
+    /// # Errors
+    /// If there is none of that name.
+    pub fn preset(name: &str) -> Result<Self> {
+        let index = Self::PRESETS.iter().position(|preset| *preset == name);
+        require("preset", name, index.is_some(), format_args!("one of {}", Self::PRESETS.join(", ")))?;
+        Ok([Self::default, Self::published, Self::small, Self::danq][index.unwrap_or(0)]())
+    }
+
+    /// Checks the settings.
+    ///
+    /// # Errors
+    /// For the first that is out of range, or does not fit another.
+    pub fn check(&self) -> Result<()> {
+        const WIDEST: usize = 16_384;
+        within("kernel_width", self.kernel_width, 1..=WIDEST_MOTIF)?;
+        within("kernel_gain", self.kernel_gain, 0.01..=100.0)?;
+        within("pool", self.pool.unwrap_or(1), 1..=crate::windows::LONGEST_SEQUENCE)?;
+        within("sparsity", self.sparsity, 0.0..=1e6)?;
+        self.seed_lengths.iter().try_for_each(|&length| within("seed_lengths", length, 1..=10))?;
+        within("layers", self.layers, 0..=64)?;
+        let token_width = self.token_width.unwrap_or(self.kernels.saturating_add(1));
+        for (name, value, least) in [
+            ("kernels", self.kernels, 1),
+            ("heads", self.heads, 1),
+            ("token_width", token_width, 2),
+            ("feed_forward", self.feed_forward, 1),
+            ("lstm", self.lstm, 0),
+            ("hidden", self.hidden, 0),
+            ("tower_width", self.tower_width, 1),
+            ("expert_width", self.expert_width, 1),
+        ] {
+            within(name, value, least..=WIDEST)?;
+        }
+        setting::at_least("towers", self.towers, 1)?;
+        for (name, value) in [("experts", self.experts), ("groups", self.groups), ("ensemble", self.ensemble)] {
+            within(name, value, 1..=1000)?;
+        }
+        for (name, rate) in
+            [("token_dropout", self.token_dropout), ("dropout", self.dropout), ("hidden_dropout", self.hidden_dropout)]
+        {
+            within(name, rate, 0.0..=0.99)?;
+        }
+        let divides = self.layers == 0 || token_width.is_multiple_of(self.heads);
+        require("heads", self.heads, divides, format_args!("a divisor of the width of a token, {token_width}"))?;
+        require(
+            "lstm",
+            self.lstm,
+            self.lstm == 0 || self.layers == 0 && !self.direct,
+            "0 unless layers is 0 and direct is false",
+        )?;
+        require(
+            "batch_size",
+            self.training.batch_size,
+            !self.direct || self.training.batch_size > 1,
+            "at least 2 for the direct path",
+        )?;
+        Ok(self.training.check()?)
+    }
+}
