@@ -71,6 +71,7 @@
 //! | [`graph`] | Spatial and expression graphs, communities and spatial statistics |
 //! | [`eval`] | Simulators, pseudo-spots and metrics |
 //! | [`io`], [`report`], [`pipeline`] | Files, plots, and whole jobs |
+//! | `deepcat` | Stress responses from DNA, and the motifs behind them |
 //! | [`numeric`] | NNLS, NMF, SVD and SIMD kernels |
 //!
 //! # Features
@@ -81,6 +82,7 @@
 //! |---|---|
 //! | `hdf5` (default) | .h5ad and 10x HDF5, in pure Rust |
 //! | `zarr`, `xlsx` | AnnData Zarr; Excel workbooks |
+//! | `deepcat`, `gpu` | The module `deepcat`, which builds burn; the same on a GPU, through wgpu |
 //! | `parquet` | The positions of Visium HD and Xenium; it needs a C compiler |
 //! | `neural` | The modules `neural` and `gnn`, which build burn |
 
@@ -89,6 +91,8 @@ pub use cellmosaic_bayes as bayes;
 #[doc(inline)]
 pub use cellmosaic_core::*;
 pub use cellmosaic_counts as counts;
+#[cfg(feature = "deepcat")]
+pub use cellmosaic_deepcat as deepcat;
 pub use cellmosaic_eval as eval;
 pub use cellmosaic_graph as graph;
 pub use cellmosaic_io as io;

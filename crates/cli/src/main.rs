@@ -2,6 +2,8 @@
 
 mod annotate;
 mod deconvolve;
+#[cfg_attr(not(feature = "deepcat"), path = "deepcat/absent.rs")]
+mod deepcat;
 mod demo;
 mod inputs;
 mod inspect;
@@ -61,6 +63,7 @@ enum Command {
     Simulate(simulate::Arguments),
     Pseudospots(pseudospots::Arguments),
     Score(score::Arguments),
+    Deepcat(deepcat::Arguments),
 }
 
 fn run(arguments: Arguments, terminal: &Terminal) -> Result {
@@ -79,6 +82,7 @@ fn run(arguments: Arguments, terminal: &Terminal) -> Result {
         Command::Simulate(command) => command.run(terminal, run),
         Command::Pseudospots(command) => command.run(terminal, run),
         Command::Score(command) => command.run(terminal),
+        Command::Deepcat(command) => command.run(terminal, run),
     }
 }
 

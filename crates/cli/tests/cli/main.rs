@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod deepcat;
 mod manual;
 mod outputs;
 mod outside_data;

@@ -1,0 +1,138 @@
+//! `cellmosaic deepcat predict`, `motifs`, `mutate` and `tomtom`.
+
+use std::path::PathBuf;
+
+use cellmosaic::Run;
+use cellmosaic::deepcat::jobs::{DatabaseFile, ModelInput, MotifsJob, MutagenesisJob, PredictJob, TomtomJob};
+use cellmosaic::deepcat::{Extraction, Processor};
+use clap::Args;
+
+use super::Written;
+
+pub(super) fn processor(on_gpu: bool) -> Processor {
+    if on_gpu { Processor::Gpu } else { Processor::Cpu }
+}
+
+#[derive(Args)]
+struct Input {
+    /// The folder that `train` wrote, or the model in it
+    #[arg(long, value_name = "PATH")]
+    model: PathBuf,
+    /// The sequences, plain or gzipped
+    #[arg(long, value_name = "FASTA")]
+    sequences: PathBuf,
+    /// Cut the end of each sequence, or pad it with N, to this length
+    #[arg(long, value_name = "BASES")]
+    length: Option<usize>,
+}
+
+impl Input {
+    fn on(self, on_gpu: bool) -> ModelInput {
+        ModelInput { model: self.model, sequences: self.sequences, length: self.length, processor: processor(on_gpu) }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Known {
+    /// Known motifs to search, as JASPAR, MEME or TRANSFAC; may be repeated
+    #[arg(long, value_name = "FILE")]
+    database: Vec<PathBuf>,
+    /// The E-value that a match must be under
+    #[arg(long, value_name = "E", default_value_t = DatabaseFile::default().largest_e_value, requires = "database")]
+    e_value: f64,
+}
+
+impl From<Known> for DatabaseFile {
+    fn from(known: Known) -> Self {
+        Self { paths: known.database, largest_e_value: known.e_value }
+    }
+}
+
+/// Predict each sequence's probability in each task
+#[derive(Args)]
+pub(super) struct Predict {
+    #[command(flatten)]
+    input: Input,
+    /// The table to write
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+    /// Run on a GPU; needs the feature `gpu`
+    #[arg(long)]
+    gpu: bool,
+}
+
+impl Predict {
+    pub(super) fn run(self, run: &Run) -> Written {
+        Ok((PredictJob(self.input.on(self.gpu)).run(&self.out, run)?, self.out))
+    }
+}
+
+/// Read a model's motifs and attention, with logos and matches in a report
+#[derive(Args)]
+pub(super) struct Motifs {
+    #[command(flatten)]
+    input: Input,
+    /// The folder to write
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    known: Known,
+    /// Count a site if it fires above this share of the kernel's strongest; DeepBind's rule is 0
+    #[arg(long, value_name = "SHARE", default_value_t = Extraction::default().threshold)]
+    threshold: f32,
+    /// Take a kernel with fewer sites as dead
+    #[arg(long, value_name = "N", default_value_t = Extraction::default().least_sites)]
+    least_sites: usize,
+    /// Trim the ends of a motif where they hold less information
+    #[arg(long, value_name = "BITS", default_value_t = Extraction::default().least_bits)]
+    trim: f64,
+}
+
+impl Motifs {
+    pub(super) fn run(self, run: &Run) -> Written {
+        let extraction = Extraction { threshold: self.threshold, least_sites: self.least_sites, least_bits: self.trim };
+        let job = MotifsJob { input: self.input.on(false), extraction, database: self.known.into() };
+        Ok((job.run(&self.out, run)?, self.out))
+    }
+}
+
+/// Give the change in each task's logit for every substitution in one sequence
+#[derive(Args)]
+pub(super) struct Mutate {
+    #[command(flatten)]
+    input: Input,
+    /// The sequence to mutate
+    #[arg(long)]
+    id: String,
+    /// The table to write
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+    /// Run on a GPU; needs the feature `gpu`
+    #[arg(long)]
+    gpu: bool,
+}
+
+impl Mutate {
+    pub(super) fn run(self, run: &Run) -> Written {
+        Ok((MutagenesisJob { input: self.input.on(self.gpu), id: self.id }.run(&self.out, run)?, self.out))
+    }
+}
+
+/// Compare motifs with known ones
+#[derive(Args)]
+#[command(mut_arg("database", |database| database.required(true)))]
+pub(super) struct Tomtom {
+    /// The motifs to look up, as JASPAR, MEME or TRANSFAC
+    queries: PathBuf,
+    #[command(flatten)]
+    known: Known,
+    /// The table to write, with a row for each match
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+}
+
+impl Tomtom {
+    pub(super) fn run(self, run: &Run) -> Written {
+        Ok((TomtomJob { queries: self.queries, database: self.known.into() }.run(&self.out, run)?, self.out))
+    }
+}

@@ -1,0 +1,149 @@
+//! `cellmosaic deepcat windows`, `labels` and `split`.
+
+use std::path::PathBuf;
+
+use cellmosaic::Run;
+use cellmosaic::deepcat::jobs::{LabelsJob, Scheme, SplitJob, WindowsJob};
+use cellmosaic::deepcat::{self, GeneFilter, HeldOut};
+use clap::{Args, ValueEnum};
+
+use super::Written;
+
+/// Cut the promoter and terminator of each gene from a genome
+#[derive(Args)]
+pub(super) struct Windows {
+    /// The genome, plain or gzipped
+    #[arg(long, value_name = "FASTA")]
+    genome: PathBuf,
+    /// Its genes, plain or gzipped
+    #[arg(long, value_name = "GFF3")]
+    annotation: PathBuf,
+    /// The FASTA file to write
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+    /// Bases before the gene's start
+    #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().upstream)]
+    upstream: usize,
+    /// Bases from its start on
+    #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().after_start)]
+    after_start: usize,
+    /// N between the two pieces; 200 gives the dissertation's 3,200 bases
+    #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().spacer)]
+    spacer: usize,
+    /// Bases up to the gene's end
+    #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().before_end)]
+    before_end: usize,
+    /// Bases after its end
+    #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().downstream)]
+    downstream: usize,
+    /// Cut only the bases before the gene's start
+    #[arg(long, conflicts_with_all = ["after_start", "spacer", "before_end", "downstream"])]
+    promoter_only: bool,
+    /// The feature type of the genes
+    #[arg(long, value_name = "TYPE", default_value = "gene")]
+    feature: String,
+    /// Keep the genes of this biotype and those that state none, or "any"
+    #[arg(long, value_name = "NAME", default_value = "protein_coding")]
+    biotype: String,
+    /// The attribute that holds a gene's id [default: locus_tag, gene_id or ID]
+    #[arg(long, value_name = "KEY")]
+    id_attribute: Option<String>,
+}
+
+impl Windows {
+    pub(super) fn run(self, run: &Run) -> Written {
+        let Self {
+            genome,
+            annotation,
+            upstream,
+            after_start,
+            spacer,
+            before_end,
+            downstream,
+            feature,
+            id_attribute,
+            ..
+        } = self;
+        let windows = match self.promoter_only {
+            true => deepcat::Windows::promoter(upstream),
+            false => deepcat::Windows { upstream, after_start, spacer, before_end, downstream },
+        };
+        let filter =
+            GeneFilter { feature, biotype: Some(self.biotype).filter(|biotype| biotype != "any"), id_attribute };
+        Ok((WindowsJob { genome, annotation, filter, windows }.run(&self.out, run)?, self.out))
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Direction {
+    Up,
+    Down,
+    Both,
+}
+
+/// Turn log2 fold changes into labels of 0 and 1
+#[derive(Args)]
+pub(super) struct Labels {
+    /// A table with a row for each gene and a column for each condition
+    fold_changes: PathBuf,
+    /// The table to write
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+    /// The least log2 fold change that is a response
+    #[arg(long, value_name = "NUMBER", default_value_t = 1.0)]
+    threshold: f64,
+    /// The direction of a response
+    #[arg(long, value_enum, default_value = "up")]
+    direction: Direction,
+}
+
+impl Labels {
+    pub(super) fn run(self, run: &Run) -> Written {
+        let direction = match self.direction {
+            Direction::Up => deepcat::Direction::Up,
+            Direction::Down => deepcat::Direction::Down,
+            Direction::Both => deepcat::Direction::Both,
+        };
+        Ok((
+            LabelsJob { fold_changes: self.fold_changes, threshold: self.threshold, direction }.run(&self.out, run)?,
+            self.out,
+        ))
+    }
+}
+
+/// Split sequences at random, by block or by chromosome
+#[derive(Args)]
+pub(super) struct Split {
+    /// The sequences; blocks and chromosomes need a position such as Chr1:3631-5899 in each header
+    sequences: PathBuf,
+    /// The table to write
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+    /// The share for validation
+    #[arg(long, value_name = "SHARE", default_value_t = HeldOut::default().valid)]
+    valid: f64,
+    /// The share for the test
+    #[arg(long, value_name = "SHARE", default_value_t = HeldOut::default().test)]
+    test: f64,
+    /// Keep blocks of this many bases together, as neighbouring genes share flanks
+    #[arg(long, value_name = "BASES")]
+    block: Option<u32>,
+    /// Validate on these chromosomes
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["valid", "test", "block"])]
+    valid_chromosomes: Vec<String>,
+    /// Test on these chromosomes
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "valid_chromosomes")]
+    test_chromosomes: Vec<String>,
+}
+
+impl Split {
+    pub(super) fn run(self, run: &Run) -> Written {
+        let held_out = HeldOut { valid: self.valid, test: self.test };
+        let scheme = match self.block {
+            Some(length) => Scheme::Blocked(held_out, length),
+            None if self.valid_chromosomes.is_empty() => Scheme::Random(held_out),
+            None => Scheme::Chromosomes { valid: self.valid_chromosomes, test: self.test_chromosomes },
+        };
+        Ok((SplitJob { sequences: self.sequences, scheme }.run(&self.out, run)?, self.out))
+    }
+}
