@@ -25,11 +25,15 @@ pub const METHODS: &[MethodEntry] = &[
     MethodEntry::of::<Stereoscope>("A negative binomial model by maximum likelihood; needs reference cells"),
     MethodEntry::of::<solvers::Ols>("Least squares, with negative weights set to zero"),
     MethodEntry::of::<solvers::Nnls>("Non-negative least squares"),
+    MethodEntry::of::<solvers::LogNormal>("Non-negative least squares on the log scale"),
+    MethodEntry::of::<solvers::SpatialDecon>("Log-normal regression with background, weights and outliers, for GeoMx"),
     MethodEntry::of::<solvers::Dwls>("Least squares with dampened weights that even out high and low genes"),
     MethodEntry::of::<solvers::SpatialDwls>("DWLS on the types enriched in each cluster of spots"),
     MethodEntry::of::<solvers::NmfReg>("Regression on NMF factors; needs reference cells"),
     MethodEntry::of::<solvers::Spotlight>("Regression on topics seeded with marker genes; needs reference cells"),
     MethodEntry::of::<solvers::Card>("Least squares with a spatial prior; needs positions"),
+    MethodEntry::of::<solvers::Rctd>("A Poisson-lognormal model with a platform effect; full, doublet or multi"),
+    MethodEntry::of::<solvers::RnaSieve>("A likelihood with noise in the reference too; needs reference cells"),
 ];
 
 /// A method that can be chosen by name.
