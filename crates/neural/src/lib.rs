@@ -1,0 +1,46 @@
+//! Deconvolution methods that train a network: GNN-C2L's [`MlpC2l`], [`SgcC2l`] and [`GatC2l`].
+//!
+//! Viñas, Scherer, Simidjievski, Jamnik and Liò, *Spatio-relational inductive biases in spatial cell-type
+//! deconvolution*, bioRxiv 2023.05.19.541474 (2023).
+//!
+//! # The model
+//!
+//! Everything of [`Cell2location`](cellmosaic_bayes::Cell2location) is kept, its abundances w included. A network Ψ
+//! over the graph of spots turns them into the prior mean of new abundances γ, which make the counts and are the result:
+//!
+//! > κ = Ψ(w), γ_sf ~ Gamma(v_w κ_sf, v_w), μ_sg = y_s (m_g Σ_f γ_sf c_gf + s_ge)
+//!
+//! The network's weights are trained with the rest, on the evidence lower bound; no labelled data are needed. Hidden
+//! layers and the read-out end in softplus. [`GammaNetwork`] puts any other stack of layers in the same place.
+//!
+//! # Departures from the original
+//!
+//! - The graph is built for each slide. The original lays all sections on top of one another.
+//! - A spot attends to its own nearest spots, as it averages over them in SGC. In the original's GAT the edges
+//!   are reversed.
+//! - It follows cell2location's [`Schedule`](cellmosaic_bayes::Schedule), with the weights at a tenth of its rate,
+//!   and stops when converged. The original takes 25,000 steps at a rate of 0.002.
+//! - The settings of the model are cell2location's. The paper's experiments set `detection_alpha` to 200.
+//!
+//! # Example
+//!
+//! ```
+//! use cellmosaic_core::{Method, Run};
+//! use cellmosaic_eval::{Simulator, SyntheticCells, score};
+//! use cellmosaic_neural::SgcC2l;
+//!
+//! let run = Run::default();
+//! let signatures = SyntheticCells { genes: 60, types: 4, ..Default::default() }.signatures(&run)?;
+//! let tissue = Simulator { spots: 100, platform_effect: 0.2, ..Default::default() }.simulate(&signatures, &run)?;
+//!
+//! let fit = SgcC2l::default().fit(&tissue.spots.located().unwrap(), &signatures, &run)?;
+//! assert!(fit.convergence.converged);
+//! println!("{:?}", score(&tissue.truth, fit.proportions())?);
+//! # Ok::<(), cellmosaic_core::Error>(())
+//! ```
+
+mod methods;
+mod network;
+
+pub use methods::{GatC2l, GnnC2lExtras, MlpC2l, SgcC2l};
+pub use network::GammaNetwork;
