@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{LabelledSpots, Names, Note, Reference, Sources, Spots};
 
-use crate::dataset::{harmonise_genes, overlap};
+use crate::dataset::{gene_lists, harmonise_genes, overlap};
 use crate::error::InFile;
 use crate::tables::SignatureTable;
 use crate::{CellNumbers, Dataset, Format, Frame, Keep, OpenOptions, ReferenceOptions, Result, SpotOptions};
-use crate::{align_table, open, read_table};
+use crate::{Error, align_table, open, read_table};
 
 /// Reads the spots of any file or folder that [`open`] takes. [`Dataset::into_spots`] also gives the notes.
 ///
@@ -130,7 +130,7 @@ pub fn load(request: &Request) -> Result<Inputs> {
     if !request.more_spots.is_empty() {
         if let Some(table) = request.open.positions.as_ref().or(request.open.annotations.as_ref()) {
             let cause = "one table cannot describe several slides, whose spots share names";
-            return Err(crate::Error::unrecognised(table, cause, "put each slide's table in its own folder"));
+            return Err(Error::unrecognised(table, cause, "put each slide's table in its own folder"));
         }
         let mut parts = vec![data];
         for path in &request.more_spots {
@@ -163,16 +163,16 @@ fn open_knowing(path: &Path, options: &OpenOptions, known_genes: &[Names]) -> Re
 fn with_signatures(request: &Request, path: &Path) -> Result<Sides> {
     let mut table = SignatureTable::read(path)?;
     let mut spots = open_knowing(&request.spots, &request.open, &table.axes())?;
-    table.orient(request.source_open.genes_in, std::slice::from_ref(&spots.var.rows));
+    table.orient(request.source_open.genes_in, &gene_lists(&spots.var));
     spots.notes.extend(harmonise_genes(&mut spots.var, &mut table.genes));
     check_shared(&spots, &table.genes)?;
     Ok((spots, request.spot_options(), Sources::from(&table.finish()?), vec![path.into()]))
 }
 
 fn with_reference(request: &Request, path: &Path) -> Result<Sides> {
-    let mut cells = open_knowing(path, &request.source_open, &[])?;
-    cells.obs.require(&request.label_key)?;
-    let mut spots = open_knowing(&request.spots, &request.open, std::slice::from_ref(&cells.var.rows))?;
+    let mut cells = open_knowing(path, &request.source_open, &[]).map_err(with_reference_flags)?;
+    cells.obs.require(&request.label_key).map_err(with_reference_flags)?;
+    let mut spots = open_knowing(&request.spots, &request.open, &gene_lists(&cells.var))?;
     spots.match_genes(&mut cells);
     check_shared(&spots, &cells.var)?;
 
@@ -191,6 +191,16 @@ fn with_reference(request: &Request, path: &Path) -> Result<Sides> {
     };
     let files = cells.files.clone();
     Ok((spots, options, Sources::from(&cells.into_reference(&cell_options)?), files))
+}
+
+/// The reference has flags of its own on the command line.
+fn with_reference_flags(mut error: Error) -> Error {
+    match &mut error {
+        Error::Choice { option, .. } if *option == "--matrix" => *option = "--reference-matrix",
+        Error::MissingColumn { remedy, .. } => *remedy = remedy.replace("--annotations", "--labels"),
+        _ => {}
+    }
+    error
 }
 
 /// Fails before the counts are read, which may take a while.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 
 use cellmosaic_core::{Names, Note, Table};
 use unicode_normalization::UnicodeNormalization;
@@ -109,7 +110,11 @@ fn sole_owners(names: &Names, taken: &HashSet<&str>, key: fn(&str) -> String) ->
 
 /// Gives the second and later uses of a name the suffixes `-1`, `-2` and so on, as anndata does.
 pub(crate) fn make_unique(names: &Names, notes: &mut Vec<Note>) -> Names {
-    if names.check_unique("spot").is_ok() {
+    // Sorting hashes is several times quicker than filling a set, and nearly always settles it.
+    let hasher = RandomState::new();
+    let mut hashes: Vec<u64> = names.iter().map(|name| hasher.hash_one(name)).collect();
+    hashes.sort_unstable();
+    if hashes.is_sorted_by(|a, b| a < b) {
         return names.clone();
     }
     let mut used: HashSet<String> = names.iter().cloned().collect();

@@ -168,8 +168,17 @@ impl Sparse {
 
     /// The matrix with a row for each lane.
     pub(crate) fn into_matrix(mut self) -> SparseMatrix {
+        let shape = (self.n_lanes(), self.width);
+        let has_zero = |values: &[f32]| values.iter().fold(false, |any, &value| any | (value == 0.0));
+        // sprs checks the order of the indices anyway, so the usual, tidy matrix is not checked twice.
+        if !self.values.par_chunks(1 << 16).any(has_zero) {
+            match SparseMatrix::try_new(shape, self.starts, self.indices, self.values) {
+                Ok(matrix) => return matrix,
+                Err((starts, indices, values, _)) => self = Self { starts, indices, values, width: shape.1 },
+            }
+        }
         self.tidy();
-        SparseMatrix::new((self.n_lanes(), self.width), self.starts, self.indices, self.values)
+        SparseMatrix::new(shape, self.starts, self.indices, self.values)
     }
 }
 

@@ -87,6 +87,16 @@ pub(crate) trait Store {
     /// Some rows of an array of numbers or flags, in row-major order.
     fn numbers(&self, name: &str, rows: Range<usize>) -> Result<Numbers>;
 
+    /// Fills `out` from a list, starting at `first`. A negative index becomes a huge one.
+    fn fill_indices(&self, name: &str, first: usize, out: &mut [u32]) -> Result<()> {
+        self.numbers(name, first..first + out.len()).map(|numbers| numbers.write_indices(out))
+    }
+
+    /// Fills `out` from a list, starting at `first`.
+    fn fill_values(&self, name: &str, first: usize, out: &mut [f32]) -> Result<()> {
+        self.numbers(name, first..first + out.len()).map(|numbers| numbers.write_values(0..out.len(), out))
+    }
+
     fn texts(&self, name: &str) -> Result<Vec<String>>;
 
     fn fields(&self, name: &str) -> Result<Vec<(String, Field)>>;

@@ -37,6 +37,11 @@ pub fn check_not_input(output: impl AsRef<Path>, inputs: &[PathBuf]) -> Result<(
     }
 }
 
+/// Waits until a file is on the disk. A network file system may report a full disk only then.
+fn flush(path: &Path) -> io::Result<()> {
+    File::options().write(true).open(path)?.sync_all()
+}
+
 /// Has `write` make a file in a hidden folder beside `path`, and moves it there once it is on the disk.
 ///
 /// # Errors
@@ -53,7 +58,10 @@ pub fn write_whole(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> 
         let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(folder)?;
         let staged = staging.path().join("file");
         write(&staged)?;
-        File::options().write(true).open(&staged)?.sync_all()?;
+        // An `OutputFolder` flushes its own files, while the next are being written.
+        if !folder.iter().any(|part| part.to_string_lossy().starts_with(STAGING_PREFIX)) {
+            flush(&staged)?;
+        }
         fs::rename(staged, target)
     };
     staged_write().map_err(|cause| Error::write(path, cause))

@@ -44,6 +44,11 @@ fn namings(genes: &Frame) -> Vec<(Option<&str>, Names)> {
     namings
 }
 
+/// Every list of names that the genes go by.
+pub(crate) fn gene_lists(genes: &Frame) -> Vec<Names> {
+    namings(genes).into_iter().map(|(_, names)| names).collect()
+}
+
 /// Renames the rows of both frames after the pair of columns that overlap most, in the spots' spelling.
 pub(crate) fn harmonise_genes(spots: &mut Frame, source: &mut Frame) -> Vec<Note> {
     let (ours, theirs) = (namings(spots), namings(source));

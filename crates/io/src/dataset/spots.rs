@@ -77,14 +77,9 @@ impl Dataset {
         if rows.len() < obs.rows.len() {
             obs = obs.select(&rows);
         }
-        obs.rows = make_unique(&obs.rows, &mut notes);
 
         // The annotations come first, so that a mistake in them is reported before a long read.
-        let positions = placement.map(|placed| placed.positions(&rows, &obs.rows, &mut notes)).transpose()?.flatten();
-        let slides = match &options.slide_key {
-            Some(key) => Some(obs.groups(key)?),
-            None => positions.as_ref().and_then(|positions| find_slides(&obs, positions, &mut notes)),
-        };
+        let slides = options.slide_key.as_ref().map(|key| obs.groups(key)).transpose()?;
         let batches = options.batch_key.as_ref().map(|key| obs.groups(key)).transpose()?;
         let cells_per_spot = match &options.cells_per_spot {
             None => CellsPerSpot::Unknown,
@@ -95,7 +90,13 @@ impl Dataset {
         };
         let tissue = obs.column("in_tissue").map(|_| obs.numbers("in_tissue")).transpose()?;
 
-        let lanes = matrix.rows(&rows)?;
+        let name_and_place = || {
+            obs.rows = make_unique(&obs.rows, &mut notes);
+            placement.map(|placed| placed.positions(&rows, &obs.rows, &mut notes)).transpose()
+        };
+        let (lanes, positions) = rayon::join(|| matrix.rows(&rows), name_and_place);
+        let (lanes, positions) = (lanes?, positions?.flatten());
+        let slides = slides.or_else(|| find_slides(&obs, positions.as_ref()?, &mut notes));
         let probes = if self.probe_columns.is_empty() {
             probes_in(&obs).map(|(counts, pools)| (counts, Some(pools)))
         } else {

@@ -131,6 +131,28 @@ impl Store for Hdf5 {
         self.at(name, numbers)
     }
 
+    // The usual types are four bytes wide, and are read straight into place.
+    fn fill_indices(&self, name: &str, first: usize, out: &mut [u32]) -> Result<()> {
+        let dataset = self.at(name, self.file.dataset(name))?;
+        if self.at(name, dataset.datatype())? != Type::i32_type() {
+            return self.numbers(name, first..first + out.len()).map(|numbers| numbers.write_indices(out));
+        }
+        self.at(name, dataset.read_slice_into(out, &[first as u64], &[out.len() as u64]))
+    }
+
+    fn fill_values(&self, name: &str, first: usize, out: &mut [f32]) -> Result<()> {
+        let dataset = self.at(name, self.file.dataset(name))?;
+        let stored = self.at(name, dataset.datatype())?;
+        if stored != Type::i32_type() && stored != Type::f32_type() {
+            return self.numbers(name, first..first + out.len()).map(|numbers| numbers.write_values(0..out.len(), out));
+        }
+        self.at(name, dataset.read_slice_into(out, &[first as u64], &[out.len() as u64]))?;
+        if stored == Type::i32_type() {
+            out.iter_mut().for_each(|value| *value = value.to_bits() as i32 as f32);
+        }
+        Ok(())
+    }
+
     fn texts(&self, name: &str) -> Result<Vec<String>> {
         let dataset = self.at(name, self.file.dataset(name))?;
         check_memory(&self.path, name, self.describe(name, &dataset)?.shape.iter().product(), 2 * TEXT_WIDTH)?;

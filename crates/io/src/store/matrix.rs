@@ -109,7 +109,7 @@ impl StoredMatrix {
         let total = self.n_values();
         check_memory(self.container.open()?.path(), &self.name, total, if *by_row { 8 } else { 16 })?;
         let (mut indices, mut values) = (vec![0; total], vec![0.0; total]);
-        let share = total.div_ceil(4 * rayon::current_num_threads()).max(BLOCK_VALUES);
+        let share = total.div_ceil(16 * rayon::current_num_threads()).max(BLOCK_VALUES);
         let shares = indices.par_chunks_mut(share).zip(values.par_chunks_mut(share)).enumerate();
         let read =
             |(part, (indices, values))| self.read_entries(&*self.container.open()?, part * share, indices, values);
@@ -183,18 +183,17 @@ impl StoredMatrix {
     }
 
     fn read_entries(&self, store: &dyn Store, first: usize, indices: &mut [u32], values: &mut [f32]) -> Result<()> {
-        let name = format!("{}/indices", self.name);
+        let (name, width) = (format!("{}/indices", self.name), u32::try_from(self.width()).unwrap_or(u32::MAX));
         for piece in pieces(store, &name, first, indices.len())? {
             let indices = &mut indices[piece.start - first..piece.end - first];
-            store.numbers(&name, piece)?.write_indices(indices);
-            if indices.iter().fold(0, |largest, &index| largest.max(index)) as usize >= self.width() {
+            store.fill_indices(&name, piece.start, indices)?;
+            if indices.iter().fold(false, |any, &index| any | (index >= width)) {
                 return Err(store.damaged(&name, format_args!("an index lies outside the shape {:?}", self.shape)));
             }
         }
         let name = format!("{}/data", self.name);
         for piece in pieces(store, &name, first, values.len())? {
-            let values = &mut values[piece.start - first..piece.end - first];
-            store.numbers(&name, piece)?.write_values(0..values.len(), values);
+            store.fill_values(&name, piece.start, &mut values[piece.start - first..piece.end - first])?;
         }
         Ok(())
     }

@@ -19,6 +19,8 @@ struct Mark<P> {
     first: Option<(P, String)>,
     /// Some cell, such as `0,5`, cannot be read with the mark separating thousands.
     is_decimal: bool,
+    /// Some cell ends in 0, as only thousands and a fixed number of decimals do.
+    ends_in_zero: bool,
 }
 
 /// Reads numbers with either decimal mark, and afterwards says whether that was safe. `P` is a cell's place.
@@ -29,6 +31,8 @@ pub(crate) struct NumberReader<P = usize> {
     delimiter: u8,
     /// Some number of 1000 or more has no mark, so thousands are not separated.
     has_plain_thousands: bool,
+    /// Some number has no mark, so the number of decimals is not fixed.
+    has_plain: bool,
 }
 
 impl NumberReader {
@@ -37,15 +41,18 @@ impl NumberReader {
 
 impl<P> NumberReader<P> {
     pub(crate) fn new(delimiter: u8) -> Self {
-        let unseen = || Mark { first: None, is_decimal: false };
-        Self { point: unseen(), comma: unseen(), delimiter, has_plain_thousands: false }
+        let unseen = || Mark { first: None, is_decimal: false, ends_in_zero: false };
+        Self { point: unseen(), comma: unseen(), delimiter, has_plain_thousands: false, has_plain: false }
     }
 
     /// The finite number in a trimmed cell.
     #[inline]
     pub(crate) fn read(&mut self, cell: &[u8], place: P) -> Option<f64> {
         match *cell {
-            [digit @ b'0'..=b'9'] => Some(f64::from(digit - b'0')),
+            [digit @ b'0'..=b'9'] => {
+                self.has_plain = true;
+                Some(f64::from(digit - b'0'))
+            }
             _ => self.read_long(cell, place),
         }
     }
@@ -65,9 +72,10 @@ impl<P> NumberReader<P> {
             Some(mark) => {
                 let may_be_thousands = matches!(whole, [b'1'..=b'9', ..]) && whole.len() <= 3 && rest.len() == 4;
                 mark.is_decimal |= !may_be_thousands;
+                mark.ends_in_zero |= rest.ends_with(b"0");
                 mark.first.get_or_insert_with(|| (place, String::from_utf8_lossy(cell).into()));
             }
-            None => self.has_plain_thousands |= whole.len() > 3,
+            None => (self.has_plain, self.has_plain_thousands) = (true, self.has_plain_thousands || whole.len() > 3),
         }
         value.is_finite().then_some(value)
     }
@@ -77,14 +85,15 @@ impl<P> NumberReader<P> {
         let unclear = |(place, cell): (P, String)| {
             (place, format!("{} may hold a decimal mark or a thousands separator", quote(&cell)))
         };
+        // Semicolons come from places where the point separates thousands.
+        let point_may_separate = self.delimiter == b';' || (self.point.ends_in_zero && self.has_plain);
         match (self.point.first, self.comma.first) {
             (Some((_, pointed)), Some((place, cell))) => {
                 Some((place, format!("{} has a comma but {} has a point", quote(&cell), quote(&pointed))))
             }
             _ if self.has_plain_thousands => None,
             (None, Some(first)) if !self.comma.is_decimal => Some(unclear(first)),
-            // Semicolons come from places where the point separates thousands.
-            (Some(first), None) if !self.point.is_decimal && self.delimiter == b';' => Some(unclear(first)),
+            (Some(first), None) if !self.point.is_decimal && point_may_separate => Some(unclear(first)),
             _ => None,
         }
     }
@@ -104,6 +113,8 @@ mod tests {
     fn marks_are_read_only_when_their_meaning_is_sure() {
         assert_eq!(read_all(b';', &["1,234", "0,5", "1e+05"]), Some(vec![1.234, 0.5, 1e5]));
         assert_eq!(read_all(b',', &["1.234", "-7"]), Some(vec![1.234, -7.0]));
+        assert_eq!(read_all(b'\t', &["1.200", "30.125"]), Some(vec![1.2, 30.125]));
+        assert_eq!(read_all(b'\t', &["1.200", "30"]), None);
         for cells in [&["1,234", "7"][..], &["1.234"], &["0,5", "1.5"], &["1,234.5"], &["inf"], &["NA"], &["5%"]] {
             assert_eq!(read_all(b';', cells), None, "{cells:?}");
         }

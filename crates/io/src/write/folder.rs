@@ -3,10 +3,11 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use tempfile::TempDir;
 
-use super::{STAGING_PREFIX, check_not_input, write_whole};
+use super::{STAGING_PREFIX, check_not_input, flush};
 use crate::{Error, Result};
 
 /// Gathers the files of one run out of sight, and moves them into their folder together.
@@ -38,6 +39,8 @@ pub struct OutputFolder {
     list: String,
     inputs: Vec<PathBuf>,
     names: Vec<String>,
+    /// The file that is still on its way to the disk.
+    flushing: Option<(PathBuf, JoinHandle<io::Result<()>>)>,
     // These three are dropped in this order.
     _lock: File,
     staging: TempDir,
@@ -80,7 +83,16 @@ impl OutputFolder {
         };
         let (lock, staging) = prepare().map_err(|cause| Error::write(folder, cause))?;
         let (list, inputs) = (format!(".cellmosaic-{kind}"), inputs.to_vec());
-        Ok(Self { folder: folder.into(), list, inputs, names: Vec::new(), _lock: lock, staging, _made: made })
+        Ok(Self {
+            folder: folder.into(),
+            list,
+            inputs,
+            names: Vec::new(),
+            flushing: None,
+            _lock: lock,
+            staging,
+            _made: made,
+        })
     }
 
     /// Checks, without writing, that the file `name` could be added.
@@ -109,6 +121,10 @@ impl OutputFolder {
             Error::Write { cause, .. } => Error::write(&target, cause),
             other => other,
         })?;
+        self.finish_flushing()?;
+        let flusher =
+            thread::Builder::new().spawn(move || flush(&staged)).map_err(|cause| Error::write(&target, cause))?;
+        self.flushing = Some((target, flusher));
         self.names.retain(|other| other != name);
         self.names.push(name.into());
         Ok(())
@@ -119,7 +135,7 @@ impl OutputFolder {
     /// # Errors
     /// As for [`write`](Self::write).
     pub fn write_text(&mut self, name: &str, text: &str) -> Result<()> {
-        self.write(name, |path| write_whole(path, |path| fs::write(path, text)))
+        self.write(name, |path| fs::write(path, text).map_err(|cause| Error::write(path, cause)))
     }
 
     /// Moves the earlier run's files out and the staged ones in, and gives the paths of the latter.
@@ -131,6 +147,7 @@ impl OutputFolder {
         let size = |name: &String| self.staged(name).metadata().map_or(0, |file| file.len());
         let listing: String = self.names.iter().map(|name| format!("{}\t{name}\n", size(name))).collect();
         self.write_text(&self.list.clone(), &listing)?;
+        self.finish_flushing()?;
         // The list goes first, so that it covers whatever has arrived.
         self.names.rotate_right(1);
 
@@ -149,6 +166,12 @@ impl OutputFolder {
             _ = fs::remove_dir(self.folder.join(inner.0));
         }
         Ok(paths)
+    }
+
+    fn finish_flushing(&mut self) -> Result<()> {
+        let Some((target, flusher)) = self.flushing.take() else { return Ok(()) };
+        let flushed = flusher.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
+        flushed.map_err(|cause| Error::write(&target, cause))
     }
 
     fn staged(&self, name: &str) -> PathBuf {

@@ -49,10 +49,17 @@ fn write_lines(out: &mut dyn Write, corner: &str, table: &Table) -> io::Result<(
     out.write_all(&line_of([corner].into_iter().chain(table.columns().iter().map(String::as_str))))?;
     let (n_rows, step) = (table.rows().len(), BLOCK_VALUES.div_ceil(table.columns().len().max(1)));
     let blocks: Vec<Range<usize>> = (0..n_rows).step_by(step).map(|first| first..n_rows.min(first + step)).collect();
-    let mut texts = vec![Vec::new(); 4 * rayon::current_num_threads()];
-    for batch in blocks.chunks(texts.len()) {
-        texts.par_iter_mut().zip(batch).for_each(|(text, rows)| format_rows(table, rows.clone(), text));
-        texts[..batch.len()].iter().try_for_each(|text| out.write_all(text))?;
+    let (mut ready, mut next) = (Vec::<Vec<u8>>::new(), Vec::new());
+    // One batch is written while the next is formatted; an empty one at the end writes the last.
+    for batch in blocks.chunks(8 * rayon::current_num_threads().min(8)).chain([&[][..]]) {
+        next.resize(batch.len(), Vec::new());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                next.par_iter_mut().zip(batch).for_each(|(text, rows)| format_rows(table, rows.clone(), text))
+            });
+            ready.iter().try_for_each(|text| out.write_all(text))
+        })?;
+        std::mem::swap(&mut ready, &mut next);
     }
     out.flush()
 }
