@@ -251,7 +251,9 @@ impl Thumbnails {
 
     /// The same, but at least half a page wide.
     fn widened(&self) -> Self {
-        Self(self.0.as_ref().map(|map| if map.spread() > 1.9 { map.clone() } else { map.with_width(440.0) }))
+        Self(self.0.as_ref().map(|map| {
+            if map.spread() > 1.9 { map.clone() } else { map.with_width((400.0 * map.spread()).min(520.0)) }
+        }))
     }
 
     fn draw(&self, values: &[f64], shading: Shading, name: &str) -> Svg {

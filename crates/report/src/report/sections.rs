@@ -222,7 +222,7 @@ fn convergence(report: &Report<'_>, page: &mut Page) {
 fn settings(report: &Report<'_>, description: &Description, page: &mut Page) {
     page.section("Method");
     if !description.citation.is_empty() {
-        page.paragraph(&format!("Please cite: {}", description.citation));
+        page.paragraph(&format!("Citation: {}", description.citation));
     }
     let table = |title, pairs: &[(String, String)]| {
         let rows: Vec<_> = pairs.iter().map(|(name, value)| vec![name.clone(), value.clone()]).collect();

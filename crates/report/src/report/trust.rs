@@ -47,7 +47,7 @@ fn average(report: &Report<'_>, name: &str) -> Option<f64> {
 }
 
 pub(super) fn headline(report: &Report<'_>) -> Vec<(&'static str, String)> {
-    let score = average(report, FIT_SCORE).map(|score| ("Mean fit score, out of 1", format!("{score:.2}")));
+    let score = average(report, FIT_SCORE).map(|score| ("Mean fit score", format!("{score:.2}")));
     let unexplained = average(report, UNEXPLAINED).map(|share| ("RNA unexplained", Unit::Share.write(share)));
     score.into_iter().chain(unexplained).filter(|_| !report.fitted.is_empty()).collect()
 }
@@ -79,11 +79,12 @@ pub(super) fn uncertainty(report: &Report<'_>) -> impl Iterator<Item = Figure> {
 pub(super) fn quality(report: &Report<'_>, thumbnails: &Thumbnails, cells: Option<Figure>, page: &mut Page) {
     let by_spot = |(name, title, shading): (&str, &str, Shading)| {
         let (table, about) = find(report, name)?;
+        let typical = average(report, name)?;
+        // Stretched over the whole ramp, a harmless few percent would look alarming.
+        let range = (shading.unit == Unit::Share && typical < 0.1).then_some([0.0, 0.25]);
+        let shading = Shading { range, ..shading };
         let plot = thumbnails.widened().draw(&report.where_fitted(table, 0), shading, title);
-        Some(
-            Figure::plot(title, plot)
-                .with_caption(format!("{about} The mean is {}.", shading.unit.write(average(report, name)?))),
-        )
+        Some(Figure::plot(title, plot).with_caption(format!("{about} The mean is {}.", shading.unit.write(typical))))
     };
     let [score, others @ ..] = BY_SPOT.map(by_spot);
     page.figures([score, cells].into_iter().chain(others).chain([unexplained_genes(report)]).flatten());
@@ -118,12 +119,16 @@ pub(super) fn resolution(report: &Report<'_>, page: &mut Page) {
         let bars = report.bars_by_type(Unit::Plain, |index| ((100.0 * correlation(index)).round() / 100.0, None));
         Figure::plot("Self-test: correlation with the truth", bars).with_caption(about)
     });
-    let pairs = pairs.map(|(table, about)| listed("Types that are too alike", "Pair", table).with_caption(about));
+    let pairs = pairs.map(|(table, about)| {
+        let caption =
+            format!("{about} The correlation is that of their errors: near −1, what one gains the other loses.");
+        listed("Types that are too alike", "Pair", table).with_caption(caption)
+    });
     let scores = test.map(|(table, _)| {
         listed("Self-test: all scores", "Type", table)
             .with_caption("Errors are in proportions; a positive bias is an overestimate.")
     });
-    page.section("Telling types apart").paragraph(&verdict).figures([bars, pairs, scores].into_iter().flatten());
+    page.section("Telling types apart").paragraph(&verdict).figures(pairs).figures(bars.into_iter().chain(scores));
 }
 
 fn listed(title: &str, corner: &str, table: &Table) -> Figure {
