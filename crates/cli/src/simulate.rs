@@ -27,10 +27,10 @@ pub(crate) struct Arguments {
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
     /// Simulate from this table of mean counts per cell
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["reference", "genes", "types"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["reference", "genes", "types", "cell_noise"])]
     signatures: Option<PathBuf>,
     /// Simulate from half of these labelled cells, and keep the other half as the task's reference
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["genes", "types"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["genes", "types", "cell_noise"])]
     reference: Option<PathBuf>,
     #[command(flatten)]
     labels: Labels,
@@ -61,6 +61,9 @@ pub(crate) struct Arguments {
     /// The number of made-up types [default: 12, or 49 with --paper-design]
     #[arg(long, value_name = "N")]
     types: Option<usize>,
+    /// The coefficient of variation of a gene's rate among made-up cells of one type
+    #[arg(long, value_name = "NUMBER", default_value_t = SyntheticCells::default().biological_variation)]
+    cell_noise: f64,
 }
 
 impl Arguments {
@@ -70,7 +73,7 @@ impl Arguments {
         let types = self.types.or(design.n_types()).unwrap_or(SyntheticCells::default().types);
         let simulator =
             Simulator { spots, slides, design, cells_per_spot, counts_per_spot, platform_effect, abundance_noise };
-        let synthetic = SyntheticCells { genes, types, ..SyntheticCells::default() };
+        let synthetic = SyntheticCells { genes, types, biological_variation: self.cell_noise, ..Default::default() };
         let source = source(self.reference, self.signatures);
         let job = SimulationJob { source, cells: self.labels.into(), synthetic, simulator };
         terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cellmosaic_core::Run;
-use cellmosaic_eval::Simulator;
+use cellmosaic_eval::{Simulator, SyntheticCells};
 use cellmosaic_io::{CellNumbers, Request, Source};
 
 use crate::{ChosenMethod, Deconvolution, Outcome, Result, ScoreSheet, Scoring, SimulationJob};
@@ -25,7 +25,8 @@ pub fn demo(method: ChosenMethod, out: &Path, run: &Run) -> Result<(Outcome, Sco
         platform_effect: 0.5,
         ..Simulator::default()
     };
-    SimulationJob { simulator, ..SimulationJob::default() }.run(out, run)?;
+    let synthetic = SyntheticCells { cells_per_type: 200, biological_variation: 0.25, ..SyntheticCells::default() };
+    SimulationJob { simulator, synthetic, ..SimulationJob::default() }.run(out, run)?;
 
     let mut inputs = Request::new(out.join("spots.h5ad"), Source::Reference(out.join("reference.h5ad")));
     inputs.cells_per_spot = Some(CellNumbers::Mean(CELLS_PER_SPOT));

@@ -133,8 +133,11 @@ impl PseudoSpotJob {
         destination.check(&ALWAYS_WRITTEN, run)?;
         let data = dataset.into_spots(&self.options)?;
         let in_file = concerning(std::slice::from_ref(&self.cells));
-        let unplaced = cellmosaic_core::Error::Empty { what: "positions (a table of them will do) for these cells" };
-        let cells = data.spots.located().ok_or(unplaced).map_err(&in_file)?;
+        let cells = data.spots.located().ok_or_else(|| cellmosaic_io::Error::Unrecognised {
+            path: self.cells.clone(),
+            cause: "the cells have no positions".to_owned(),
+            remedy: "give a table of them with --positions".to_owned(),
+        })?;
         let labels = data.annotations.cell_types(&self.label_key)?;
         let labels: Vec<Option<&str>> = labels.iter().map(|label| label.as_deref()).collect();
 

@@ -85,7 +85,8 @@ fn pseudospots_make_a_task() {
         "deconvolve task/spots.h5ad --signatures task/signatures.csv --cells-per-spot n_cells -m nnls -o result",
     );
     assert!(desk.rmse("task/truth.csv", "result") < 0.05);
-    desk.refuse("pseudospots cells.csv --annotations about.csv --size 0 --out other", 2, &["size"]);
+    desk.refuse("pseudospots cells.csv --positions about.csv --size 0 --out other", 2, &["size"]);
+    desk.refuse("pseudospots cells.csv --annotations about.csv --size 9 --out other", 1, &["cells.csv", "--positions"]);
 }
 
 #[test]

@@ -25,9 +25,8 @@ fn inspect_agrees_with_python_on_every_format() {
         }
         let output = command.output().unwrap();
         let lacks_feature = !cfg!(all(feature = "zarr", feature = "parquet")) && errors(&output).contains("feature");
-        if !output.status.success()
-            && (lacks_feature || cell("sum").parse().is_ok_and(f64::is_nan) || cell("sum") == "NA")
-        {
+        let has_no_matrix = matches!(cell("sum"), "NA" | "NaN") || cell("n_vars") == "0";
+        if !output.status.success() && (lacks_feature || has_no_matrix) {
             assert_eq!((output.status.code(), errors(&output).lines().count()), (Some(1), 1));
             continue;
         }
