@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::Result;
 use crate::error::{both_sides, concerning};
 use crate::output::Destination;
-use crate::record::{describe_request, job_json};
+use crate::record::{describe_request, job_json, path_json};
 
 /// Gives each cell its most probable type, as `cellmosaic annotate` does.
 ///
@@ -53,7 +53,7 @@ impl CellTyping {
             files.add("labels.csv", |path| write_labels(path, "cell", inputs.spots.names(), &labels))?;
             let mut tables = found.outputs().into_iter().filter(|output| matches!(output.data, OutputData::Table(_)));
             tables.try_for_each(|output| files.output("", &output))?;
-            let inputs = describe_request(&self.inputs);
+            let inputs = describe_request(&self.inputs, path_json);
             let settings = json!({ "inputs": inputs, "typing": self.typing, "cohort_key": self.cohort_key });
             files.text("annotation.json", &job_json("annotate", settings, &found.notes))
         })?;

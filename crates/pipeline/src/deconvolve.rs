@@ -13,7 +13,7 @@ use cellmosaic_io::{Inputs, Request, Source, load};
 use self::folder::{ALWAYS_WRITTEN, EXTRAS, ResultFolder};
 use crate::error::{both_sides, concerning};
 use crate::output::Destination;
-use crate::record::describe_request;
+use crate::record::{describe_request, path_json};
 use crate::{ChosenMethod, Effort, Error, ExtraRecord, Result, RunRecord, SignatureRecipe};
 
 /// Reads spots and cell types, fits a method and writes a result folder, as `cellmosaic deconvolve` does.
@@ -108,12 +108,20 @@ impl Deconvolution {
         clock.lap("fitting");
 
         let mut record = self.record(&fit, recipe, run);
-        let title = self.inputs.spots.file_name().unwrap_or(self.inputs.spots.as_os_str()).to_string_lossy();
         let (positions, expression) = (positions.as_ref(), expression.as_ref());
         destination.write(run, |files| {
             let (fit, slides, annotations) = (&fit, &slides, &annotations);
-            ResultFolder { title: &title, fit, record: &record, positions, slides, annotations, format, expression }
-                .write(files)?;
+            ResultFolder {
+                request: &self.inputs,
+                fit,
+                record: &record,
+                positions,
+                slides,
+                annotations,
+                format,
+                expression,
+            }
+            .write(files)?;
             clock.lap("writing");
             record.effort = Some(clock.effort());
             files.text("run.json", &record.to_json())
@@ -137,7 +145,7 @@ impl Deconvolution {
             citation: self.method.citation().to_owned(),
             settings: self.method.settings.clone(),
             seed: run.seed(),
-            inputs: describe_request(&self.inputs),
+            inputs: describe_request(&self.inputs, path_json),
             signatures,
             colocation: self.colocation.as_ref().map(crate::settings::to_json),
             types: fit.composition.types().to_vec(),

@@ -44,7 +44,7 @@ pub enum Scaling {
 ///
 /// | File | Holds |
 /// |---|---|
-/// | `normalized.csv` | Samples × genes |
+/// | `normalized.csv` | Genes × samples |
 /// | `factors.csv` | What each sample was divided by |
 /// | `genorm.csv` | geNorm's ranking, M and V curve |
 /// | `background.csv` | Samples × pools: the mean of the normalised negative probes, if there are any |
@@ -154,7 +154,7 @@ impl Normalization {
         if let Some(pseudocount) = self.log_pseudocount {
             genes = log2(&genes, pseudocount)?;
         }
-        done.tables.push(("normalized.csv", genes));
+        done.tables.push(("normalized.csv", genes.transpose()));
         Ok(done)
     }
 

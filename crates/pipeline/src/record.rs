@@ -1,7 +1,7 @@
 //! `run.json`: what was run, on what, and how it went.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{Convergence, Note, Output, OutputData, Shares};
 use cellmosaic_io::{OpenOptions, Request, Source};
@@ -127,8 +127,14 @@ pub(crate) fn path_json(path: &Path) -> Value {
     path.to_string_lossy().into()
 }
 
-/// The parts of `request` that were given.
-pub(crate) fn describe_request(request: &Request) -> BTreeMap<String, Value> {
+/// The last two parts of a path, for a page that may be mailed and should not show a user's folders.
+pub(crate) fn short_path_json(path: &Path) -> Value {
+    let hidden = path.components().count().saturating_sub(2);
+    path_json(&PathBuf::from_iter(path.components().skip(hidden)))
+}
+
+/// The parts of `request` that were given, with each path as `path_json` writes it.
+pub(crate) fn describe_request(request: &Request, path_json: fn(&Path) -> Value) -> BTreeMap<String, Value> {
     let (source, path, label_key) = match &request.source {
         Source::Reference(path) => ("reference", path, Some(&request.label_key)),
         Source::Signatures(path) => ("signatures", path, None),
@@ -136,6 +142,7 @@ pub(crate) fn describe_request(request: &Request) -> BTreeMap<String, Value> {
     let keep = Vec::from_iter(request.keep.iter().map(|keep| format!("{}={}", keep.column, keep.value)));
     let parts = [
         ("spots", path_json(&request.spots)),
+        ("more-spots", request.more_spots.iter().map(|path| path_json(path)).collect()),
         (source, path_json(path)),
         ("labelled", json!(request.labelled.as_ref().map(|(spots, _)| path_json(spots)))),
         ("labelled-truth", json!(request.labelled.as_ref().map(|(_, truth)| path_json(truth)))),
@@ -147,12 +154,15 @@ pub(crate) fn describe_request(request: &Request) -> BTreeMap<String, Value> {
         ("cells-per-spot", json!(request.cells_per_spot)),
     ];
     let parts = parts.into_iter().map(|(flag, value)| (flag.to_owned(), value));
-    let parts =
-        parts.chain(describe_options("", &request.open)).chain(describe_options("reference-", &request.source_open));
+    let parts = parts.chain(describe_options("", &request.open, path_json)).chain(describe_options(
+        "reference-",
+        &request.source_open,
+        path_json,
+    ));
     parts.filter(|(_, value)| !value.is_null() && *value != json!([])).collect()
 }
 
-fn describe_options(prefix: &str, options: &OpenOptions) -> [(String, Value); 5] {
+fn describe_options(prefix: &str, options: &OpenOptions, path_json: fn(&Path) -> Value) -> [(String, Value); 5] {
     let parts = [
         ("matrix", json!(options.matrix)),
         ("bin-size", json!(options.bin_size)),

@@ -2,10 +2,11 @@
 
 use cellmosaic_bayes::Cell2locationExtras;
 use cellmosaic_core::{Fit, Groups, Output, Positions};
-use cellmosaic_io::{Format, Frame, write_labels};
+use cellmosaic_io::{Format, Frame, Request, write_labels};
 use cellmosaic_report::{Description, Placement, Report, YAxis};
 
 use crate::output::Files;
+use crate::record::{describe_request, short_path_json};
 use crate::settings::flatten;
 use crate::{Result, RunRecord};
 
@@ -15,7 +16,7 @@ pub(super) const EXTRAS: &str = "extras/";
 
 #[cfg_attr(not(feature = "hdf5"), expect(dead_code, reason = "some fields go only into .h5ad files"))]
 pub(super) struct ResultFolder<'a> {
-    pub(super) title: &'a str,
+    pub(super) request: &'a Request,
     pub(super) fit: &'a Fit<Vec<Output>>,
     pub(super) record: &'a RunRecord,
     pub(super) positions: Option<&'a Positions>,
@@ -86,10 +87,11 @@ impl ResultFolder<'_> {
     fn page(&self) -> Result<String> {
         let y_axis = if self.format.y_points_down() { YAxis::Down } else { YAxis::Up };
         let report = Report::new(self.fit, Placement { positions: self.positions, slides: Some(self.slides), y_axis })?;
-        let RunRecord { version, method, citation, settings, seed, inputs, .. } = self.record;
+        let RunRecord { version, method, citation, settings, seed, .. } = self.record;
         let mut facts = vec![("cellmosaic".to_owned(), version.clone()), ("seed".to_owned(), seed.to_string())];
-        facts.extend(flatten(&inputs.clone().into_iter().collect()));
-        let (title, method, citation) = (self.title.to_owned(), method.clone(), citation.clone());
+        facts.extend(flatten(&describe_request(self.request, short_path_json).into_iter().collect()));
+        let title = short_path_json(&self.request.spots).as_str().unwrap_or_default().to_owned();
+        let (method, citation) = (method.clone(), citation.clone());
         Ok(report.html(&Description { title, method, citation, facts, settings: flatten(settings) }))
     }
 }
