@@ -51,7 +51,9 @@ impl Bars {
     pub fn svg(&self) -> Svg {
         const WIDTH: f64 = 520.0;
         let ends = |bar: &Bar| [0.0, bar.value].into_iter().chain(bar.interval.into_iter().flatten());
-        let axis = Axis::spanning(self.bars.iter().flat_map(ends), 5, self.unit);
+        // Shares that are all tiny should look it.
+        let least = (self.unit == Unit::Share).then_some(0.05);
+        let axis = Axis::spanning(self.bars.iter().flat_map(ends).chain(least), 5, self.unit);
         let (mut canvas, frame) =
             Frame::draw(self.bars.iter().map(|bar| bar.name.as_str()).collect(), axis, WIDTH - 52.0);
         for (row, bar) in self.bars.iter().enumerate() {

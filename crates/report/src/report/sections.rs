@@ -62,7 +62,7 @@ fn headline(report: &Report<'_>, page: &mut Page) {
     let mut numbers =
         vec![(fitted.as_str(), number(n_fitted as f64)), ("Cell types", number(report.order.len() as f64))];
     numbers.extend(report.slides.map(|slides| ("Slides", number(slides.n_groups() as f64))));
-    let cells = format!("Mean cells per {}", report.noun());
+    let cells = format!("Cells a {}, roughly", report.noun());
     if let Some(abundance) = report.composition.abundance.as_ref().filter(|_| n_fitted > 0) {
         numbers.push((&cells, number(abundance.values().as_slice().iter().sum::<f64>() / n_fitted as f64)));
     }
