@@ -20,6 +20,7 @@ fn tissue(spots: usize) -> (Simulation, Reference) {
         cells_per_type: 60,
         counts_per_cell: 10_000.0,
         biological_variation: 0.1,
+        ..Default::default()
     };
     let simulator = Simulator { spots, cells_per_spot: Some(8.0), platform_effect: 0.1, ..Default::default() };
     let tissue = simulator.simulate(&cells.reference(&run).unwrap(), &run).unwrap();

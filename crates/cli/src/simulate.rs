@@ -27,10 +27,10 @@ pub(crate) struct Arguments {
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
     /// Simulate from this table of mean counts per cell
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["reference", "genes", "types", "cell_noise"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["reference", "genes", "types", "cell_noise", "marker_fold"])]
     signatures: Option<PathBuf>,
     /// Simulate from half of these labelled cells, and keep the other half as the task's reference
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["genes", "types", "cell_noise"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["genes", "types", "cell_noise", "marker_fold"])]
     reference: Option<PathBuf>,
     #[command(flatten)]
     labels: Labels,
@@ -64,6 +64,9 @@ pub(crate) struct Arguments {
     /// The coefficient of variation of a gene's rate among made-up cells of one type
     #[arg(long, value_name = "NUMBER", default_value_t = SyntheticCells::default().biological_variation)]
     cell_noise: f64,
+    /// The factor by which each made-up type raises its marker genes; 1 for no markers
+    #[arg(long, value_name = "NUMBER", default_value_t = SyntheticCells::default().marker_fold)]
+    marker_fold: f64,
 }
 
 impl Arguments {
@@ -73,7 +76,8 @@ impl Arguments {
         let types = self.types.or(design.n_types()).unwrap_or(SyntheticCells::default().types);
         let simulator =
             Simulator { spots, slides, design, cells_per_spot, counts_per_spot, platform_effect, abundance_noise };
-        let synthetic = SyntheticCells { genes, types, biological_variation: self.cell_noise, ..Default::default() };
+        let (biological_variation, marker_fold) = (self.cell_noise, self.marker_fold);
+        let synthetic = SyntheticCells { genes, types, biological_variation, marker_fold, ..Default::default() };
         let source = source(self.reference, self.signatures);
         let job = SimulationJob { source, cells: self.labels.into(), synthetic, simulator };
         terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);

@@ -16,6 +16,8 @@ const GENE_SPREAD: f64 = 1.5;
 const FAMILY_EFFECT: (f64, f64) = (0.3, 1.2);
 /// The same for a type within its family.
 const TYPE_EFFECT: (f64, f64) = (0.15, 1.0);
+/// The share of genes that are markers of a type.
+const MARKER_SHARE: f64 = 0.02;
 /// The spread of the log RNA content from type to type.
 const SIZE_SPREAD: f64 = 0.3;
 /// The coefficient of variation of the RNA content from cell to cell within a type.
@@ -47,11 +49,20 @@ pub struct SyntheticCells {
     pub counts_per_cell: f64,
     /// The coefficient of variation of a gene's rate from cell to cell, beyond Poisson noise. Default 0.7.
     pub biological_variation: f64,
+    /// The factor by which each type raises its own marker genes, a random 2% of all. Default 1, for no markers.
+    pub marker_fold: f64,
 }
 
 impl Default for SyntheticCells {
     fn default() -> Self {
-        Self { genes: 2000, types: 12, cells_per_type: 100, counts_per_cell: 3000.0, biological_variation: 0.7 }
+        Self {
+            genes: 2000,
+            types: 12,
+            cells_per_type: 100,
+            counts_per_cell: 3000.0,
+            biological_variation: 0.7,
+            marker_fold: 1.0,
+        }
     }
 }
 
@@ -61,6 +72,7 @@ impl SyntheticCells {
         setting::within("types", self.types, 1..=1000)?;
         setting::within("cells_per_type", self.cells_per_type, 1..=1_000_000)?;
         setting::within("counts_per_cell", self.counts_per_cell, 1e-3..=1e9)?;
+        setting::within("marker_fold", self.marker_fold, 1.0..=1e4)?;
         setting::within("biological_variation", self.biological_variation, 0.0..=10.0)
     }
 
@@ -79,6 +91,9 @@ impl SyntheticCells {
         let profile = |index: usize| {
             let family = effects("synthetic family", index / TYPES_IN_A_FAMILY, FAMILY_EFFECT);
             let rates = (&baseline + family + effects("synthetic type", index, TYPE_EFFECT)).map(f64::exp);
+            let mut markers = run.stream("synthetic markers", index as u64);
+            let rates =
+                rates.map(|rate| if markers.random_bool(MARKER_SHARE) { rate * self.marker_fold } else { rate });
             let size = (SIZE_SPREAD * normal(&mut run.stream("synthetic size", index as u64))).exp();
             &rates * (self.counts_per_cell * size / rates.sum())
         };

@@ -197,7 +197,12 @@ fn orient(
         lead if lead < -margin => Some(GenesIn::Columns),
         _ => None,
     };
-    let genes = |axis: &Names| known_genes.iter().map(|known| overlap(axis, known)).max().unwrap_or(0) as f64;
+    // One or two matches, or a few among names unlike genes, are spots that happen to be named as types are.
+    let genes = |axis: &Names| {
+        let matches = known_genes.iter().map(|known| overlap(axis, known)).max().unwrap_or(0);
+        let is_stray = matches < 100 && 2 * matches < axis.len() && (matches < 3 || gene_likeness(axis) < 0.5);
+        if is_stray { 0.0 } else { matches as f64 }
+    };
     let spots = |axis: &Names| described.iter().map(|table| Join::new(axis, &table.rows).found()).max().unwrap_or(0);
     let controls = |axis: &Names| f64::from(axis.iter().any(|name| Role::named(name) == Role::Probe));
     let headed = || names_genes(corner).then_some(GenesIn::Rows).or(names_spots(corner).then_some(GenesIn::Columns));

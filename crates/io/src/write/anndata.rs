@@ -24,9 +24,11 @@ pub(super) fn write_h5ad(path: &Path, fill: impl FnOnce(&Group) -> Result<()>) -
     let write = |path: &Path| {
         // Without times, the same data give the same bytes.
         let file = H5File::options().no_locking().track_times(false).create(path)?;
-        file.set_attr_string("encoding-type", "anndata")?;
-        file.set_attr_string("encoding-version", "0.1.0")?;
-        let filled = fill(&Group(file.root_group()));
+        // The file is closed after a failure too, or dropping it would print a complaint of its own.
+        let filled = file
+            .set_attr_string("encoding-type", "anndata")
+            .and_then(|()| file.set_attr_string("encoding-version", "0.1.0"))
+            .and_then(|()| fill(&Group(file.root_group())));
         filled.and(file.close_no_sync())
     };
     write_whole(path, |path| write(path).map_err(io::Error::other))

@@ -12,7 +12,14 @@ fn planted_proportions_are_recovered() {
     // Spots and cells are deep enough that sampling noise cannot hide a bias.
     let (run, cells) = (
         Run::seeded(1),
-        SyntheticCells { genes: 200, types: 5, cells_per_type: 20, counts_per_cell: 1e6, biological_variation: 0.02 },
+        SyntheticCells {
+            genes: 200,
+            types: 5,
+            cells_per_type: 20,
+            counts_per_cell: 1e6,
+            biological_variation: 0.02,
+            marker_fold: 1.0,
+        },
     );
     let signatures = cells.signatures(&run).unwrap();
     let simulator = Simulator { spots: 49, platform_effect: 0.0, counts_per_spot: Some(1e7), ..Default::default() };
