@@ -61,6 +61,7 @@ pub enum Mode {
 ///
 /// - The default mode is full, not doublet: a limit of two types is wrong for most spots, and no limit is wrong for none.
 /// - Counts and means are not capped, so deep spots are not distorted. The likelihood is tabulated on demand.
+///   Fractional counts are rounded.
 /// - Fits run to convergence. Nothing is random: σ is estimated from spots spread evenly by depth.
 /// - Totals run over the shared genes. Shallow spots, shallow cells and small types are kept: on a gene panel the
 ///   original's limit of 100 counts discards most cells. Human `MT-` genes are left out too.

@@ -17,7 +17,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use crate::regression::{Minimum, Ordered, Stop, each};
 use crate::selection::dependence_note;
 
-/// Below this, a type's variances are too noisy for the intervals to hold their level.
+/// Below this, a type's variances are too noisy to trust the level of the intervals.
 const FEW_CELLS: f64 = 20.0;
 
 /// Likelihood-based deconvolution of bulk samples, with intervals (Erdmann-Pham et al. 2021).
@@ -199,7 +199,7 @@ impl Method for RnaSieve {
             .filter(|&at| cells.sizes[at] < FEW_CELLS)
             .map(|at| &signatures.types()[at])
             .collect();
-        let message = format!("types with under {FEW_CELLS} reference cells, whose intervals are too narrow");
+        let message = format!("types with under {FEW_CELLS} reference cells, whose intervals may be too narrow");
         fit.notes.extend(Note::warning(message).about(&small));
         let caution =
             "the intervals allow for sampling noise, not for a platform effect or a type missing from the reference";

@@ -106,6 +106,7 @@ pub enum Scaling {
 /// - Each segment is solved to convergence, with its own detection limit; zeros are [censored](Zeros).
 /// - Signatures are not rescaled, so β is in their unit. Proportions are the same either way.
 /// - [Standard errors](Errors) reflect the fit. No background, or identical types, do not stop the run.
+/// - The weights are the original's table for GeoMx; [`Weighting`] has a likelihood's form of it, and none.
 /// - Types named in no merge are kept, and so is the tumour. Fewer than 100 genes are accepted.
 ///
 /// ```

@@ -1,4 +1,5 @@
 //! Technical effects, cell typing and mixtures of cells.
 
 mod cells;
+mod golden;
 mod models;

@@ -1,5 +1,6 @@
 //! Tests of the public API.
 
 mod genorm;
+mod golden;
 mod markers;
 mod scaling;

@@ -78,6 +78,8 @@ impl Prepared {
 fn mean_shares(reference: &Reference, matched: &Matched, least_counts: f64) -> DMatrix<f64> {
     let (totals, mut members) = (reference.counts().row_totals(), reference.labels().members());
     for cells in &mut members {
+        // Summing in order of name keeps rounding, which settles a tie between twin types, the same.
+        cells.sort_unstable_by_key(|&cell| &reference.counts().rows()[cell]);
         if cells.iter().any(|&cell| totals[cell] >= least_counts) {
             cells.retain(|&cell| totals[cell] >= least_counts);
         }

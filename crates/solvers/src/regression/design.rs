@@ -181,7 +181,8 @@ impl WithSimd for Gram<'_> {
                     }
                 }
                 for first_column in (0..size.min(first_row + WEIGHTED)).step_by(GROUP) {
-                    let parts: [&[f32]; GROUP] = std::array::from_fn(|offset| part(first_column + offset));
+                    let parts =
+                        [part(first_column), part(first_column + 1), part(first_column + 2), part(first_column + 3)];
                     let sums = tile(simd, &weighted, parts);
                     for (row, sums) in (first_row..size).zip(sums) {
                         for (column, sum) in (first_column..=row).zip(sums) {
@@ -195,10 +196,15 @@ impl WithSimd for Gram<'_> {
 }
 
 #[inline(always)]
-fn tile<S: Simd>(simd: S, weighted: &[[f32; GRAM_ROWS]; WEIGHTED], parts: [&[f32]; GROUP]) -> [[f32; GROUP]; WEIGHTED] {
+fn tile<'a, S: Simd>(
+    simd: S,
+    weighted: &'a [[f32; GRAM_ROWS]; WEIGHTED],
+    parts: [&'a [f32]; GROUP],
+) -> [[f32; GROUP]; WEIGHTED] {
     let mut sums = [[Lanes::splat(simd, 0.0); GROUP]; WEIGHTED];
-    let [a, b, c, d] = [0, 1, 2, 3].map(|column| parts[column].chunks_exact(S::F32_LANES));
-    let [first, second, third] = [0, 1, 2].map(|row| weighted[row].chunks_exact(S::F32_LANES));
+    let vectors = |values: &'a [f32]| values.chunks_exact(S::F32_LANES);
+    let (a, b, c, d) = (vectors(parts[0]), vectors(parts[1]), vectors(parts[2]), vectors(parts[3]));
+    let (first, second, third) = (vectors(&weighted[0]), vectors(&weighted[1]), vectors(&weighted[2]));
     for ((((a, b), c), d), ((first, second), third)) in a.zip(b).zip(c).zip(d).zip(first.zip(second).zip(third)) {
         let rows = [Lanes::load(simd, first), Lanes::load(simd, second), Lanes::load(simd, third)];
         for (column, values) in [a, b, c, d].into_iter().enumerate() {
