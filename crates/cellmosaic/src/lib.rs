@@ -94,8 +94,12 @@ pub use cellmosaic_counts as counts;
 #[cfg(feature = "deepcat")]
 pub use cellmosaic_deepcat as deepcat;
 pub use cellmosaic_eval as eval;
+#[cfg(feature = "neural")]
+pub use cellmosaic_gnn as gnn;
 pub use cellmosaic_graph as graph;
 pub use cellmosaic_io as io;
+#[cfg(feature = "neural")]
+pub use cellmosaic_neural as neural;
 pub use cellmosaic_normalize as normalize;
 pub use cellmosaic_numeric as numeric;
 pub use cellmosaic_pipeline as pipeline;

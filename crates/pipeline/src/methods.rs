@@ -18,10 +18,24 @@ use crate::{Error, Result, Setting};
 /// The method used when none is named.
 pub const DEFAULT_METHOD: &str = <Auto as Method>::NAME;
 
+/// The entry of a method that trains a network, which is listed whether or not this build has it.
+macro_rules! neural {
+    ($Method:ident, $name:literal, $summary:literal) => {{
+        #[cfg(feature = "neural")]
+        let entry = MethodEntry::of::<cellmosaic_neural::$Method>($summary);
+        #[cfg(not(feature = "neural"))]
+        let entry = MethodEntry { name: $name, summary: $summary, maker: Maker::BehindFeature("neural") };
+        entry
+    }};
+}
+
 /// Every method, including any that this build lacks.
 pub const METHODS: &[MethodEntry] = &[
     MethodEntry::of::<Auto>("Adapts the reference to the slide, and says how far to trust the answer"),
     MethodEntry::of::<Cell2location>("A Bayesian count model of cell numbers, with a platform effect"),
+    neural!(MlpC2l, "mlp-c2l", "cell2location with a network on each spot; the control of GNN-C2L"),
+    neural!(SgcC2l, "sgc-c2l", "cell2location with a network that averages over neighbours; needs positions"),
+    neural!(GatC2l, "gat-c2l", "cell2location with a network that attends to neighbours; needs positions"),
     MethodEntry::of::<Stereoscope>("A negative binomial model by maximum likelihood; needs reference cells"),
     MethodEntry::of::<solvers::Ols>("Least squares, with negative weights set to zero"),
     MethodEntry::of::<solvers::Nnls>("Non-negative least squares"),
