@@ -113,6 +113,7 @@ impl Deconvolution {
             let (fit, slides, annotations) = (&fit, &slides, &annotations);
             ResultFolder {
                 request: &self.inputs,
+                inputs: destination.inputs,
                 fit,
                 record: &record,
                 positions,

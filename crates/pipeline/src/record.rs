@@ -1,7 +1,7 @@
 //! `run.json`: what was run, on what, and how it went.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cellmosaic_core::{Convergence, Note, Output, OutputData, Shares};
 use cellmosaic_io::{OpenOptions, Request, Source};
@@ -125,12 +125,6 @@ pub(crate) fn job_json(job: &str, settings: Value, notes: &[Note]) -> String {
 /// A path as JSON, which must be Unicode though a path need not be.
 pub(crate) fn path_json(path: &Path) -> Value {
     path.to_string_lossy().into()
-}
-
-/// The last two parts of a path, for a page that may be mailed and should not show a user's folders.
-pub(crate) fn short_path_json(path: &Path) -> Value {
-    let hidden = path.components().count().saturating_sub(2);
-    path_json(&PathBuf::from_iter(path.components().skip(hidden)))
 }
 
 /// The parts of `request` that were given, with each path as `path_json` writes it.

@@ -70,6 +70,17 @@ fn awkward_type_names_stay_text_and_come_back_unchanged() {
 }
 
 #[test]
+fn the_report_names_files_and_the_record_keeps_their_folders() {
+    let desk = Desk::new();
+    desk.succeed("simulate --spots 16 --genes 60 --types 3 --out home/patient-17");
+    let inputs = "home/patient-17/spots.h5ad --reference home/patient-17/reference.h5ad";
+    desk.succeed(&format!("deconvolve {inputs} --method nnls --out result"));
+    let page = desk.text("result/report.html");
+    assert!(page.contains("spots.h5ad: 16 spots") && page.contains("reference.h5ad") && !page.contains("patient-17"));
+    assert_eq!(desk.record("result").inputs["spots"], "home/patient-17/spots.h5ad");
+}
+
+#[test]
 fn quiet_is_silent_and_no_bar_is_drawn_into_a_pipe() {
     let (desk, fit) = (Desk::new(), "deconvolve spots.csv --signatures signatures.csv --method nnls --out result");
     let (printed, shown) = desk.succeed(fit);

@@ -1,12 +1,17 @@
 //! The files of a result, but for `run.json`.
 
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
 use cellmosaic_bayes::Cell2locationExtras;
 use cellmosaic_core::{Fit, Groups, Output, Positions};
 use cellmosaic_io::{Format, Frame, Request, write_labels};
 use cellmosaic_report::{Description, Placement, Report, YAxis};
 
+use crate::error::both_sides;
 use crate::output::Files;
-use crate::record::{describe_request, short_path_json};
+use crate::record::describe_request;
 use crate::settings::flatten;
 use crate::{Result, RunRecord};
 
@@ -17,6 +22,8 @@ pub(super) const EXTRAS: &str = "extras/";
 #[cfg_attr(not(feature = "hdf5"), expect(dead_code, reason = "some fields go only into .h5ad files"))]
 pub(super) struct ResultFolder<'a> {
     pub(super) request: &'a Request,
+    /// Every file that was read.
+    pub(super) inputs: &'a [PathBuf],
     pub(super) fit: &'a Fit<Vec<Output>>,
     pub(super) record: &'a RunRecord,
     pub(super) positions: Option<&'a Positions>,
@@ -84,14 +91,33 @@ impl ResultFolder<'_> {
         files.add("expression/index.csv", |path| write_labels(path, "type", fitted.types(), &[("file", &names)]))
     }
 
+    /// The page is made to be mailed, so its notes name files and never the user's folders.
+    fn without_folders(&self) -> Fit<Vec<Output>> {
+        let others = self.inputs.iter().chain(&self.request.more_spots).map(PathBuf::as_path);
+        let mut paths = Vec::from_iter(others.chain(both_sides(self.request)));
+        paths.sort_by_key(|path| Reverse(path.as_os_str().len()));
+        let mut fit = self.fit.clone();
+        for note in &mut fit.notes {
+            for path in &paths {
+                note.message = note.message.replace(&*path.to_string_lossy(), &file_name(path));
+            }
+        }
+        fit
+    }
+
     fn page(&self) -> Result<String> {
         let y_axis = if self.format.y_points_down() { YAxis::Down } else { YAxis::Up };
-        let report = Report::new(self.fit, Placement { positions: self.positions, slides: Some(self.slides), y_axis })?;
+        let fit = self.without_folders();
+        let report = Report::new(&fit, Placement { positions: self.positions, slides: Some(self.slides), y_axis })?;
         let RunRecord { version, method, citation, settings, seed, .. } = self.record;
         let mut facts = vec![("cellmosaic".to_owned(), version.clone()), ("seed".to_owned(), seed.to_string())];
-        facts.extend(flatten(&describe_request(self.request, short_path_json).into_iter().collect()));
-        let title = short_path_json(&self.request.spots).as_str().unwrap_or_default().to_owned();
+        facts.extend(flatten(&describe_request(self.request, |path| file_name(path).into()).into_iter().collect()));
+        let title = file_name(&self.request.spots).into_owned();
         let (method, citation) = (method.clone(), citation.clone());
         Ok(report.html(&Description { title, method, citation, facts, settings: flatten(settings) }))
     }
+}
+
+fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy()
 }
