@@ -1,6 +1,6 @@
 //! DeepCAT's speed and accuracy.
 //!
-//! `deepcat step|tomtom|dapseq|stress|compare`, or `deepcat validate TASK SETTINGS...`, which scores each JSON object
+//! `deepcat step|tomtom|dapseq|stress|compare [SEEDS]`, or `deepcat validate TASK SETTINGS...`, which scores each JSON object
 //! of changes to the default on the validation split alone.
 
 use std::collections::BTreeMap;
@@ -28,7 +28,8 @@ fn main() -> Result<()> {
         ["tomtom"] => tomtom(),
         ["dapseq"] => dapseq(),
         ["stress"] => stress(),
-        ["compare"] => compare(),
+        ["compare"] => compare(&SEEDS),
+        ["compare", seeds] => compare(SEEDS.get(..seeds.parse()?).ok_or("give at most 3 seeds")?),
         ["validate", task, ref changes @ ..] => validate(task, changes),
         _ => Err("give step, tomtom, dapseq, stress, compare, or validate TASK SETTINGS...".into()),
     }
@@ -238,7 +239,7 @@ fn stress() -> Result<()> {
 }
 
 /// The comparisons of the dissertation, on the small preset.
-fn compare() -> Result<()> {
+fn compare(seeds: &[u64]) -> Result<()> {
     let (task, small, run, main) =
         (Task::load("dna-stress")?, DeepCat::small(), Run::default(), |areas: Areas| areas.roc_auc);
     let changes = io::read_table(data_folder()?.join("dna-stress/log2fc.csv.gz"))?;
@@ -250,7 +251,7 @@ fn compare() -> Result<()> {
     let binding = Task::load("dna-dapseq")?.model("default", &DeepCat::default(), &TrainOptions::default(), 0)?;
     let [motifs, donor] = [jaspar.load(&small, &run)?, Kernels::from_model(&binding)]
         .map(|kernels| TrainOptions { kernels: Some(kernels), ..random.clone() });
-    let runs = |key: &str, settings: &DeepCat, options| task.predictions(key, "whole", settings, options, &SEEDS);
+    let runs = |key: &str, settings: &DeepCat, options| task.predictions(key, "whole", settings, options, seeds);
 
     let (joint, joint_motifs) = (runs("small", &small, &random)?, runs("motifs", &small, &motifs)?);
     task.show("random kernels", &joint, &[], main)?;

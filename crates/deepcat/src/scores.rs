@@ -2,7 +2,7 @@
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Run, Table};
-use cellmosaic_numeric::{average_precision, precision_recall_curve, roc_auc, stats};
+use cellmosaic_numeric::stats;
 use rand::RngExt;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -172,19 +172,25 @@ pub(crate) fn align(labels: &Labels, predictions: &Table) -> Result<DMatrix<f64>
     Ok(values)
 }
 
+/// The areas when each sequence counts as often as it was drawn. One sort serves all the resamples.
 fn trials(present: &[bool], scores: &[f64], draws: &[Vec<u16>]) -> Trials {
-    // Resamples that are already in order cost the curves no sorting.
     let mut order: Vec<usize> = (0..scores.len()).collect();
     order.sort_by(|&first, &second| scores[second].total_cmp(&scores[first]));
+    let ties: Vec<&[usize]> = order.chunk_by(|&first, &second| scores[first] == scores[second]).collect();
     let trial = |times: &Vec<u16>| {
-        let drawn =
-            order.iter().flat_map(|&index| std::iter::repeat_n((present[index], scores[index]), times[index].into()));
-        let (present, scores): (Vec<bool>, Vec<f64>) = drawn.unzip();
-        let trapezoid = |(area, [left, height]): (f64, [f64; 2]), point: [f64; 2]| {
-            (area + (point[0] - left) * (point[1] + height) / 2.0, point)
-        };
-        let trapezoids = precision_recall_curve(&present, &scores).into_iter().fold((0.0, [0.0, 1.0]), trapezoid).0;
-        Some([roc_auc(&present, &scores)?, average_precision(&present, &scores)?, trapezoids])
+        let (mut misses, mut hits, mut precision_before, mut areas) = (0.0, 0.0, 1.0, [0.0; 3]);
+        for tied in &ties {
+            let mut drawn = [0_u32; 2];
+            tied.iter().for_each(|&index| drawn[usize::from(present[index])] += u32::from(times[index]));
+            let [new_misses, new_hits] = drawn.map(f64::from);
+            areas[0] += new_misses * (hits + new_hits / 2.0);
+            (misses, hits) = (misses + new_misses, hits + new_hits);
+            let precision = if misses + hits > 0.0 { hits / (misses + hits) } else { 1.0 };
+            areas[1] += new_hits * precision;
+            areas[2] += new_hits * (precision + precision_before) / 2.0;
+            precision_before = precision;
+        }
+        (misses > 0.0 && hits > 0.0).then(|| [areas[0] / (misses * hits), areas[1] / hits, areas[2] / hits])
     };
     draws.iter().map(trial).collect()
 }
@@ -200,4 +206,19 @@ fn summarise(trials: &Trials) -> Areas {
         })
     };
     Areas { roc_auc: ranged(0), average_precision: ranged(1), pr_trapezoid: ranged(2) }
+}
+
+#[cfg(test)]
+mod tests {
+    use cellmosaic_numeric::{average_precision, roc_auc};
+
+    #[test]
+    fn a_resample_scores_as_its_repeated_sequences_do() {
+        let (present, scores) = ([false, true, false, true, true, false], [5.0, 4.0, 3.0, 3.0, 1.0, 0.0]);
+        let [roc, precision, _] = super::trials(&present, &scores, &[vec![0, 2, 1, 1, 1, 2]])[0].unwrap();
+        let drawn = [1, 1, 2, 3, 4, 5, 5];
+        let (present, scores) = (drawn.map(|index| present[index]), drawn.map(|index| scores[index]));
+        assert!((roc - roc_auc(&present, &scores).unwrap()).abs() < 1e-12);
+        assert!((precision - average_precision(&present, &scores).unwrap()).abs() < 1e-12);
+    }
 }

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use encoder::{Encoded, Encoder, Sizes, keep_where_positive};
 use layers::{Layout, Mask, add, sized, zeroed};
-use scan::Scan;
+use scan::{Scan, Tables};
 
 /// Rows of tokens that keep the matrix products of a tile efficient.
 const TILE_ROWS: usize = 1280;
@@ -135,7 +135,7 @@ impl Trunk {
 
     fn forward_tile(
         &self,
-        tables: &[f32],
+        tables: &Tables,
         weights: &[f32],
         features: &mut [f32],
         tile: &mut Tile,

@@ -25,6 +25,13 @@ pub(crate) struct Scan {
     pub(crate) both_strands: bool,
 }
 
+/// The sums of a kernel's weights for each pair of bases.
+pub(crate) struct Tables {
+    padded: Vec<f32>,
+    /// Where they start, on a cache line, as the scan is bound by its loads.
+    start: usize,
+}
+
 impl Scan {
     /// The bases that the kernels see on one strand.
     pub(crate) fn span(&self) -> usize {
@@ -51,9 +58,11 @@ impl Scan {
     }
 
     /// The look-up tables of `weights` (kernels × width × 4), as blocks of kernels × steps × pairs × one block.
-    pub(crate) fn tables(&self, weights: &[f32]) -> Vec<f32> {
+    pub(crate) fn tables(&self, weights: &[f32]) -> Tables {
         let (block, steps) = (dispatch(BlockLength), self.width.div_ceil(2));
-        let mut tables = vec![0.0; self.kernels.next_multiple_of(block) * steps * PAIRS];
+        let mut padded = vec![0.0; self.kernels.next_multiple_of(block) * steps * PAIRS + MOST_LANES];
+        let start = padded.as_ptr().align_offset(MOST_LANES * size_of::<f32>()).min(MOST_LANES);
+        let tables = &mut padded[start..];
         for (kernel, weights) in weights.chunks_exact(4 * self.width).enumerate() {
             for (step, weights) in weights.chunks(8).enumerate() {
                 let mut both = [0.0; 10];
@@ -62,14 +71,14 @@ impl Scan {
                 (0..PAIRS).for_each(|pair| rows[pair * block] = both[pair / 5] + both[5 + pair % 5]);
             }
         }
-        tables
+        Tables { padded, start }
     }
 
     /// Writes each window's best score for each kernel, and where in `strands` it starts (windows × kernels).
-    pub(crate) fn forward(&self, tables: &[f32], strands: &[u8], scores: &mut [f32], winners: &mut [f32]) {
+    pub(crate) fn forward(&self, tables: &Tables, strands: &[u8], scores: &mut [f32], winners: &mut [f32]) {
         let next = strands[1..].iter().chain([&UNKNOWN]);
         let pairs: Vec<u8> = strands.iter().zip(next).map(|(first, second)| 5 * first + second).collect();
-        dispatch(Forward { scan: *self, tables, pairs: &pairs, scores, winners });
+        dispatch(Forward { scan: *self, tables: &tables.padded[tables.start..], pairs: &pairs, scores, winners });
     }
 
     /// Adds to `gradient` (kernels × width × 4) the winning bases, each weighted by its score's gradient.
