@@ -16,7 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::selection::{by_name, counts_in, dependence_note, spread_by_total};
 use dampening::{LARGEST_DAMPENING, Subsets};
-use reweighting::{Design, Problem, Stopping};
+use reweighting::{Design, Problem, SHORTEST_STEP, Schedule};
+
+/// The spots whose median dampening a large slide takes.
+const SHARED_SEARCHES: usize = 21;
 
 /// Non-negative least squares that weights each gene by one over its fitted value squared, up to a cap.
 ///
@@ -26,7 +29,7 @@ use reweighting::{Design, Problem, Stopping};
 /// w_g = min((max μ / μ_g)², 2^(j − 1))
 /// ```
 ///
-/// Starting from plain NNLS, x moves a fifth of the way to the weighted solution until it settles. The dampening j is
+/// Starting from plain NNLS, x moves towards the weighted solution until it settles. The dampening j is
 /// the one under which least squares varies least between random halves of the genes. It takes up to 400 types.
 ///
 /// Tsoucas et al. 2019, Nature Communications 10:2975.
@@ -37,11 +40,13 @@ use reweighting::{Design, Problem, Stopping};
 /// | `dampening` | searched | searched |
 /// | `searched_spots` | 64 | all |
 /// | `subsets` | 100 | 100 |
+/// | `longest_step` | 1 | 0.2 |
 /// | `tolerance` | 0.001 of Σx | 0.01, whatever the units |
 /// | `max_steps` | 1000 | 1000 |
 ///
 /// # Departures from the original
 /// - The search for j costs far more than the fit, so a slide of more than `searched_spots` shares one j.
+/// - Steps are lengthened where that does not overshoot, which meets the same condition in far fewer of them.
 /// - j is at most 30, and the stopping rule does not depend on the units of the counts.
 /// - Markers come from a rank-sum test in place of MAST, or from fold changes alone if there are no single cells. Of
 ///   50 to 200 markers a type, the number with the least exact condition number is kept.
@@ -64,11 +69,13 @@ pub struct Dwls {
     pub select_markers: bool,
     /// A fixed dampening j, from 1 (plain NNLS) to 30, in place of the search.
     pub dampening: Option<u32>,
-    /// Up to this many spots each get their own j; more share the median of this many, spread over their depths.
+    /// Up to this many spots each get their own j; more share the median of 21, spread over their depths.
     pub searched_spots: usize,
     /// The number of random halves of the genes in the search for j.
     pub subsets: usize,
-    /// Stop when a step changes the weights by at most this share of their sum.
+    /// The most of the way to the weighted solution that one step may go, from 0.2 (as in the original) to 1.
+    pub longest_step: f64,
+    /// Stop when a fifth of the way to the weighted solution is at most this share of the summed weights.
     pub tolerance: f64,
     /// The most steps for one spot.
     pub max_steps: usize,
@@ -81,6 +88,7 @@ impl Default for Dwls {
             dampening: None,
             searched_spots: 64,
             subsets: 100,
+            longest_step: 1.0,
             tolerance: 1e-3,
             max_steps: 1000,
         }
@@ -116,6 +124,7 @@ impl Method for Dwls {
         setting::within("dampening", self.dampening.unwrap_or(1), 1..=LARGEST_DAMPENING)?;
         setting::at_least("searched_spots", self.searched_spots, 1)?;
         setting::within("subsets", self.subsets, 2..=Subsets::MOST)?;
+        setting::within("longest_step", self.longest_step, SHORTEST_STEP..=1.0)?;
         setting::non_negative("tolerance", self.tolerance)?;
         setting::at_least("max_steps", self.max_steps, 1)
     }
@@ -142,7 +151,8 @@ impl Method for Dwls {
             let totals = counts.row_totals();
             let candidates: Vec<usize> = (0..totals.len()).filter(|&spot| totals[spot] > 0.0).collect();
             let is_shared = candidates.len() > self.searched_spots;
-            let searched = spread_by_total(candidates, totals.as_slice(), counts.rows(), self.searched_spots);
+            let count = if is_shared { SHARED_SEARCHES } else { candidates.len() };
+            let searched = spread_by_total(candidates, totals.as_slice(), counts.rows(), count);
             let subsets = Subsets::draw(genes.len(), self.subsets, run);
             let search = |&spot: &usize| {
                 run.report("choosing the dampening", 0, 1)?;
@@ -157,9 +167,14 @@ impl Method for Dwls {
             }
         }
 
-        let stopping = Stopping { absolute: 0.0, relative: self.tolerance, max_steps: self.max_steps };
+        let schedule = Schedule {
+            absolute: 0.0,
+            relative: self.tolerance,
+            longest_step: self.longest_step,
+            max_steps: self.max_steps,
+        };
         let problem = |spot| Problem { mixture: mixture(spot), dampening: dampenings[spot], allowed: None };
-        let solved = design.solve(matched.n_spots(), &problem, stopping, run)?;
+        let solved = design.solve(matched.n_spots(), &problem, schedule, run)?;
 
         let spot_fit = |spot: usize, column: usize| [f64::from(dampenings[spot]), solved[spot].steps as f64][column];
         let extras = DwlsExtras {

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::dwls::dampening::{self, LARGEST_DAMPENING, Subsets};
-use crate::dwls::reweighting::{Allowed, Design, Problem, Solution, Stopping};
+use crate::dwls::reweighting::{Allowed, Design, Problem, SHORTEST_STEP, Schedule, Solution};
 use crate::dwls::{check_size, markers, summarise};
 use crate::selection::{by_name, counts_in};
 use enrichment::Normalised;
@@ -48,6 +48,7 @@ pub enum Clustering {
 /// | `least_enrichment` | 2 | 2 |
 /// | `least_share` | 0.02 | 1 / 50 cells |
 /// | `dampening` | searched for each cluster | the same |
+/// | `longest_step` | 1 | 0.2 |
 /// | `tolerance` | 0.001 of Σx | 0.01, whatever the units |
 /// | `max_steps` | 1000 | 1000 |
 ///
@@ -84,7 +85,9 @@ pub struct SpatialDwls {
     pub least_share: f64,
     /// A fixed dampening j, from 1 to 30, in place of the search.
     pub dampening: Option<u32>,
-    /// Stop when a step changes the weights by at most this share of their sum.
+    /// The most of the way to the weighted solution that one step may go, from 0.2 (as in the original) to 1.
+    pub longest_step: f64,
+    /// Stop when a fifth of the way to the weighted solution is at most this share of the summed weights.
     pub tolerance: f64,
     /// The most steps for one spot in each pass.
     pub max_steps: usize,
@@ -99,6 +102,7 @@ impl Default for SpatialDwls {
             least_enrichment: 2.0,
             least_share: 0.02,
             dampening: None,
+            longest_step: 1.0,
             tolerance: 1e-3,
             max_steps: 1000,
         }
@@ -142,6 +146,7 @@ impl Method for SpatialDwls {
         setting::require("least_enrichment", self.least_enrichment, !self.least_enrichment.is_nan(), "a number")?;
         setting::within("least_share", self.least_share, 0.0..=1.0)?;
         setting::within("dampening", self.dampening.unwrap_or(1), 1..=LARGEST_DAMPENING)?;
+        setting::within("longest_step", self.longest_step, SHORTEST_STEP..=1.0)?;
         setting::non_negative("tolerance", self.tolerance)?;
         setting::at_least("max_steps", self.max_steps, 1)
     }
@@ -274,9 +279,13 @@ impl Slide<'_> {
             allowed: present.map(|present| narrowed(&present[place])),
             dampening,
         };
-        let stopping =
-            Stopping { absolute: 0.0, relative: self.settings.tolerance, max_steps: self.settings.max_steps };
-        let mut solutions = design.solve(spots.len(), &problem, stopping, self.run)?;
+        let schedule = Schedule {
+            absolute: 0.0,
+            relative: self.settings.tolerance,
+            longest_step: self.settings.longest_step,
+            max_steps: self.settings.max_steps,
+        };
+        let mut solutions = design.solve(spots.len(), &problem, schedule, self.run)?;
         for solution in &mut solutions {
             let fitted = std::mem::replace(&mut solution.weights, vec![0.0; flagged.len()]);
             types.iter().zip(fitted).for_each(|(&cell_type, weight)| solution.weights[cell_type] = weight);

@@ -20,16 +20,22 @@ pub(super) fn add_weighted(
     scratch: &mut Vec<f64>,
 ) {
     const BLOCK_GENES: usize = 128;
+    const LANES: usize = 4;
     let (len, count) = (packed_len(size), weights.shape().1);
-    scratch.resize(BLOCK_GENES * len, 0.0);
+    let mut padded = vec![[0.0; LANES]; size.div_ceil(LANES)];
+    scratch.resize(BLOCK_GENES * len + LANES, 0.0);
     for (block, rows) in rows.chunks(BLOCK_GENES * size).enumerate() {
         vectorized(
             #[inline(always)]
             || {
-                for (row, products) in rows.chunks_exact(size).zip(scratch.chunks_exact_mut(len)) {
+                for (gene, row) in rows.chunks_exact(size).enumerate() {
+                    padded.as_flattened_mut()[..size].copy_from_slice(row);
                     for (index, factor) in row.iter().enumerate() {
-                        for (product, value) in products[packed_len(index)..].iter_mut().zip(&row[..=index]) {
-                            *product = factor * value;
+                        // Whole vectors are written; what spills past a row is overwritten by the next.
+                        let products = scratch[gene * len + packed_len(index)..].as_chunks_mut::<LANES>().0;
+                        for (products, values) in products.iter_mut().zip(&padded[..=index / LANES]) {
+                            *products =
+                                [factor * values[0], factor * values[1], factor * values[2], factor * values[3]];
                         }
                     }
                 }

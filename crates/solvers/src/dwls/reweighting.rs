@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cellmosaic_core::{Result, Run};
-use cellmosaic_numeric::{NnlsSolver, View, ViewMut, gram, multiply, regularized, vectorized};
+use cellmosaic_numeric::{NnlsSolver, View, ViewMut, axpy, gram, multiply, regularized, vectorized};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
@@ -33,11 +33,15 @@ pub(crate) struct Allowed {
     pub(crate) genes: Vec<bool>,
 }
 
-/// A fit has converged when a step changes the weights by at most `absolute` + `relative` × their sum.
+/// The original's step: a fifth of the way to the weighted solution.
+pub(crate) const SHORTEST_STEP: f64 = 0.2;
+
+/// A fit has converged when the shortest step would change the weights by at most `absolute` + `relative` × their sum.
 #[derive(Clone, Copy)]
-pub(crate) struct Stopping {
+pub(crate) struct Schedule {
     pub(crate) absolute: f64,
     pub(crate) relative: f64,
+    pub(crate) longest_step: f64,
     pub(crate) max_steps: usize,
 }
 
@@ -94,14 +98,14 @@ impl Design {
         &self,
         count: usize,
         problem: &(dyn Fn(usize) -> Problem + Sync),
-        stopping: Stopping,
+        schedule: Schedule,
         run: &Run,
     ) -> Result<Vec<Solution>> {
         let (tile, done) = ((count / 16).clamp(16, 96), AtomicUsize::new(0));
         let solve_tile = |start: usize| {
             let spots = start..count.min(start + tile);
             let solved =
-                self.solve_tile(spots.clone(), problem, stopping, run, || (done.load(Ordering::Relaxed), count));
+                self.solve_tile(spots.clone(), problem, schedule, run, || (done.load(Ordering::Relaxed), count));
             done.fetch_add(spots.len(), Ordering::Relaxed);
             solved
         };
@@ -113,29 +117,26 @@ impl Design {
         &self,
         spots: Range<usize>,
         problem: &dyn Fn(usize) -> Problem,
-        stopping: Stopping,
+        schedule: Schedule,
         run: &Run,
         progress: impl Fn() -> (usize, usize),
     ) -> Result<Vec<Solution>> {
         let problems: Vec<Problem> = spots.map(problem).collect();
         let (n_types, mut tile) = (self.by_gene.nrows(), Tile::new(self, &problems));
         let mut solutions = vec![Solution { weights: vec![0.0; n_types], steps: 0, converged: false }; problems.len()];
-        let mut optima = vec![vec![0.0; n_types]; problems.len()];
+        let mut paths =
+            vec![Path { optimum: vec![0.0; n_types], gaps: vec![0.0; n_types], share: 1.0 }; problems.len()];
         let mut moving = Vec::from_iter(0..problems.len());
         // Step 0 starts from zero, where all genes weigh the same, and goes all the way: it is plain NNLS.
-        for step in 0..=stopping.max_steps {
+        for step in 0..=schedule.max_steps {
             let (done, total) = progress();
             run.report("reweighting", done, total)?;
             tile.form_equations(&moving, &solutions);
-            let share = if step == 0 { 1.0 } else { 0.2 };
             for (place, &spot) in moving.iter().enumerate() {
-                let is_optimal = tile.optimise(place, spot, &mut optima[spot]);
-                let (solution, mut change) = (&mut solutions[spot], 0.0);
-                for (weight, optimum) in solution.weights.iter_mut().zip(&optima[spot]) {
-                    change += share * (optimum - *weight).abs();
-                    *weight += share * (optimum - *weight);
-                }
-                let allowed_change = stopping.absolute + stopping.relative * solution.weights.iter().sum::<f64>();
+                let (solution, path) = (&mut solutions[spot], &mut paths[spot]);
+                let is_optimal = tile.optimise(place, spot, &mut path.optimum);
+                let change = SHORTEST_STEP * path.advance(&mut solution.weights, step, schedule.longest_step);
+                let allowed_change = schedule.absolute + schedule.relative * solution.weights.iter().sum::<f64>();
                 solution.converged = step > 0 && is_optimal && change <= allowed_change;
                 solution.steps = step;
             }
@@ -145,6 +146,41 @@ impl Design {
             }
         }
         Ok(solutions)
+    }
+}
+
+/// Where one spot is heading.
+#[derive(Clone)]
+struct Path {
+    /// The solution under the current gene weights.
+    optimum: Vec<f64>,
+    /// The optimum less the weights, before the last step.
+    gaps: Vec<f64>,
+    /// The share of that gap which the last step closed.
+    share: f64,
+}
+
+impl Path {
+    /// Moves `weights` towards the optimum, and returns how far it was.
+    ///
+    /// The step is the one that would have closed the last gap, had the gap changed in proportion (Aitken's rule).
+    fn advance(&mut self, weights: &mut [f64], step: usize, longest_step: f64) -> f64 {
+        /// A spot that has not settled by now may be cycling, which short steps cure.
+        const BOLD_STEPS: usize = 20;
+        let (mut squares, mut closed) = (0.0, 0.0);
+        for ((gap, optimum), weight) in self.gaps.iter_mut().zip(&self.optimum).zip(weights.iter()) {
+            squares += *gap * *gap;
+            closed += *gap * (*gap - (optimum - weight));
+            *gap = optimum - weight;
+        }
+        self.share = match step {
+            0 => 1.0,
+            BOLD_STEPS.. => SHORTEST_STEP,
+            2.. if closed > 0.0 => (self.share * squares / closed).clamp(SHORTEST_STEP, longest_step),
+            _ => longest_step,
+        };
+        axpy(weights, self.share, &self.gaps);
+        self.gaps.iter().map(|gap| gap.abs()).sum()
     }
 }
 

@@ -21,8 +21,8 @@ fn a_solution_is_optimal_under_its_own_weights() {
         let mixture =
             &signatures * random(signatures.ncols(), 1, seed + 100).column(0) + random(150, 1, seed + 200) * 5.0;
         let problem = |_| Problem { mixture: mixture.clone(), dampening, allowed: None };
-        let stopping = Stopping { absolute: 0.0, relative: 1e-12, max_steps: 1000 };
-        let solved = Design::new(&signatures).solve(1, &problem, stopping, &Run::default()).unwrap().remove(0);
+        let schedule = Schedule { absolute: 0.0, relative: 1e-12, longest_step: 1.0, max_steps: 1000 };
+        let solved = Design::new(&signatures).solve(1, &problem, schedule, &Run::default()).unwrap().remove(0);
         assert!(solved.converged);
         let solution = DVector::from_vec(solved.weights);
         let weights = weights_at(&signatures, &solution, dampening);
@@ -88,8 +88,8 @@ fn the_published_results_are_reproduced() {
         }
 
         let problem = |_| Problem { mixture: mixture.clone(), dampening, allowed: None };
-        let stopping = Stopping { absolute: 0.01, relative: 0.0, max_steps: 1000 };
-        let solved = design.solve(1, &problem, stopping, &Run::default()).unwrap().remove(0);
+        let schedule = Schedule { absolute: 0.01, relative: 0.0, longest_step: 0.2, max_steps: 1000 };
+        let solved = design.solve(1, &problem, schedule, &Run::default()).unwrap().remove(0);
         assert_eq!(solved.steps as f64, settings.get(name, "iterations").unwrap());
         let weights = DVector::from_vec(solved.weights);
         assert!((&weights / weights.sum() - dampened.values().column(sample)).amax() < 1e-8);
