@@ -1,33 +1,23 @@
 //! Reading the outputs of the original programs, which `tests/golden/README.md` describes.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::read_to_string;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{Counts, Groups, Names, Positions, Reference, Spots, Table};
-use flate2::read::GzDecoder;
-use nalgebra::DMatrix;
+use cellmosaic_core::{Counts, Groups, Positions, Reference, Spots, Table};
 
-/// The fields of each line of a plain or gzipped file. An absolute path is read as it is.
-fn lines(file: impl AsRef<Path>) -> Vec<Vec<String>> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden").join(file);
-    let file = File::open(&path).unwrap();
-    let is_gzipped = path.extension().is_some_and(|extension| extension == "gz");
-    let text = if is_gzipped { read_to_string(GzDecoder::new(file)) } else { read_to_string(file) };
-    text.unwrap().lines().map(|line| line.split(',').map(str::to_owned).collect()).collect()
+/// An absolute path stays as it is.
+fn path(file: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden").join(file)
 }
 
 /// The fields of each line below the header.
 pub(crate) fn records(file: impl AsRef<Path>) -> Vec<Vec<String>> {
-    lines(file).split_off(1)
+    let text = std::fs::read_to_string(path(file)).unwrap();
+    text.lines().skip(1).map(|line| line.split(',').map(str::to_owned).collect()).collect()
 }
 
 pub(crate) fn table(file: impl AsRef<Path>) -> Table {
-    let lines = lines(file);
-    let (columns, rows) = (lines[0][1..].to_vec(), &lines[1..]);
-    let values = DMatrix::from_fn(rows.len(), columns.len(), |row, column| rows[row][column + 1].parse().unwrap());
-    Table::new(values, Names::from_iter(rows.iter().map(|fields| &fields[0])), columns).unwrap()
+    cellmosaic_io::read_table(path(file)).unwrap()
 }
 
 /// Counts from a table with a row for each gene.
