@@ -12,9 +12,9 @@ use crate::rows::Rows;
 use crate::sample::Sample;
 use crate::states::States;
 
-const FIRST_STEPS: usize = 10;
+const FIRST_STEPS: usize = 7;
 const ROUNDS: usize = 12;
-const STEPS_IN_A_ROUND: usize = 3;
+const STEPS_IN_A_ROUND: usize = 2;
 /// The counts that hold every factor at its start, however small the slide.
 const LEAST_ANCHOR: f32 = 3.0;
 /// From `least_spread` to this much above it, the bulk's factors go from ignored to fully believed.
@@ -52,7 +52,7 @@ pub(crate) fn adapt(
     let mut dictionary = Dictionary::new(states, &factors.whole(), gene_weights);
     let mut shares = sample.start(&states.even_shares());
     let mut loads = sample.climb(&dictionary, &mut shares, FIRST_STEPS);
-    for round in 0..ROUNDS {
+    for round in 0..constants.rounds as usize {
         run.report("platform effect", round, ROUNDS)?;
         factors.update(states, &dictionary, &sample.attribute(&dictionary, &loads), &loads);
         dictionary = Dictionary::new(states, &factors.whole(), gene_weights);

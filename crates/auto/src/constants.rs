@@ -51,6 +51,12 @@ constants! {
     type_anchor_mean = 0.1,
     /// The counts that hold a gene factor at its bulk value, as a share of the gene's own, when *s* is 1.
     gene_anchor = 0.27,
+    /// x
+    rounds = 12.0,
+    /// x
+    cap = 2.5,
+    /// x
+    ucap = 0.0,
     /// The strength of the prior, as a share of what the scatter about it implies.
     prior_strength = 0.5,
     /// How fast the prior grows with depth on an overdispersed slide.

@@ -8,10 +8,10 @@ use crate::bulk::{self, Bulk, Totals};
 use crate::dictionary::Dictionary;
 use crate::passes::{Model, Passes};
 use crate::resolution::Resolution;
-use crate::rows::{Rows, normalize};
+use crate::rows::normalize;
 use crate::sample::Sample;
 use crate::states::{self, States};
-use crate::{Auto, PlatformEffect, adapt, cells, polish};
+use crate::{Auto, Constants, PlatformEffect, adapt, cells, polish};
 
 /// The most non-zeros × states of a pass. A larger slide gets fewer states for each type, down to one.
 const MOST_WORK: usize = 1_500_000_000;
@@ -27,8 +27,6 @@ pub(crate) struct Inputs<'a> {
     /// A sample of the reference's cells of each type.
     pub(crate) cells: Option<Vec<Counts>>,
     pub(crate) bulk: Bulk,
-    /// The genes' weights, before the slide's scatter is known.
-    pub(crate) gene_weights: Vec<f32>,
 }
 
 /// The shares of every spot, with what was learned on the way.
@@ -52,13 +50,7 @@ impl<'a> Inputs<'a> {
         let expected_rna: DVector<f64> =
             signatures.totals().map_with_location(|index, _, size| size * frequency(index));
         let bulk = bulk::fit(&profiles, &expected_rna, &totals.by_gene);
-        let reliability = cells.as_ref().map(|cells| states::reliability(cells, constants));
-        let weight = |(gene, total): (usize, &f64)| {
-            let reliability = reliability.as_ref().map_or(1.0, |weights| weights[gene]);
-            (reliability / (1.0 + constants.gene_noise * total / matched.n_spots() as f64)) as f32
-        };
-        let gene_weights = totals.by_gene.iter().enumerate().map(weight).collect();
-        Ok(Self { matched, totals, profiles, cells, bulk, gene_weights })
+        Ok(Self { matched, totals, profiles, cells, bulk })
     }
 
     pub(crate) fn fit(&self, given: Option<&PlatformEffect>, settings: &Auto, run: &Run) -> Result<Fitted> {
@@ -98,7 +90,7 @@ impl<'a> Inputs<'a> {
             &self.sample(states.len()),
             &states,
             &self.bulk,
-            &self.gene_weights,
+            &self.gene_weights(&settings.constants),
             &settings.constants,
             run,
         )?;
@@ -116,15 +108,17 @@ impl<'a> Inputs<'a> {
         Sample::of(self.matched, self.totals.non_zeros, n_states)
     }
 
-    /// One profile for each type, with the bulk's factor for each gene.
-    pub(crate) fn types_by_bulk(&self) -> Dictionary {
-        let rates = Rows::build(self.profiles.nrows(), self.profiles.ncols(), |gene, row| {
-            row.iter_mut()
-                .zip(&self.profiles.row(gene))
-                .for_each(|(to, rate)| *to = (rate * self.bulk.ratios[gene]) as f32);
-        });
-        let mean_count = |total: &f64| total / self.matched.n_spots() as f64;
-        let weight = |total| (1.0 + 0.01 * mean_count(total)).recip() as f32;
-        Dictionary::of_rates(rates, &Vec::from_iter(self.totals.by_gene.iter().map(weight)))
+    /// The weight of each gene that its abundance alone gives it.
+    pub(crate) fn abundance_weights(&self, constants: &Constants) -> Vec<f32> {
+        let weight = |total: &f64| (1.0 + constants.gene_noise * total / self.matched.n_spots() as f64).recip() as f32;
+        self.totals.by_gene.iter().map(weight).collect()
+    }
+
+    fn gene_weights(&self, constants: &Constants) -> Vec<f32> {
+        let mut weights = self.abundance_weights(constants);
+        if let Some(cells) = &self.cells {
+            weights.iter_mut().zip(states::reliability(cells, constants)).for_each(|(weight, by)| *weight *= by as f32);
+        }
+        weights
     }
 }

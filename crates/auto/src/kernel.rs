@@ -7,10 +7,17 @@ use crate::rows::{Rows, padded};
 /// No share falls below this, so that it can come back and its products stay normal numbers.
 pub(crate) const LEAST_SHARE: f32 = 1e-7;
 const LEAST_MEAN: f32 = 1e-20;
-/// Non-zeros taken together, so that their sums and divisions overlap.
+/// Non-zeros whose sums overlap.
 const GROUP: usize = 4;
+/// The rows of a block hold about this many values, so that they stay in the first-level cache.
+const BLOCK_VALUES: usize = 4096;
+const LONGEST_BLOCK: usize = 96;
+/// The vectors of the gradient that are kept in registers at once.
+const PANEL: usize = 8;
 /// Momentum changes a share by at most this factor a step.
 const LONGEST_LEAP: f32 = 3.0;
+/// Each step is lengthened by this share. EM never overshoots, so anything below 1 is stable.
+const OVERSHOOT: f32 = 0.8;
 
 /// The non-zeros of one row or column of the counts.
 #[derive(Clone, Debug, Default)]
@@ -31,16 +38,18 @@ impl Entries {
 
     /// Becomes the weighted shares of `counts`, and returns their weighted total.
     pub(crate) fn set_shares(&mut self, counts: impl Iterator<Item = (usize, f32)>, gene_weights: &[f32]) -> f32 {
-        self.indices.clear();
-        self.values.clear();
-        let mut total = 0.0;
-        counts.for_each(|(gene, count)| {
-            let value = count * gene_weights[gene];
-            total += value;
-            self.push(gene, value);
+        let room = counts.size_hint().1.unwrap_or(gene_weights.len());
+        self.indices.resize(room, 0);
+        self.values.resize(room, 0.0);
+        let (indices, values) = (&mut self.indices[..room], &mut self.values[..room]);
+        let (len, total) = counts.fold((0, 0.0), |(len, total), (gene, count)| {
+            (indices[len], values[len]) = (gene as u32, count * gene_weights[gene]);
+            (len + 1, total + values[len])
         });
-        let total = total.max(LEAST_MEAN);
-        self.values.iter_mut().for_each(|value| *value /= total);
+        self.indices.truncate(len);
+        self.values.truncate(len);
+        let total = f32::max(total, LEAST_MEAN);
+        self.values.iter_mut().for_each(|value| *value *= total.recip());
         total
     }
 }
@@ -67,51 +76,61 @@ impl WithSimd for Sweep<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        let (table, stride) = (self.table.values(), self.table.stride());
+        let (block, mut ratios) = ((BLOCK_VALUES / stride).clamp(GROUP, LONGEST_BLOCK) / GROUP * GROUP, [0.0; LONGEST_BLOCK]);
         self.gradient.fill(0.0);
-        // A stride known when compiling unrolls the loops and drops their bounds checks.
-        match self.table.stride() / S::F32_LANES {
-            1 => self.run(simd, S::F32_LANES),
-            2 => self.run(simd, 2 * S::F32_LANES),
-            3 => self.run(simd, 3 * S::F32_LANES),
-            4 => self.run(simd, 4 * S::F32_LANES),
-            5 => self.run(simd, 5 * S::F32_LANES),
-            6 => self.run(simd, 6 * S::F32_LANES),
-            7 => self.run(simd, 7 * S::F32_LANES),
-            8 => self.run(simd, 8 * S::F32_LANES),
-            vectors => self.run(simd, vectors * S::F32_LANES),
-        }
-    }
-}
-
-impl Sweep<'_> {
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S, stride: usize) {
-        let (table, weights, gradient) = (self.table.values(), &self.weights[..stride], &mut self.gradient[..stride]);
-        let (indices, last_indices) = self.entries.indices.as_chunks::<GROUP>();
-        let (values, last_values) = self.entries.values.as_chunks::<GROUP>();
-        let (means, last_means) = self.means.as_chunks_mut::<GROUP>();
-        for ((indices, values), means) in indices.iter().zip(values).zip(means) {
-            *means = add_group(simd, table, weights, gradient, indices, values);
-        }
-        for ((&index, &value), mean) in last_indices.iter().zip(last_values).zip(last_means) {
-            [*mean] = add_group(simd, table, weights, gradient, &[index], &[value]);
+        let blocks = self.entries.indices.chunks(block).zip(self.entries.values.chunks(block));
+        // Three short loops over a block keep the processor busier than one long chain for each entry.
+        for ((indices, values), means) in blocks.zip(self.means.chunks_mut(block)) {
+            match stride / S::F32_LANES {
+                // A width known when compiling unrolls the loop and keeps the weights in registers.
+                1 => find_means(simd, table, &self.weights[..S::F32_LANES], indices, means),
+                2 => find_means(simd, table, &self.weights[..2 * S::F32_LANES], indices, means),
+                3 => find_means(simd, table, &self.weights[..3 * S::F32_LANES], indices, means),
+                4 => find_means(simd, table, &self.weights[..4 * S::F32_LANES], indices, means),
+                5 => find_means(simd, table, &self.weights[..5 * S::F32_LANES], indices, means),
+                6 => find_means(simd, table, &self.weights[..6 * S::F32_LANES], indices, means),
+                7 => find_means(simd, table, &self.weights[..7 * S::F32_LANES], indices, means),
+                _ => find_means(simd, table, &self.weights[..stride], indices, means),
+            }
+            for ((ratio, value), mean) in ratios.iter_mut().zip(values).zip(&*means) {
+                *ratio = value / (mean + LEAST_MEAN);
+            }
+            for (index, panel) in self.gradient[..stride].chunks_mut(PANEL * S::F32_LANES).enumerate() {
+                let rows = (&table[index * PANEL * S::F32_LANES..], stride);
+                match panel.len() / S::F32_LANES {
+                    1 => add_rows::<S, 1>(simd, rows, indices, &ratios, panel),
+                    2 => add_rows::<S, 2>(simd, rows, indices, &ratios, panel),
+                    3 => add_rows::<S, 3>(simd, rows, indices, &ratios, panel),
+                    4 => add_rows::<S, 4>(simd, rows, indices, &ratios, panel),
+                    5 => add_rows::<S, 5>(simd, rows, indices, &ratios, panel),
+                    6 => add_rows::<S, 6>(simd, rows, indices, &ratios, panel),
+                    7 => add_rows::<S, 7>(simd, rows, indices, &ratios, panel),
+                    _ => add_rows::<S, PANEL>(simd, rows, indices, &ratios, panel),
+                }
+            }
         }
     }
 }
 
 #[inline(always)]
-fn add_group<S: Simd, const N: usize>(
-    simd: S,
-    table: &[f32],
-    weights: &[f32],
-    gradient: &mut [f32],
-    indices: &[u32; N],
-    values: &[f32; N],
-) -> [f32; N] {
-    let (stride, zero) = (weights.len(), Lanes::splat(simd, 0.0));
-    let (mut rows, mut sums, mut means) = ([weights; N], [zero; N], [0.0; N]);
+fn find_means<S: Simd>(simd: S, table: &[f32], weights: &[f32], indices: &[u32], means: &mut [f32]) {
+    let ((groups, rest), (group_means, rest_means)) = (indices.as_chunks::<GROUP>(), means.as_chunks_mut::<GROUP>());
+    for (indices, means) in groups.iter().zip(group_means) {
+        *means = dot_rows(simd, table, weights, indices);
+    }
+    for (&index, mean) in rest.iter().zip(rest_means) {
+        [*mean] = dot_rows(simd, table, weights, &[index]);
+    }
+}
+
+#[inline(always)]
+fn dot_rows<S: Simd, const N: usize>(simd: S, table: &[f32], weights: &[f32], indices: &[u32; N]) -> [f32; N] {
+    let stride = weights.len();
+    let (mut rows, mut sums, mut means) = ([weights; N], [Lanes::splat(simd, 0.0); N], [0.0; N]);
     for entry in 0..N {
-        rows[entry] = &table[indices[entry] as usize * stride..][..stride];
+        let start = indices[entry] as usize * stride;
+        rows[entry] = &table[start..start + stride];
     }
     for vector in 0..stride / S::F32_LANES {
         let at = vector * S::F32_LANES;
@@ -120,20 +139,32 @@ fn add_group<S: Simd, const N: usize>(
             sums[entry] = Lanes::load(simd, &rows[entry][at..]).mul_add(weights, sums[entry]);
         }
     }
-    let mut ratios = [zero; N];
     for entry in 0..N {
-        means[entry] = sums[entry].sum() + LEAST_MEAN;
-        ratios[entry] = Lanes::splat(simd, values[entry] / means[entry]);
-    }
-    for vector in 0..stride / S::F32_LANES {
-        let at = vector * S::F32_LANES;
-        let mut sum = Lanes::load(simd, &gradient[at..]);
-        for entry in 0..N {
-            sum = Lanes::load(simd, &rows[entry][at..]).mul_add(ratios[entry], sum);
-        }
-        sum.store(&mut gradient[at..]);
+        means[entry] = sums[entry].sum();
     }
     means
+}
+
+/// Adds the first `N` vectors of each row, times its ratio, to `panel`.
+#[inline(always)]
+fn add_rows<S: Simd, const N: usize>(
+    simd: S,
+    (table, stride): (&[f32], usize),
+    indices: &[u32],
+    ratios: &[f32],
+    panel: &mut [f32],
+) {
+    let mut sums = [Lanes::splat(simd, 0.0); N];
+    for (&index, &ratio) in indices.iter().zip(ratios) {
+        let (start, ratio) = (index as usize * stride, Lanes::splat(simd, ratio));
+        let row = &table[start..start + N * S::F32_LANES];
+        for (vector, sum) in sums.iter_mut().enumerate() {
+            *sum = Lanes::load(simd, &row[vector * S::F32_LANES..]).mul_add(ratio, *sum);
+        }
+    }
+    for (vector, sum) in sums.into_iter().enumerate() {
+        sum.add_to(&mut panel[vector * S::F32_LANES..]);
+    }
 }
 
 /// Pseudo-counts that pull a spot's shares of cells towards what was expected. Both slices are padded rows.
@@ -163,12 +194,12 @@ impl Solver {
         Self { entries: Entries::default(), means: Vec::new(), gradient: row.clone(), ahead: row }
     }
 
-    /// Takes EM steps with Nesterov's momentum on the logarithms of `shares`, a padded row.
+    /// Takes lengthened EM steps with Nesterov's momentum on the logarithms of `shares`, a padded row.
     pub(crate) fn climb(&mut self, table: &Rows, shares: &mut [f32], prior: Option<Prior<'_>>, steps: usize) {
         self.ahead.copy_from_slice(shares);
         for step in 1..=steps {
             sweep(table, &self.entries, &self.ahead, &mut self.gradient, &mut self.means);
-            let momentum = step as f32 / (step + 2) as f32;
+            let momentum = (step + 3) as f32 / (step + 5) as f32;
             dispatch(Step { shares, ahead: &mut self.ahead, gradient: &self.gradient, prior, momentum });
         }
         shares[table.width()..].fill(0.0);
@@ -197,15 +228,17 @@ impl WithSimd for Step<'_> {
         }
         let per_cell = (cells.sum() + LEAST_MEAN).recip();
         for at in starts {
-            let mut next = Lanes::load(simd, &self.ahead[at..]) * Lanes::load(simd, &self.gradient[at..]);
+            let from = Lanes::load(simd, &self.ahead[at..]);
+            let mut next = from * Lanes::load(simd, &self.gradient[at..]);
             if let Some(prior) = self.prior {
                 let rate = Lanes::load(simd, &prior.cells_per_count[at..]) * (prior.strength * per_cell);
                 next = (next + Lanes::load(simd, &prior.expected[at..]) * prior.strength) / (rate + 1.0);
             }
             let least = next.constant(LEAST_SHARE);
             let (next, last) = (next.max(least), Lanes::load(simd, &self.shares[at..]).max(least));
-            let change = (next / last).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP);
-            (next * (change.ln() * self.momentum).exp()).store(&mut self.ahead[at..]);
+            let change = (next / last).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP).ln();
+            let step = (next / from.max(least)).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP).ln();
+            (next * (change * self.momentum + step * OVERSHOOT).exp()).store(&mut self.ahead[at..]);
             next.store(&mut self.shares[at..]);
         }
     }

@@ -132,8 +132,7 @@ impl Auto {
             }
             normalize(rna);
         };
-        let sample = inputs.sample(2 * inputs.matched.n_types());
-        unexplained::find(inputs.matched, &sample, &inputs.types_by_bulk(), &start, run)
+        unexplained::find(inputs, &self.constants, &start, run)
     }
 
     fn self_test(&self, inputs: &Inputs<'_>, fitted: &Fitted, run: &Run) -> Result<cellmosaic_core::Table> {

@@ -12,13 +12,13 @@ use crate::states::States;
 
 /// Progress is reported, and cancelling noticed, once in this many spots.
 pub(crate) const SPOTS_IN_A_REPORT: usize = 256;
-const STEP_LIMITS: [usize; 2] = [6, 40];
+const STEP_LIMITS: [usize; 2] = [7, 30];
 /// A count is allowed this many standard deviations, and one molecule, above its mean.
 const ALLOWED_DEVIATIONS: f32 = 2.0;
 
 /// The steps for a spot with this many counts. More counts resolve finer differences, which take longer to reach.
 pub(crate) fn steps_for(depth: f32) -> usize {
-    ((2.2 * depth.sqrt().sqrt()) as usize).clamp(STEP_LIMITS[0], STEP_LIMITS[1])
+    ((1.5 * depth.sqrt().sqrt()) as usize).clamp(STEP_LIMITS[0], STEP_LIMITS[1])
 }
 
 /// What the passes found in one spot, besides its shares.

@@ -1,6 +1,6 @@
 //! A single-precision matrix whose rows split into whole SIMD vectors.
 
-use cellmosaic_numeric::simd::{Simd, WithSimd, dispatch};
+use cellmosaic_numeric::simd::{MOST_LANES, Simd, WithSimd, dispatch};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -8,9 +8,11 @@ use rayon::prelude::*;
 pub(crate) const TILE: usize = 32;
 
 /// A matrix stored by row. The padding at the end of each row is zero.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Rows {
-    values: Vec<f32>,
+    /// The values begin at `start`, on a cache line, so that no vector lies across two.
+    memory: Vec<f32>,
+    start: usize,
     width: usize,
     stride: usize,
 }
@@ -30,7 +32,10 @@ pub(crate) fn padded(width: usize) -> usize {
 impl Rows {
     pub(crate) fn zeros(len: usize, width: usize) -> Self {
         let stride = padded(width);
-        Self { values: vec![0.0; len * stride], width, stride }
+        let mut memory = vec![0.0; len * stride + MOST_LANES];
+        let start = memory.as_ptr().align_offset(MOST_LANES * size_of::<f32>()).min(MOST_LANES);
+        memory.truncate(start + len * stride);
+        Self { memory, start, width, stride }
     }
 
     /// The matrix whose rows `fill` writes, given their index.
@@ -47,11 +52,11 @@ impl Rows {
     }
 
     pub(crate) fn padded_rows_mut(&mut self) -> impl IndexedParallelIterator<Item = &mut [f32]> {
-        self.values.par_chunks_mut(self.stride).with_min_len(TILE)
+        self.memory[self.start..].par_chunks_mut(self.stride).with_min_len(TILE)
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.values.len() / self.stride
+        self.values().len() / self.stride
     }
 
     pub(crate) fn width(&self) -> usize {
@@ -64,21 +69,21 @@ impl Rows {
 
     /// Every row, padding included.
     pub(crate) fn values(&self) -> &[f32] {
-        &self.values
+        &self.memory[self.start..]
     }
 
     #[inline]
     pub(crate) fn row(&self, index: usize) -> &[f32] {
-        &self.values[index * self.stride..][..self.width]
+        &self.memory[self.start + index * self.stride..][..self.width]
     }
 
     pub(crate) fn row_mut(&mut self, index: usize) -> &mut [f32] {
-        &mut self.values[index * self.stride..][..self.width]
+        &mut self.memory[self.start + index * self.stride..][..self.width]
     }
 
     #[inline]
     pub(crate) fn padded_row(&self, index: usize) -> &[f32] {
-        &self.values[index * self.stride..][..self.stride]
+        &self.memory[self.start + index * self.stride..][..self.stride]
     }
 
     /// The sum of the rows, each times its `weight`.
@@ -96,11 +101,17 @@ impl Rows {
         for start in (0..self.len()).step_by(TILE) {
             for column in 0..self.width {
                 for index in start..self.len().min(start + TILE) {
-                    matrix[(index, column)] = f64::from(self.values[index * self.stride + column]);
+                    matrix[(index, column)] = f64::from(self.memory[self.start + index * self.stride + column]);
                 }
             }
         }
         matrix
+    }
+}
+
+impl Clone for Rows {
+    fn clone(&self) -> Self {
+        Self::build(self.len(), self.width, |index, row| row.copy_from_slice(self.row(index)))
     }
 }
 

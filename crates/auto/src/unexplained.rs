@@ -1,17 +1,20 @@
 //! The RNA that no type of the reference explains.
 
-use cellmosaic_core::{Matched, Names, Result, Run, Table};
+use cellmosaic_core::{Names, Result, Run, Table};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use crate::Constants;
 use crate::dictionary::Dictionary;
+use crate::fitted::Inputs;
 use crate::kernel::{Solver, sweep};
-use crate::passes::{SPOTS_IN_A_REPORT, steps_for, surplus};
+use crate::passes::{SPOTS_IN_A_REPORT, surplus};
 use crate::rows::{Rows, normalize};
 use crate::sample::Sample;
 
 const FIRST_STEPS: usize = 6;
-const ROUNDS: usize = 14;
+const ROUNDS: usize = 12;
+const LAST_STEPS: usize = 4;
 const STEPS_IN_A_ROUND: usize = 2;
 /// The share of each spot that the unknown type starts with.
 const FIRST_SHARE: f32 = 0.1;
@@ -34,21 +37,21 @@ pub(crate) struct Unexplained {
 /// `known` has a factor for each gene but none for each type, which would hide a missing type in its relatives.
 /// `start` writes a spot's shares of the known types.
 pub(crate) fn find(
-    matched: &Matched,
-    sample: &Sample,
-    known: &Dictionary,
+    inputs: &Inputs<'_>,
+    constants: &Constants,
     start: &(dyn Fn(usize, &mut [f32]) + Sync),
     run: &Run,
 ) -> Result<Unexplained> {
-    let (n_types, n_spots) = (known.table.width(), matched.n_spots());
-    let whole = learn(sample, known, run)?;
+    let matched = inputs.matched;
+    let (n_types, n_spots) = (matched.n_types(), matched.n_spots());
+    let whole = learn(inputs, constants, run)?;
     let (excess, novelty) = novel_part(&whole);
     let counts_per_weighted = whole.counts_per_weighted();
     let share_of = |(solver, shares): &mut (Solver, Vec<f32>), spot: usize| {
-        let depth = solver.entries.set_shares(matched.row(spot), &whole.gene_weights);
+        solver.entries.set_shares(matched.row(spot), &whole.gene_weights);
         start(spot, &mut shares[..n_types]);
         shares[n_types] = FIRST_SHARE;
-        solver.climb(&whole.table, shares, None, steps_for(depth) / 2);
+        solver.climb(&whole.table, shares, None, LAST_STEPS);
         let counts = shares.iter().zip(&counts_per_weighted).map(|(&share, counts)| f64::from(share) * counts);
         if spot.is_multiple_of(SPOTS_IN_A_REPORT) {
             run.report("unexplained share", spot, n_spots)?;
@@ -64,8 +67,16 @@ pub(crate) fn find(
 }
 
 /// The known types, with their gene factors refitted, and the unknown one after them.
-fn learn(sample: &Sample, known: &Dictionary, run: &Run) -> Result<Dictionary> {
-    let (n_genes, n_types) = (known.table.len(), known.table.width());
+fn learn(inputs: &Inputs<'_>, constants: &Constants, run: &Run) -> Result<Dictionary> {
+    let (n_genes, n_types) = inputs.profiles.shape();
+    // One profile needs less than the platform effect does, so the sample is sized as for three times the types.
+    let sample = &inputs.sample(3 * n_types);
+    let largest = (constants.cap * inputs.bulk.spread).exp() as f32;
+    let ratios = Vec::from_iter(inputs.bulk.ratios.iter().map(|&ratio| (ratio as f32).min(largest).powf(1.0 - constants.ucap as f32)));
+    let rates = Rows::build(n_genes, n_types, |gene, row| {
+        row.iter_mut().zip(&inputs.profiles.row(gene)).for_each(|(to, &rate)| *to = rate as f32 * ratios[gene]);
+    });
+    let known = &Dictionary::of_rates(rates, &inputs.abundance_weights(constants));
     let mut shares = sample.start(&vec![1.0 / n_types as f32; n_types]);
     let loads = sample.climb(known, &mut shares, FIRST_STEPS);
     let (first_profile, totals) = (surprises(sample, known, &loads), sample.gene_totals());
@@ -89,7 +100,7 @@ fn learn(sample: &Sample, known: &Dictionary, run: &Run) -> Result<Dictionary> {
         let rates = Rows::build(n_genes, n_types + 1, |gene, row| {
             let (counts, rates) = (attributed.row(gene), known.table.row(gene));
             let expected: f32 = rates.iter().zip(&loads).map(|(rate, load)| rate * load).sum();
-            let factor = (counts[..n_types].iter().sum::<f32>() + ANCHOR) / (expected + ANCHOR);
+            let factor = ((counts[..n_types].iter().sum::<f32>() + ANCHOR) / (expected + ANCHOR)).min(largest / ratios[gene]);
             row.iter_mut().zip(rates).for_each(|(entry, rate)| *entry = factor * rate);
             row[n_types] = (counts[n_types] + ANCHOR * totals[gene] / mean_count) / (loads[n_types] + ANCHOR);
         });
