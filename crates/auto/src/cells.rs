@@ -1,7 +1,8 @@
 //! From counts to cells: how much RNA a cell holds, and how many cells a spot.
 
 use cellmosaic_core::{CellsPerSpot, Matched, Note, Scale};
-use cellmosaic_numeric::{gram, stats::median};
+use cellmosaic_numeric::gram;
+use cellmosaic_numeric::stats::{median, pearson, variance};
 use nalgebra::{DMatrix, DVector};
 
 use crate::passes::Passes;
@@ -14,7 +15,7 @@ const DEPTH_POWER: f64 = 0.7;
 const LEAST_SIZE: f64 = 1e-4;
 const MOST_SPOTS: usize = 20_000;
 /// The prior standard deviation of a type's log size, when nuclei are counted.
-const SIZE_DOUBT: f64 = 0.3;
+const SIZE_DOUBT: f64 = 0.15;
 /// Neighbouring spots share their errors, so no slide counts for more independent spots than this.
 const INDEPENDENT_SPOTS: f64 = 100.0;
 const NUCLEI_STEPS: usize = 5;
@@ -73,6 +74,7 @@ pub(crate) fn factors_from_nuclei(known: &CellsPerSpot, passes: &Passes) -> Vec<
     let mut terms = DVector::<f64>::zeros(n_types + 2);
     terms[n_types] = DEPTH_POWER;
     let mut design = DMatrix::from_element(counted.len(), n_types + 2, 1.0);
+    let mut unexplained = 0.0;
     for _ in 0..NUCLEI_STEPS {
         let mut residuals = DVector::zeros(counted.len());
         let factors = terms.map(f64::exp);
@@ -83,12 +85,17 @@ pub(crate) fn factors_from_nuclei(known: &CellsPerSpot, passes: &Passes) -> Vec<
             design[(row, n_types)] = level;
             residuals[row] = (nuclei / total).ln() - terms[n_types] * level - terms[n_types + 1];
         }
+        unexplained = residuals.variance();
         let worth = (INDEPENDENT_SPOTS / counted.len() as f64).min(1.0);
-        let ridge = (residuals.variance().max(1e-4) / worth) / SIZE_DOUBT.powi(2);
+        let ridge = (unexplained.max(1e-4) / worth) / SIZE_DOUBT.powi(2);
         let penalties = DVector::from_fn(n_types + 2, |term, _| if term < n_types { ridge } else { 1e-6 });
         let Some(curvature) = (gram(&design) + DMatrix::from_diagonal(&penalties)).cholesky() else { break };
         terms += curvature.solve(&(design.tr_mul(&residuals) - penalties.component_mul(&terms)));
         terms.rows_mut(0, n_types).apply(|term| *term = term.clamp(-2.0, 2.0));
     }
-    terms.iter().take(n_types).map(|term| term.exp() as f32).collect()
+    // Sizes also vary from place to place, so the factors are believed only as far as they improve on depth alone.
+    let nuclei = Vec::from_iter(counted.iter().map(|&(_, nuclei)| nuclei.ln()));
+    let by_depth = variance(&nuclei) * (1.0 - pearson(&nuclei, design.column(n_types).as_slice()).powi(2));
+    let belief = (1.0 - unexplained / by_depth).max(0.0);
+    terms.iter().take(n_types).map(|term| (belief * term).exp() as f32).collect()
 }

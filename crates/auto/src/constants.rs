@@ -51,40 +51,38 @@ constants! {
     type_anchor_mean = 0.1,
     /// The counts that hold a gene factor at its bulk value, as a share of the gene's own, when *s* is 1.
     gene_anchor = 0.27,
-    /// x
-    rounds = 12.0,
-    /// x
-    cap = 2.5,
-    /// x
-    ucap = 0.0,
     /// The strength of the prior, as a share of what the scatter about it implies.
     prior_strength = 0.5,
     /// How fast the prior grows with depth on an overdispersed slide.
     prior_growth = 0.004,
     /// The share of a skewed type's lowest decile that is taken for background.
     background_decile = 0.9,
-    /// The share of what a type's variance is too small to allow that is taken for background.
-    background_variance = 0.6,
+    /// The share of what a type's variance is too small to allow that is taken for background, across platforms.
+    background_variance = 1.0,
     /// The spread *s* at which half of the background is believed.
-    background_spread = 0.1,
+    background_spread = 0.15,
     /// The least RNA of a cell on an overdispersed slide, as a share of the median type's.
     least_size = 0.25,
     /// How far the exponent of RNA per cell falls from 1 across platforms.
     size_doubt = 0.5,
     /// How far that exponent falls, times the root of the cells in a spot, on an overdispersed slide.
-    size_scatter = 0.6,
+    size_scatter = 1.0,
     /// The part of a cell at which an estimate is halved, where counting noise alone is the error.
     fragment = 0.5,
     /// The same on an overdispersed slide.
-    fragment_overdispersed = 0.05,
+    fragment_overdispersed = 0.08,
     /// The most standard errors at which an estimate is halved.
-    fragment_errors = 4.0,
+    fragment_errors = 3.0,
     /// The variance of a share's root, times the cells in the spot, from cells differing among themselves.
-    cell_error = 0.1,
-    /// Its variance from overdispersion.
-    misfit_error = 0.003,
-    /// Its further variance across platforms.
-    platform_error = 0.01,
-    /// The multiple of the variance from counting noise.
-    counting_error = 1.0,
+    cell_error = 0.15,
+    /// Its variance from a mismatched reference, over the root of the type's mean share.
+    misfit_error = 0.018,
+    /// Its variance from counting noise, over the share's standard error.
+    counting_error = 0.34,
+    /// How much further an interval reaches down than up, in roots.
+    downward_reach = 1.75,
+    /// The estimated cells at which a minor type is as likely present as absent.
+    presence_cells = 0.8,
+    /// The part of a type's mean share that may be in a spot unseen.
+    presence_unseen = 0.1,
 }

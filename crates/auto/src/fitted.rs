@@ -18,6 +18,12 @@ const MOST_WORK: usize = 1_500_000_000;
 /// The most spots × states, whose weights are kept between the passes.
 const MOST_WEIGHTS: usize = 30_000_000;
 
+/// Below this dispersion the model is all but exact, and more steps bring a better answer, not a noisier one.
+const EXACT_DISPERSION: f64 = 1.25;
+/// Such a fit takes up to this multiple of the usual steps, while its non-zeros × types stay within the spare work.
+const MOST_EFFORT: usize = 6;
+const SPARE_WORK: usize = 60_000_000;
+
 /// What a fit starts from.
 pub(crate) struct Inputs<'a> {
     pub(crate) matched: &'a Matched,
@@ -63,7 +69,9 @@ impl<'a> Inputs<'a> {
         };
         let dictionary = Dictionary::new(&states, &platform.factor_rows(), platform.gene_weights());
         let (sizes, usual_size) = cells::sizes(matched, &platform, constants);
-        let model = Model { states: &states, dictionary: &dictionary, sizes: &sizes, excess: platform.excess() };
+        let effort = self.effort(platform.dispersion(), states.len());
+        let model =
+            Model { states: &states, dictionary: &dictionary, sizes: &sizes, excess: platform.excess(), effort };
         let mut passes = model.fit(matched, &layout, settings, run)?;
 
         let known = layout.cells_per_spot();
@@ -86,15 +94,21 @@ impl<'a> Inputs<'a> {
         let most =
             self.cells.as_ref().map_or(1, |cells| states::states_that_fit(cells, settings.states_per_type, room));
         let states = self.states(most, settings, run);
-        let adapted = adapt::adapt(
-            &self.sample(states.len()),
-            &states,
-            &self.bulk,
-            &self.gene_weights(&settings.constants),
-            &settings.constants,
-            run,
-        )?;
+        let (sample, gene_weights) = (self.sample(states.len()), self.gene_weights(&settings.constants));
+        let adapt =
+            |effort| adapt::adapt(&sample, &states, &self.bulk, &gene_weights, effort, &settings.constants, run);
+        let first = adapt(1)?;
+        let adapted = match self.effort(first.dispersion, states.len()) {
+            1 => first,
+            effort => adapt(effort)?,
+        };
         Ok((states, PlatformEffect::new(self.matched, adapted, self.bulk.spread, most)))
+    }
+
+    /// The multiple of the usual steps that a fit with this many states deserves and can afford.
+    pub(crate) fn effort(&self, dispersion: f64, n_states: usize) -> usize {
+        let affordable = SPARE_WORK / (self.totals.non_zeros * n_states).max(1);
+        if dispersion < EXACT_DISPERSION { affordable.clamp(1, MOST_EFFORT) } else { 1 }
     }
 
     fn states(&self, most: usize, settings: &Auto, run: &Run) -> States {

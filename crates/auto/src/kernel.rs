@@ -1,12 +1,11 @@
-//! The one hot loop: the gradient of a Poisson mixture over the non-zeros, and the steps that climb it.
+//! The one hot loop: the gradient of a Poisson mixture over the non-zeros.
 
 use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 
-use crate::rows::{Rows, padded};
+use crate::rows::Rows;
 
-/// No share falls below this, so that it can come back and its products stay normal numbers.
-pub(crate) const LEAST_SHARE: f32 = 1e-7;
-const LEAST_MEAN: f32 = 1e-20;
+/// Added to a mean before dividing by it.
+pub(crate) const LEAST_MEAN: f32 = 1e-20;
 /// Non-zeros whose sums overlap.
 const GROUP: usize = 4;
 /// The rows of a block hold about this many values, so that they stay in the first-level cache.
@@ -14,10 +13,6 @@ const BLOCK_VALUES: usize = 4096;
 const LONGEST_BLOCK: usize = 96;
 /// The vectors of the gradient that are kept in registers at once.
 const PANEL: usize = 8;
-/// Momentum changes a share by at most this factor a step.
-const LONGEST_LEAP: f32 = 3.0;
-/// Each step is lengthened by this share. EM never overshoots, so anything below 1 is stable.
-const OVERSHOOT: f32 = 0.8;
 
 /// The non-zeros of one row or column of the counts.
 #[derive(Clone, Debug, Default)]
@@ -60,12 +55,26 @@ impl Entries {
 /// the gene's. `weights` and `gradient` are padded rows.
 pub(crate) fn sweep(table: &Rows, entries: &Entries, weights: &[f32], gradient: &mut [f32], means: &mut Vec<f32>) {
     means.resize(entries.indices.len(), 0.0);
-    dispatch(Sweep { table, entries, weights, gradient, means });
+    gradient.fill(0.0);
+    add_gradient(table, &entries.indices, &entries.values, weights, gradient, means);
+}
+
+/// As [`sweep`], for some of the entries, adding to `gradient`.
+pub(crate) fn add_gradient(
+    table: &Rows,
+    indices: &[u32],
+    values: &[f32],
+    weights: &[f32],
+    gradient: &mut [f32],
+    means: &mut [f32],
+) {
+    dispatch(Sweep { table, indices, values, weights, gradient, means });
 }
 
 struct Sweep<'a> {
     table: &'a Rows,
-    entries: &'a Entries,
+    indices: &'a [u32],
+    values: &'a [f32],
     weights: &'a [f32],
     gradient: &'a mut [f32],
     means: &'a mut [f32],
@@ -77,9 +86,9 @@ impl WithSimd for Sweep<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let (table, stride) = (self.table.values(), self.table.stride());
-        let (block, mut ratios) = ((BLOCK_VALUES / stride).clamp(GROUP, LONGEST_BLOCK) / GROUP * GROUP, [0.0; LONGEST_BLOCK]);
-        self.gradient.fill(0.0);
-        let blocks = self.entries.indices.chunks(block).zip(self.entries.values.chunks(block));
+        let (block, mut ratios) =
+            ((BLOCK_VALUES / stride).clamp(GROUP, LONGEST_BLOCK) / GROUP * GROUP, [0.0; LONGEST_BLOCK]);
+        let blocks = self.indices.chunks(block).zip(self.values.chunks(block));
         // Three short loops over a block keep the processor busier than one long chain for each entry.
         for ((indices, values), means) in blocks.zip(self.means.chunks_mut(block)) {
             match stride / S::F32_LANES {
@@ -167,88 +176,11 @@ fn add_rows<S: Simd, const N: usize>(
     }
 }
 
-/// Pseudo-counts that pull a spot's shares of cells towards what was expected. Both slices are padded rows.
-#[derive(Clone, Copy)]
-pub(crate) struct Prior<'a> {
-    /// The pseudo-counts, as a share of the spot's own.
-    pub(crate) strength: f32,
-    /// The expected share of cells of each state.
-    pub(crate) expected: &'a [f32],
-    /// The cells of each state that give one count.
-    pub(crate) cells_per_count: &'a [f32],
-}
-
-/// The working memory for fitting one spot after another.
-pub(crate) struct Solver {
-    /// The spot, as weighted shares.
-    pub(crate) entries: Entries,
-    /// The fitted share of counts at each entry, as of the last step.
-    pub(crate) means: Vec<f32>,
-    gradient: Vec<f32>,
-    ahead: Vec<f32>,
-}
-
-impl Solver {
-    pub(crate) fn new(width: usize) -> Self {
-        let row = vec![0.0; padded(width)];
-        Self { entries: Entries::default(), means: Vec::new(), gradient: row.clone(), ahead: row }
-    }
-
-    /// Takes lengthened EM steps with Nesterov's momentum on the logarithms of `shares`, a padded row.
-    pub(crate) fn climb(&mut self, table: &Rows, shares: &mut [f32], prior: Option<Prior<'_>>, steps: usize) {
-        self.ahead.copy_from_slice(shares);
-        for step in 1..=steps {
-            sweep(table, &self.entries, &self.ahead, &mut self.gradient, &mut self.means);
-            let momentum = (step + 3) as f32 / (step + 5) as f32;
-            dispatch(Step { shares, ahead: &mut self.ahead, gradient: &self.gradient, prior, momentum });
-        }
-        shares[table.width()..].fill(0.0);
-    }
-}
-
-struct Step<'a> {
-    shares: &'a mut [f32],
-    ahead: &'a mut [f32],
-    gradient: &'a [f32],
-    prior: Option<Prior<'a>>,
-    momentum: f32,
-}
-
-impl WithSimd for Step<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let starts = (0..self.shares.len()).step_by(S::F32_LANES);
-        let mut cells = Lanes::splat(simd, 0.0);
-        if let Some(prior) = self.prior {
-            for at in starts.clone() {
-                cells += Lanes::load(simd, &self.ahead[at..]) * Lanes::load(simd, &prior.cells_per_count[at..]);
-            }
-        }
-        let per_cell = (cells.sum() + LEAST_MEAN).recip();
-        for at in starts {
-            let from = Lanes::load(simd, &self.ahead[at..]);
-            let mut next = from * Lanes::load(simd, &self.gradient[at..]);
-            if let Some(prior) = self.prior {
-                let rate = Lanes::load(simd, &prior.cells_per_count[at..]) * (prior.strength * per_cell);
-                next = (next + Lanes::load(simd, &prior.expected[at..]) * prior.strength) / (rate + 1.0);
-            }
-            let least = next.constant(LEAST_SHARE);
-            let (next, last) = (next.max(least), Lanes::load(simd, &self.shares[at..]).max(least));
-            let change = (next / last).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP).ln();
-            let step = (next / from.max(least)).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP).ln();
-            (next * (change * self.momentum + step * OVERSHOOT).exp()).store(&mut self.ahead[at..]);
-            next.store(&mut self.shares[at..]);
-        }
-    }
-}
-
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
 
-    fn table(genes: usize, width: usize) -> Rows {
+    pub(crate) fn table(genes: usize, width: usize) -> Rows {
         let entry = |gene: usize, state: usize| 0.05 + ((gene * 37 + state * 11 + gene * state) % 17) as f32;
         let totals: Vec<f32> = (0..width).map(|state| (0..genes).map(|gene| entry(gene, state)).sum()).collect();
         Rows::build(genes, width, |gene, row| {
@@ -256,21 +188,14 @@ mod tests {
         })
     }
 
-    fn row(values: &[f32]) -> Vec<f32> {
+    pub(crate) fn row(values: &[f32]) -> Vec<f32> {
         Rows::build(1, values.len(), |_, row| row.copy_from_slice(values)).values().to_vec()
-    }
-
-    fn exact_spot(table: &Rows, shares: &[f32]) -> Solver {
-        let mut solver = Solver::new(table.width());
-        let mean = |gene| (gene, table.row(gene).iter().zip(shares).map(|(rate, share)| rate * share).sum());
-        solver.entries.set_shares((0..table.len()).map(mean), &vec![1.0; table.len()]);
-        solver
     }
 
     #[test]
     fn the_sweep_matches_plain_loops_at_every_width_and_length() {
-        for (width, len) in (1..150).step_by(3).zip((0..11).cycle()) {
-            let (table, mut entries) = (table(40, width), Entries::default());
+        for (width, len) in (1..150).step_by(3).zip([0, 1, 3, 4, 7, 101].into_iter().cycle()) {
+            let (table, mut entries) = (table(400, width), Entries::default());
             (0..len).for_each(|entry| entries.push(3 * entry + 1, 1.0 + entry as f32));
             let weights = row(&Vec::from_iter((0..width).map(|state| 1.0 / (1 + state) as f32)));
             let (mut gradient, mut means) = (vec![9.0; weights.len()], Vec::new());
@@ -284,21 +209,5 @@ mod tests {
             }
             assert!(gradient.iter().zip(expected).all(|(found, expected)| (found - expected).abs() <= 1e-5 * expected));
         }
-    }
-
-    #[test]
-    fn climbing_recovers_an_exact_mixture() {
-        let (table, truth) = (table(60, 3), [0.7, 0.0, 0.3]);
-        let mut shares = row(&[1.0 / 3.0; 3]);
-        exact_spot(&table, &truth).climb(&table, &mut shares, None, 100);
-        assert!(shares.iter().zip(truth).all(|(found, truth)| (found - truth).abs() < 2e-3), "{shares:?}");
-    }
-
-    #[test]
-    fn a_strong_prior_sets_the_shares_of_cells() {
-        let (table, mut shares) = (table(60, 2), row(&[0.5, 0.5]));
-        let prior = Prior { strength: 1000.0, expected: &row(&[0.5, 0.5]), cells_per_count: &row(&[1.0, 3.0]) };
-        exact_spot(&table, &[0.1, 0.9]).climb(&table, &mut shares, Some(prior), 30);
-        assert!((shares[0] / shares[1] - 3.0).abs() < 0.02, "{shares:?}");
     }
 }

@@ -17,8 +17,11 @@ const COMPONENTS: usize = 60;
 const SQUARED_WIDTH: f64 = 4.0;
 /// The weight of the kernel on the estimated shares, beside that on the genes.
 const SHARES_WEIGHT: f64 = 0.3;
+/// A little of the first estimate is kept, so that shares which the correction sets to zero keep their order.
+const CORRECTED: f32 = 0.98;
 const JITTER: f64 = 1e-5;
 const SPOTS_IN_A_TILE: usize = 256;
+const SPOTS_IN_A_ROUND: usize = 64 * SPOTS_IN_A_TILE;
 
 /// The labelled spots with their fit.
 pub(crate) struct Examples<'a> {
@@ -64,9 +67,9 @@ pub(crate) fn correct(
     let mut axes = vec![None; matched.n_genes()];
     ours.iter().enumerate().for_each(|(shared, &gene)| axes[gene] = Some(genes.axes.row(shared).transpose()));
     let (n_spots, n_types) = (shares.len(), shares.width());
-    for start in (0..n_spots).step_by(64 * SPOTS_IN_A_TILE) {
+    for start in (0..n_spots).step_by(SPOTS_IN_A_ROUND) {
         run.report("labelled spots", start, n_spots)?;
-        let end = n_spots.min(start + 64 * SPOTS_IN_A_TILE);
+        let end = n_spots.min(start + SPOTS_IN_A_ROUND);
         let correct_tile = |first: usize| {
             let len = SPOTS_IN_A_TILE.min(end - first);
             let own = DMatrix::from_fn(len, n_types, |row, column| f64::from(shares.row(first + row)[column]));
@@ -89,9 +92,6 @@ pub(crate) fn correct(
     )));
     Ok(ridge.error_left)
 }
-
-/// A little of the first estimate is kept, so that shares which the correction sets to zero keep their order.
-const CORRECTED: f32 = 0.98;
 
 /// The usable examples, with their estimates and errors on the types of `matched`.
 fn known_errors(

@@ -21,6 +21,7 @@ mod resolution;
 mod rows;
 mod sample;
 mod self_test;
+mod solver;
 mod states;
 mod uncertainty;
 mod unexplained;

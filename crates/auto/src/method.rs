@@ -1,14 +1,12 @@
 //! The method as its callers see it.
 
-use cellmosaic_core::{
-    Convergence, Estimate, Fit, LabelledSpots, Matched, Method, Note, Result, Run, Sources, Spots, setting,
-};
+use cellmosaic_core::{CellsPerSpot, Convergence, Estimate, Fit, LabelledSpots, Matched, Method, Note, Result, Run};
+use cellmosaic_core::{Sources, Spots, Table, setting};
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use crate::fitted::{Fitted, Inputs};
 use crate::labelled::{self, Examples};
-use crate::passes::steps_for;
 use crate::rows::{normalize, spread_indices};
 use crate::self_test::{self, Conditions};
 use crate::uncertainty::Errors;
@@ -83,19 +81,23 @@ impl Auto {
         let unexplained = self.unexplained(&inputs, &fitted, run)?;
         let self_test = self.self_test(&inputs, &fitted, run)?;
         drop(inputs);
-        if let Some(labelled) = sources.labelled() {
-            self.learn_from(labelled, sources, &matched, &mut fitted, run)?;
-        }
+        let error_left = match sources.labelled() {
+            Some(labelled) => self.learn_from(labelled, spots, sources, &matched, &mut fitted, run)?,
+            None => 1.0,
+        };
 
         // A large slide's tables take as much memory as its counts, so the working copy goes before they are made.
         let Fitted { passes, platform, sizes, cells, resolution, mut notes } = fitted;
         let mut shares = passes.shares.to_matrix();
+        let totals = shares.column_sum();
+        shares.column_iter_mut().for_each(|mut column| column.component_div_assign(&totals));
         drop(passes.shares);
         let depths: Vec<f32> = passes.spots.iter().map(|spot| spot.depth).collect();
         let errors = Errors {
             cells: &cells,
             depths: &depths,
             counting: &resolution.errors(),
+            error_left,
             platform: &platform,
             constants: &self.constants,
         };
@@ -119,8 +121,8 @@ impl Auto {
         let cells = DVector::from_iterator(cells.len(), cells.iter().map(|&cells| f64::from(cells)));
         shares.column_iter_mut().for_each(|mut column| column.component_mul_assign(&cells));
         let estimate = Estimate::cells(shares).with_rna(rna).with_intervals(lower, upper);
-        let steps = steps_for(depths.iter().copied().fold(0.0, f32::max));
-        let mut fit = matched.finish(Self::NAME, estimate, Convergence::after(steps + 2 * steps / 3, true), extras)?;
+        let steps = passes.steps;
+        let mut fit = matched.finish(Self::NAME, estimate, Convergence::after(steps, true), extras)?;
         fit.notes.extend(notes);
         Ok(fit)
     }
@@ -132,10 +134,11 @@ impl Auto {
             }
             normalize(rna);
         };
-        unexplained::find(inputs, &self.constants, &start, run)
+        let effort = inputs.effort(fitted.platform.dispersion(), inputs.matched.n_types());
+        unexplained::find(inputs, effort, &self.constants, &start, run)
     }
 
-    fn self_test(&self, inputs: &Inputs<'_>, fitted: &Fitted, run: &Run) -> Result<cellmosaic_core::Table> {
+    fn self_test(&self, inputs: &Inputs<'_>, fitted: &Fitted, run: &Run) -> Result<Table> {
         let n_spots = fitted.cells.len() as f64;
         let like = Conditions {
             depth: inputs.totals.by_gene.iter().sum::<f64>() / n_spots,
@@ -150,6 +153,7 @@ impl Auto {
     fn learn_from(
         &self,
         labelled: &LabelledSpots,
+        spots: &Spots,
         sources: &Sources,
         matched: &Matched,
         fitted: &mut Fitted,
@@ -159,8 +163,7 @@ impl Auto {
         let labelled =
             LabelledSpots::new(all.select(&spread_indices(all.len(), labelled::MOST_SPOTS), &genes), labelled.truth())?;
         // Their cell numbers are taken to be like the slide's, so that both are corrected alike.
-        let like =
-            matched.layout().cells_per_spot().mean().map_or_else(Default::default, cellmosaic_core::CellsPerSpot::Mean);
+        let like = spots.cells_per_spot().mean().map_or(CellsPerSpot::Unknown, CellsPerSpot::Mean);
         let theirs = Matched::new(&labelled.spots().clone().with_cells_per_spot(like)?, sources.signatures())?;
         let their_fit = Inputs::new(&theirs, sources, self, run)?.fit(None, self, run)?;
         let examples = Examples { labelled: &labelled, matched: &theirs, shares: &their_fit.passes.shares };

@@ -1,18 +1,15 @@
 //! Two passes over every spot: one on its own counts, and one with the prior that the first gives.
 
 use cellmosaic_core::{Matched, Result, Run, Spots};
-use rayon::prelude::*;
 
 use crate::Auto;
 use crate::dictionary::Dictionary;
-use crate::kernel::{Prior, Solver};
 use crate::neighbourhood::Neighbourhood;
 use crate::rows::{Rows, normalize};
+use crate::solver::{Pass, Solver};
 use crate::states::States;
 
-/// Progress is reported, and cancelling noticed, once in this many spots.
-pub(crate) const SPOTS_IN_A_REPORT: usize = 256;
-const STEP_LIMITS: [usize; 2] = [7, 30];
+const STEP_LIMITS: [usize; 2] = [8, 30];
 /// A count is allowed this many standard deviations, and one molecule, above its mean.
 const ALLOWED_DEVIATIONS: f32 = 2.0;
 
@@ -37,6 +34,8 @@ pub(crate) struct Passes {
     pub(crate) spots: Vec<Spot>,
     pub(crate) borrowed: f64,
     pub(crate) concentration: f64,
+    /// The steps that the deepest spot took in both passes.
+    pub(crate) steps: usize,
 }
 
 /// The model that the passes fit.
@@ -47,6 +46,8 @@ pub(crate) struct Model<'a> {
     pub(crate) sizes: &'a [f64],
     /// The share of the scatter that is not counting noise.
     pub(crate) excess: f64,
+    /// The multiple of the usual steps to take.
+    pub(crate) effort: usize,
 }
 
 impl Model<'_> {
@@ -59,45 +60,58 @@ impl Model<'_> {
             for ((&owner, weight), factor) in states.owners.iter().zip(weights).zip(&cells_per_count) {
                 cells[owner] += weight * factor;
             }
-            normalize(cells)
-        };
-        let report = |stage, spot: usize| match spot % SPOTS_IN_A_REPORT {
-            0 => run.report(stage, spot, n_spots),
-            _ => Ok(()),
+            normalize(cells);
         };
 
         let (even, mut weights) = (states.even_shares(), Rows::zeros(n_spots, states.len()));
-        let alone = |solver: &mut Solver, (spot, weights): (usize, &mut [f32])| {
-            let depth = solver.entries.set_shares(matched.row(spot), &dictionary.gene_weights);
-            weights[..even.len()].copy_from_slice(&even);
-            solver.climb(&dictionary.table, weights, None, steps_for(depth));
-            report("first pass", spot)
+        let alone = |spot, solver: &mut Solver, weights: &mut [f32]| {
+            solver.load(matched.row(spot), &dictionary.gene_weights);
+            solver.steps = self.effort * steps_for(solver.depth);
+            weights.copy_from_slice(&even);
         };
-        weights.padded_rows_mut().enumerate().try_for_each_init(|| Solver::new(states.len()), alone)?;
+        Pass { progress: Some((run, "first pass")), ..Pass::over(&dictionary.table) }.run(
+            &mut weights,
+            &alone,
+            &|_, _| (),
+        )?;
         let mut shares = Rows::zeros(n_spots, states.n_types);
-        shares.update(|spot, cells| _ = to_cells(weights.row(spot), cells));
+        shares.update(|spot, cells| to_cells(weights.row(spot), cells));
 
         let neighbourhood = Neighbourhood::learn(layout, &shares, settings.neighbours)?;
         let frequencies = self.frequencies_on_slide(&weights, &cells_per_count);
         let pseudo_counts = (settings.constants.prior_strength * neighbourhood.concentration) as f32;
         let growth = (settings.constants.prior_growth * self.excess) as f32;
-        let memory = || (Solver::new(states.len()), vec![0.0; states.n_types], vec![0.0; cells_per_count.len()]);
-        let with_prior = |memory: &mut (Solver, Vec<f32>, Vec<f32>), (spot, weights): (usize, &mut [f32])| {
-            let (solver, by_type, expected) = memory;
-            let depth = solver.entries.set_shares(matched.row(spot), &dictionary.gene_weights);
-            neighbourhood.expect(spot, &shares, by_type);
-            for ((expected, &owner), frequency) in expected.iter_mut().zip(&states.owners).zip(&frequencies) {
-                *expected = by_type[owner] * frequency;
+        let with_prior = |spot, solver: &mut Solver, _: &mut [f32]| {
+            solver.load(matched.row(spot), &dictionary.gene_weights);
+            solver.steps = self.effort * 2 * steps_for(solver.depth) / 3;
+            solver.prior_strength = pseudo_counts * (solver.depth.max(1.0).recip() + growth);
+            neighbourhood.expect(spot, &shares, &mut solver.expected[..states.n_types]);
+            // Backwards, since no state stands before its type.
+            for state in (0..states.len()).rev() {
+                solver.expected[state] = solver.expected[states.owners[state]] * frequencies[state];
             }
-            let strength = pseudo_counts * (depth.max(1.0).recip() + growth);
-            let prior = Prior { strength, expected, cells_per_count: &cells_per_count };
-            solver.climb(&dictionary.table, weights, Some(prior), 2 * steps_for(depth) / 3);
-            let fit_score = fit_score(solver, &dictionary.gene_weights, depth);
-            report("second pass", spot).map(|()| Spot { depth, amount: depth * to_cells(weights, by_type), fit_score })
         };
-        let spots = weights.padded_rows_mut().enumerate().map_init(memory, with_prior).collect::<Result<_>>()?;
-        shares.update(|spot, cells| _ = to_cells(weights.row(spot), cells));
-        Ok(Passes { shares, spots, borrowed: neighbourhood.borrowed, concentration: neighbourhood.concentration })
+        let describe = |solver: &Solver, weights: &[f32]| Spot {
+            depth: solver.depth,
+            amount: solver.depth
+                * weights.iter().zip(&cells_per_count).map(|(weight, factor)| weight * factor).sum::<f32>(),
+            fit_score: fit_score(solver, &dictionary.gene_weights),
+        };
+        let pass = Pass {
+            table: &dictionary.table,
+            cells_per_count: Some(&cells_per_count),
+            progress: Some((run, "second pass")),
+        };
+        let spots = pass.run(&mut weights, &with_prior, &describe)?;
+        shares.update(|spot, cells| to_cells(weights.row(spot), cells));
+        let steps = self.effort * 5 * steps_for(spots.iter().map(|spot| spot.depth).fold(0.0, f32::max)) / 3;
+        Ok(Passes {
+            shares,
+            spots,
+            steps,
+            borrowed: neighbourhood.borrowed,
+            concentration: neighbourhood.concentration,
+        })
     }
 
     /// Each state's share of its type's cells, over all the spots.
@@ -117,8 +131,8 @@ pub(crate) fn surplus(count: f32, mean: f32) -> f32 {
 }
 
 /// The share of the spot's counts that lie within counting noise of the fit.
-fn fit_score(solver: &Solver, gene_weights: &[f32], depth: f32) -> f32 {
-    let (mut beyond, mut total) = (0.0, f32::MIN_POSITIVE);
+fn fit_score(solver: &Solver, gene_weights: &[f32]) -> f32 {
+    let (depth, mut beyond, mut total) = (solver.depth, 0.0, f32::MIN_POSITIVE);
     for ((gene, share), mean) in solver.entries.iter().zip(&solver.means) {
         let count = share * depth / gene_weights[gene];
         beyond += surplus(count, mean * depth);

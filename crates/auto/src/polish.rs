@@ -39,6 +39,8 @@ pub(crate) fn background(
         let floor = skewness(&rna).clamp(0.0, 1.0) * quantile(&mut rna, 0.1);
         let allowed = cells_per_spot.map_or(usual, |number| number * variance(&cells) / (1.0 - usual).max(1e-6));
         let too_steady = (usual_rna * (1.0 - allowed / usual)).min(median(&mut rna));
+        // Spots may cut through cells, so steadiness counts as evidence only where a large background is likely.
+        let too_steady = too_steady * platform.foreignness();
         let found = (constants.background_decile * floor).max(constants.background_variance * too_steady);
         (belief * found).clamp(0.0, 1.0) as f32
     };
@@ -78,7 +80,7 @@ pub(crate) fn polish(
         normalize(shares);
         // Less than a cell is likely to be noise, but only as far as noise reaches: mixtures need not be whole cells.
         let halved_at = (cells[spot] / fragment + spots[spot].depth.sqrt() / noise).recip();
-        shares.iter_mut().for_each(|share| *share *= *share / (*share + halved_at + f32::MIN_POSITIVE));
+        shares.iter_mut().for_each(|share| *share /= 1.0 + (halved_at / share.max(f32::MIN_POSITIVE)).min(1e9).powi(2));
         normalize(shares);
     });
 }

@@ -5,6 +5,7 @@ use cellmosaic_numeric::{gram, stats::median};
 use nalgebra::DMatrix;
 
 use crate::dictionary::Dictionary;
+use crate::rows::Rows;
 
 /// A share lies between 0 and 1 whatever the counts, which gives it this precision for free.
 const BOUNDED_PRECISION: f64 = 12.0;
@@ -33,11 +34,11 @@ pub(crate) struct Resolution {
 impl Resolution {
     /// Inverts the Fisher information of `depth` independent counts at the mixture `shares` of `types`.
     pub(crate) fn new(types: &Dictionary, shares: &[f32], depth: f64) -> Self {
-        let mut scaled = types.table.clone();
-        scaled.update(|gene, rates| {
+        let scaled = Rows::build(types.table.len(), shares.len(), |gene, scaled| {
+            let rates = types.table.row(gene);
             let mean: f32 = rates.iter().zip(shares).map(|(rate, share)| rate * share).sum();
             let scale = (types.gene_weights[gene] / mean).sqrt();
-            rates.iter_mut().for_each(|rate| *rate *= scale);
+            scaled.iter_mut().zip(rates).for_each(|(scaled, rate)| *scaled = rate * scale);
         });
         let bound = DMatrix::identity(shares.len(), shares.len());
         let information = gram(&scaled.to_matrix()) * depth + &bound * BOUNDED_PRECISION;

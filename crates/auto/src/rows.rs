@@ -4,8 +4,8 @@ use cellmosaic_numeric::simd::{MOST_LANES, Simd, WithSimd, dispatch};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-/// Rows are handed to threads, and summed, in tiles of this many.
-pub(crate) const TILE: usize = 32;
+/// Rows are handed to threads, and transposed, in tiles of this many.
+const TILE: usize = 32;
 
 /// A matrix stored by row. The padding at the end of each row is zero.
 #[derive(Debug)]
@@ -18,7 +18,7 @@ pub(crate) struct Rows {
 }
 
 /// The length of a padded row of `width` values.
-pub(crate) fn padded(width: usize) -> usize {
+fn padded(width: usize) -> usize {
     struct LaneCount;
     impl WithSimd for LaneCount {
         type Output = usize;
@@ -72,6 +72,10 @@ impl Rows {
         &self.memory[self.start..]
     }
 
+    pub(crate) fn values_mut(&mut self) -> &mut [f32] {
+        &mut self.memory[self.start..]
+    }
+
     #[inline]
     pub(crate) fn row(&self, index: usize) -> &[f32] {
         &self.memory[self.start + index * self.stride..][..self.width]
@@ -109,19 +113,12 @@ impl Rows {
     }
 }
 
-impl Clone for Rows {
-    fn clone(&self) -> Self {
-        Self::build(self.len(), self.width, |index, row| row.copy_from_slice(self.row(index)))
-    }
-}
-
-/// Scales `values` to sum to 1, and returns what they summed to.
+/// Scales `values` to sum to 1.
 #[inline]
-pub(crate) fn normalize(values: &mut [f32]) -> f32 {
+pub(crate) fn normalize(values: &mut [f32]) {
     let total: f32 = values.iter().sum();
     let scale = total.max(f32::MIN_POSITIVE).recip();
     values.iter_mut().for_each(|value| *value *= scale);
-    total
 }
 
 /// At most `most` of the indices below `len`, spread evenly but out of step with any lattice.

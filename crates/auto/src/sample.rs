@@ -1,14 +1,15 @@
 //! The spots from which everything that they share is learned.
 
-use cellmosaic_core::Matched;
+use cellmosaic_core::{Matched, Result};
 use rayon::prelude::*;
 
 use crate::dictionary::Dictionary;
-use crate::kernel::{Entries, Solver, sweep};
+use crate::kernel::{Entries, sweep};
 use crate::rows::{Rows, spread_indices};
+use crate::solver::{Pass, Solver};
 
 /// The most non-zeros × states of a sample. It bounds the cost of learning, whatever the size of the slide.
-const MOST_WORK: usize = 100_000_000;
+const MOST_WORK: usize = 80_000_000;
 const MOST_SPOTS: usize = 20_000;
 const LEAST_SPOTS: usize = 300;
 
@@ -43,17 +44,15 @@ impl Sample {
     }
 
     /// Improves each spot's `shares`, and returns them times its weighted total: its loads.
-    pub(crate) fn climb(&self, dictionary: &Dictionary, shares: &mut Rows, steps: usize) -> Rows {
-        let (width, mut loads) = (shares.width(), shares.clone());
-        shares.padded_rows_mut().zip(loads.padded_rows_mut()).zip(&self.by_spot).for_each_init(
-            || Solver::new(width),
-            |solver, ((shares, loads), counts)| {
-                let total = solver.entries.set_shares(counts.iter(), &dictionary.gene_weights);
-                solver.climb(&dictionary.table, shares, None, steps);
-                loads.iter_mut().zip(shares).for_each(|(load, share)| *load = total * *share);
-            },
-        );
-        loads
+    pub(crate) fn climb(&self, dictionary: &Dictionary, shares: &mut Rows, steps: usize) -> Result<Rows> {
+        let prepare = |spot: usize, solver: &mut Solver, _: &mut [f32]| {
+            solver.load(self.by_spot[spot].iter(), &dictionary.gene_weights);
+            solver.steps = steps;
+        };
+        let depths = Pass::over(&dictionary.table).run(shares, &prepare, &|solver, _| solver.depth)?;
+        Ok(Rows::build(shares.len(), shares.width(), |spot, loads| {
+            loads.iter_mut().zip(shares.row(spot)).for_each(|(load, share)| *load = depths[spot] * share);
+        }))
     }
 
     /// Genes × states: each gene's counts, shared out among the states that would have made them.

@@ -8,11 +8,10 @@ use cellmosaic_eval::mixtures::Mixtures;
 use nalgebra::DMatrix;
 
 use crate::dictionary::Dictionary;
-use crate::kernel::Solver;
 use crate::passes::steps_for;
 use crate::rows::{Rows, normalize};
+use crate::solver::{Pass, Solver};
 use crate::states::{States, floored_profiles};
-use rayon::prelude::*;
 
 /// The most molecules in all the mixtures together, unless that would leave fewer than the least number of them.
 const MOST_MOLECULES: f64 = 1.5e6;
@@ -50,21 +49,30 @@ pub(crate) fn run(matched: &Matched, cells: Option<&[Counts]>, like: &Conditions
     };
     let mixtures = design.draw(material, run)?;
     let states = States::of_types(&floored_profiles(&signatures, like.floor));
-    let dictionary = Dictionary::of_rates(states.profiles.clone(), like.gene_weights);
+    let dictionary = Dictionary::new(
+        &states,
+        &Rows::build(matched.n_genes(), states.len(), |_, row| row.fill(1.0)),
+        like.gene_weights,
+    );
     let totals = signatures.totals();
     let cells_per_count =
         dictionary.cells_per_count(&states, (&totals / totals.max()).map(|size| size.max(1e-9)).as_slice());
     let (counts, even) = (mixtures.spots().counts(), states.even_shares());
-    let mut found = Rows::build(counts.n_rows(), states.len(), |_, shares| shares.copy_from_slice(&even));
-    found.padded_rows_mut().enumerate().for_each_init(
-        || Solver::new(states.len()),
-        |solver, (spot, shares)| {
-            let depth = solver.entries.set_shares(counts.row(spot), like.gene_weights);
-            solver.climb(&dictionary.table, shares, None, steps_for(depth));
-            shares.iter_mut().zip(&cells_per_count).for_each(|(share, cells)| *share *= cells);
-            normalize(shares);
-        },
-    );
+    let mut found = Rows::zeros(counts.n_rows(), states.len());
+    let prepare = |spot, solver: &mut Solver, shares: &mut [f32]| {
+        solver.load(counts.row(spot), like.gene_weights);
+        solver.steps = steps_for(solver.depth);
+        shares.copy_from_slice(&even);
+    };
+    Pass { progress: Some((run, "self-test")), ..Pass::over(&dictionary.table) }.run(
+        &mut found,
+        &prepare,
+        &|_, _| (),
+    )?;
+    found.update(|_, shares| {
+        shares.iter_mut().zip(&cells_per_count).for_each(|(share, cells)| *share *= cells);
+        normalize(shares);
+    });
     let found = Table::new(found.to_matrix(), counts.rows(), signatures.types())?;
     let scores = Comparison::new(mixtures.truth(), &found)?.by_type();
     let values = scores.iter().flat_map(|of| [of.pearson, of.rmse, of.estimated_mean - of.true_mean]);

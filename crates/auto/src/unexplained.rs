@@ -7,10 +7,11 @@ use rayon::prelude::*;
 use crate::Constants;
 use crate::dictionary::Dictionary;
 use crate::fitted::Inputs;
-use crate::kernel::{Solver, sweep};
-use crate::passes::{SPOTS_IN_A_REPORT, surplus};
+use crate::kernel::sweep;
+use crate::passes::surplus;
 use crate::rows::{Rows, normalize};
 use crate::sample::Sample;
+use crate::solver::{Pass, Solver};
 
 const FIRST_STEPS: usize = 6;
 const ROUNDS: usize = 12;
@@ -23,6 +24,8 @@ const ANCHOR: f32 = 1.0;
 /// The share of all counts that joins the surplus ones in the first guess at the unknown profile.
 const FIRST_FLOOR: f32 = 0.02;
 const NEAREST_MIXTURE_STEPS: usize = 40;
+/// No gene factor of the known types exceeds this many spreads, or it would hide a missing type's markers.
+const MOST_SPREADS: f64 = 2.5;
 const MOST_GENES: usize = 50;
 
 pub(crate) struct Unexplained {
@@ -31,35 +34,35 @@ pub(crate) struct Unexplained {
     pub(crate) genes: Table,
 }
 
-/// Fits one more type, whose profile is free, beside the `known` ones. Only the part of that profile which no
+/// Fits one more type, whose profile is free, beside the known ones. Only the part of that profile which no
 /// mixture of them can imitate counts as unexplained.
 ///
-/// `known` has a factor for each gene but none for each type, which would hide a missing type in its relatives.
+/// The known types get a factor for each gene but none for each type, which would hide a missing type in its relatives.
 /// `start` writes a spot's shares of the known types.
 pub(crate) fn find(
     inputs: &Inputs<'_>,
+    effort: usize,
     constants: &Constants,
     start: &(dyn Fn(usize, &mut [f32]) + Sync),
     run: &Run,
 ) -> Result<Unexplained> {
     let matched = inputs.matched;
     let (n_types, n_spots) = (matched.n_types(), matched.n_spots());
-    let whole = learn(inputs, constants, run)?;
-    let (excess, novelty) = novel_part(&whole);
+    let whole = learn(inputs, effort, constants, run)?;
+    let (excess, novelty) = novel_part(&whole)?;
     let counts_per_weighted = whole.counts_per_weighted();
-    let share_of = |(solver, shares): &mut (Solver, Vec<f32>), spot: usize| {
-        solver.entries.set_shares(matched.row(spot), &whole.gene_weights);
+    let prepare = |spot, solver: &mut Solver, shares: &mut [f32]| {
+        solver.load(matched.row(spot), &whole.gene_weights);
+        solver.steps = effort * LAST_STEPS;
         start(spot, &mut shares[..n_types]);
         shares[n_types] = FIRST_SHARE;
-        solver.climb(&whole.table, shares, None, LAST_STEPS);
-        let counts = shares.iter().zip(&counts_per_weighted).map(|(&share, counts)| f64::from(share) * counts);
-        if spot.is_multiple_of(SPOTS_IN_A_REPORT) {
-            run.report("unexplained share", spot, n_spots)?;
-        }
-        Ok(novelty * f64::from(shares[n_types]) * counts_per_weighted[n_types] / counts.sum::<f64>())
     };
-    let memory = || (Solver::new(n_types + 1), vec![0.0; whole.table.stride()]);
-    let shares = (0..n_spots).into_par_iter().map_init(memory, share_of).collect::<Result<Vec<f64>>>()?;
+    let share_of = |_: &Solver, shares: &[f32]| {
+        let counts = shares.iter().zip(&counts_per_weighted).map(|(&share, counts)| f64::from(share) * counts);
+        novelty * f64::from(shares[n_types]) * counts_per_weighted[n_types] / counts.sum::<f64>()
+    };
+    let pass = Pass { progress: Some((run, "unexplained share")), ..Pass::over(&whole.table) };
+    let shares = pass.run(&mut Rows::zeros(n_spots, n_types + 1), &prepare, &share_of)?;
     Ok(Unexplained {
         shares: DMatrix::from_vec(n_spots, 1, shares),
         genes: top_genes(&excess, matched.signatures().genes())?,
@@ -67,18 +70,18 @@ pub(crate) fn find(
 }
 
 /// The known types, with their gene factors refitted, and the unknown one after them.
-fn learn(inputs: &Inputs<'_>, constants: &Constants, run: &Run) -> Result<Dictionary> {
+fn learn(inputs: &Inputs<'_>, effort: usize, constants: &Constants, run: &Run) -> Result<Dictionary> {
     let (n_genes, n_types) = inputs.profiles.shape();
     // One profile needs less than the platform effect does, so the sample is sized as for three times the types.
     let sample = &inputs.sample(3 * n_types);
-    let largest = (constants.cap * inputs.bulk.spread).exp() as f32;
-    let ratios = Vec::from_iter(inputs.bulk.ratios.iter().map(|&ratio| (ratio as f32).min(largest).powf(1.0 - constants.ucap as f32)));
+    let largest = (MOST_SPREADS * inputs.bulk.spread).exp() as f32;
+    let ratios = Vec::from_iter(inputs.bulk.ratios.iter().map(|&ratio| (ratio as f32).min(largest)));
     let rates = Rows::build(n_genes, n_types, |gene, row| {
         row.iter_mut().zip(&inputs.profiles.row(gene)).for_each(|(to, &rate)| *to = rate as f32 * ratios[gene]);
     });
     let known = &Dictionary::of_rates(rates, &inputs.abundance_weights(constants));
     let mut shares = sample.start(&vec![1.0 / n_types as f32; n_types]);
-    let loads = sample.climb(known, &mut shares, FIRST_STEPS);
+    let loads = sample.climb(known, &mut shares, effort * FIRST_STEPS)?;
     let (first_profile, totals) = (surprises(sample, known, &loads), sample.gene_totals());
     let mut whole = Dictionary::of_rates(
         Rows::build(n_genes, n_types + 1, |gene, row| {
@@ -93,14 +96,15 @@ fn learn(inputs: &Inputs<'_>, constants: &Constants, run: &Run) -> Result<Dictio
     });
     for round in 0..ROUNDS {
         run.report("unexplained genes", round, ROUNDS)?;
-        let loads = sample.climb(&whole, &mut shares, STEPS_IN_A_ROUND);
+        let loads = sample.climb(&whole, &mut shares, effort * STEPS_IN_A_ROUND)?;
         let attributed = sample.attribute(&whole, &loads);
         let loads: Vec<f32> = loads.weighted_sum(|_| 1.0).iter().map(|&load| load as f32).collect();
         let mean_count = totals.iter().sum::<f32>() / n_genes as f32;
         let rates = Rows::build(n_genes, n_types + 1, |gene, row| {
             let (counts, rates) = (attributed.row(gene), known.table.row(gene));
             let expected: f32 = rates.iter().zip(&loads).map(|(rate, load)| rate * load).sum();
-            let factor = ((counts[..n_types].iter().sum::<f32>() + ANCHOR) / (expected + ANCHOR)).min(largest / ratios[gene]);
+            let factor =
+                ((counts[..n_types].iter().sum::<f32>() + ANCHOR) / (expected + ANCHOR)).min(largest / ratios[gene]);
             row.iter_mut().zip(rates).for_each(|(entry, rate)| *entry = factor * rate);
             row[n_types] = (counts[n_types] + ANCHOR * totals[gene] / mean_count) / (loads[n_types] + ANCHOR);
         });
@@ -125,20 +129,23 @@ fn surprises(sample: &Sample, known: &Dictionary, loads: &Rows) -> Vec<f32> {
 
 /// For each gene, the unknown type's share of RNA and that of the nearest mixture of known types; and the total by
 /// which the first exceeds the second.
-fn novel_part(whole: &Dictionary) -> (Vec<[f64; 2]>, f64) {
+fn novel_part(whole: &Dictionary) -> Result<(Vec<[f64; 2]>, f64)> {
     let (n_genes, n_types) = (whole.table.len(), whole.table.width() - 1);
-    let mut nearest = Solver::new(n_types);
-    nearest.entries.set_shares((0..n_genes).map(|gene| (gene, whole.table.row(gene)[n_types])), &whole.gene_weights);
     let known = Rows::build(n_genes, n_types, |gene, row| row.copy_from_slice(&whole.table.row(gene)[..n_types]));
-    let mut shares = vec![1.0 / n_types as f32; known.stride()];
-    nearest.climb(&known, &mut shares, None, NEAREST_MIXTURE_STEPS);
-    let (total, nearest_total) = (whole.counts_per_weighted()[n_types], nearest.means.iter().sum::<f32>());
-    let pair = |gene: usize| {
-        [f64::from(whole.table.row(gene)[n_types]) / total, f64::from(nearest.means[gene] / nearest_total)]
+    let unknown = (0..n_genes).map(|gene| (gene, whole.table.row(gene)[n_types]));
+    let prepare = |_, solver: &mut Solver, shares: &mut [f32]| {
+        solver.load(unknown.clone(), &whole.gene_weights);
+        solver.steps = NEAREST_MIXTURE_STEPS;
+        shares.fill(1.0 / n_types as f32);
     };
-    let pairs: Vec<[f64; 2]> = (0..n_genes).map(pair).collect();
+    let mut nearest =
+        Pass::over(&known).run(&mut Rows::zeros(1, n_types), &prepare, &|solver, _| solver.means.clone())?.concat();
+    let mut unknown = Vec::from_iter(unknown.map(|(_, rate)| rate));
+    normalize(&mut nearest);
+    normalize(&mut unknown);
+    let pairs: Vec<[f64; 2]> = unknown.into_iter().zip(nearest).map(|pair| [pair.0.into(), pair.1.into()]).collect();
     let novelty = pairs.iter().map(|[unknown, nearest]| (unknown - nearest).max(0.0)).sum::<f64>();
-    (pairs, novelty.min(1.0))
+    Ok((pairs, novelty.min(1.0)))
 }
 
 fn top_genes(pairs: &[[f64; 2]], genes: &Names) -> Result<Table> {
