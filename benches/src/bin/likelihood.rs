@@ -3,7 +3,7 @@
 //! Usage: `likelihood accuracy | coverage`.
 
 use cellmosaic::counts::NegativeBinomial;
-use cellmosaic::nalgebra::{DMatrix, dmatrix};
+use cellmosaic::nalgebra::{self, DMatrix, dmatrix};
 use cellmosaic::rand::RngExt;
 use cellmosaic::solvers::{LogNormal, Rctd, RnaSieve, SpatialDecon};
 use cellmosaic::{Counts, DynMethod, Error, Groups, Method, Names, Reference, Run, Spots, Stream, Table};

@@ -24,7 +24,7 @@
 //! each spot, in order. Libraries never print: what was dropped or doubted is in [`Fit::notes`].
 //!
 //! ```
-//! use cellmosaic::nalgebra::dmatrix;
+//! use cellmosaic::nalgebra::{self, dmatrix};
 //! use cellmosaic::prelude::*;
 //!
 //! let counts = Counts::from_dense(&dmatrix![30.0, 40.0; 0.0, 0.0], ["full", "empty"], ["CD3E", "MS4A1"])?;
