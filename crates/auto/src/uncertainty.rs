@@ -9,8 +9,8 @@ const NORMAL_95TH_CENTILE: f32 = 1.645;
 /// The excess share and the spread at which half of the error from misfit is there.
 const HALF_EXCESS: f64 = 0.1;
 const HALF_SPREAD: f64 = 0.2;
-/// Below about this many counts a spot, a mismatched reference need not show as excess scatter.
-const REVEALING_DEPTH: f64 = 1500.0;
+/// Below about this many counts a spot, a wrong model need not show as excess scatter.
+const REVEALING_DEPTH: f64 = 1000.0;
 /// The share of the errors from cells and counting that is left when the model is exact.
 const EXACT_ERROR: f64 = 0.05;
 /// A type that fills a spot still has this much room for error.
@@ -39,7 +39,7 @@ impl Errors<'_> {
         let (excess, spread) = (self.platform.excess(), self.platform.spread().powi(2));
         let depth = self.depths.iter().map(|&depth| f64::from(depth)).sum::<f64>() / n_spots as f64;
         let mismatch = spread / (spread + HALF_SPREAD.powi(2));
-        let hidden = mismatch.sqrt() / (1.0 + (depth / REVEALING_DEPTH).powi(2));
+        let hidden = (1.0 + (depth / REVEALING_DEPTH).powi(2)).recip();
         let inexact = (excess / (excess + HALF_EXCESS)).max(hidden);
         let doubt = EXACT_ERROR + (1.0 - EXACT_ERROR) * inexact;
         let per_cell = (constants.cell_error * doubt) as f32;
