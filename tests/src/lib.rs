@@ -4,3 +4,7 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/evaluation.md")]
 mod evaluation {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}

@@ -1,6 +1,6 @@
 //! A method's raw answer, and the one place where RNA and cells are converted.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use crate::table::row_shares;
 use crate::{Scale, Shares, Signatures};
@@ -29,7 +29,8 @@ pub(crate) struct Converted {
     pub(crate) proportions: DMatrix<f64>,
     pub(crate) shares_of: Shares,
     pub(crate) rna_shares: DMatrix<f64>,
-    pub(crate) abundance: Option<DMatrix<f64>>,
+    /// The cells in each spot, if the estimate counts them.
+    pub(crate) cells: Option<DVector<f64>>,
 }
 
 impl Estimate {
@@ -89,7 +90,7 @@ impl Estimate {
             Scale::CountsPerCell => (Shares::Cells, rna),
             Scale::Relative => (Shares::Rna, cells.clone()),
         };
-        let abundance = (self.unit == Unit::Cells && shares_of == Shares::Cells).then(|| cells.clone());
-        Converted { proportions: row_shares(cells), shares_of, rna_shares: row_shares(rna), abundance }
+        let totals = (self.unit == Unit::Cells && shares_of == Shares::Cells).then(|| cells.column_sum());
+        Converted { proportions: row_shares(cells), shares_of, rna_shares: row_shares(rna), cells: totals }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use crate::{Composition, Convergence, Counts, Error, Estimate, Fit, Intervals, Names, Note, Reference, Result};
@@ -217,11 +217,17 @@ impl Matched {
         if converted.shares_of == Shares::Rna {
             notes.push(Note::warning("the signatures are not in counts per cell, so proportions are shares of RNA"));
         }
+        let proportions = table(converted.proportions)?;
+        let abundance = converted.cells.map(|cells| {
+            let mut all = DVector::zeros(self.given.len());
+            self.spot_indices.iter().zip(&cells).for_each(|(&spot, &cells)| all[spot] = cells);
+            proportions.times_rows(all)
+        });
         let composition = Composition {
-            proportions: table(converted.proportions)?,
+            proportions,
             shares_of: converted.shares_of,
             rna_shares: table(converted.rna_shares)?,
-            abundance: converted.abundance.map(table).transpose()?,
+            abundance,
             intervals,
             status,
         };

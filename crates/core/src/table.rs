@@ -1,8 +1,8 @@
 //! A dense matrix with named rows and columns.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use crate::names::is_identity;
 use crate::{Error, Names, Result};
@@ -16,11 +16,28 @@ use crate::{Error, Names, Result};
 /// assert_eq!(cells.row_shares().get("spot", "B"), Some(0.25));
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Table {
-    values: Arc<DMatrix<f64>>,
+    values: Arc<Values>,
     rows: Names,
     columns: Names,
+}
+
+#[derive(Clone, Debug)]
+enum Values {
+    Stored(DMatrix<f64>),
+    /// Made when first read. By then a large slide's counts may be gone, so the two never share the memory.
+    Scaled {
+        shares: Table,
+        totals: DVector<f64>,
+        made: OnceLock<DMatrix<f64>>,
+    },
+}
+
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        self.rows == other.rows && self.columns == other.columns && self.values() == other.values()
+    }
 }
 
 impl Table {
@@ -32,17 +49,35 @@ impl Table {
         let (rows, columns) = (rows.into(), columns.into());
         Error::check_length("row names", values.nrows(), rows.len())?;
         Error::check_length("column names", values.ncols(), columns.len())?;
-        Ok(Self { values: Arc::new(values), rows, columns })
+        Ok(Self { values: stored(values), rows, columns })
     }
 
     /// The numbers.
     pub fn values(&self) -> &DMatrix<f64> {
-        &self.values
+        match &*self.values {
+            Values::Stored(values) => values,
+            Values::Scaled { shares, totals, made } => made.get_or_init(|| {
+                let mut values = shares.values().clone();
+                values.column_iter_mut().for_each(|mut column| column.component_mul_assign(totals));
+                values
+            }),
+        }
+    }
+
+    /// Each row times its entry of `totals`.
+    pub(crate) fn times_rows(&self, totals: DVector<f64>) -> Self {
+        Self {
+            values: Arc::new(Values::Scaled { shares: self.clone(), totals, made: OnceLock::new() }),
+            ..self.clone()
+        }
     }
 
     /// The numbers, copied only if the table has been cloned.
-    pub fn into_values(self) -> DMatrix<f64> {
-        Arc::unwrap_or_clone(self.values)
+    pub fn into_values(mut self) -> DMatrix<f64> {
+        match Arc::get_mut(&mut self.values) {
+            Some(Values::Stored(values)) => std::mem::take(values),
+            _ => self.values().clone(),
+        }
     }
 
     /// The names of the rows.
@@ -57,7 +92,7 @@ impl Table {
 
     /// One entry, by name.
     pub fn get(&self, row: &str, column: &str) -> Option<f64> {
-        Some(self.values[(self.rows.position(row)?, self.columns.position(column)?)])
+        Some(self.values()[(self.rows.position(row)?, self.columns.position(column)?)])
     }
 
     /// The rows at `indices`, in that order. Panics if one is out of range.
@@ -65,7 +100,7 @@ impl Table {
         if is_identity(indices, self.rows.len()) {
             return self.clone();
         }
-        let values = Arc::new(self.values.select_rows(indices));
+        let values = stored(self.values().select_rows(indices));
         Self { values, rows: self.rows.select(indices), columns: self.columns.clone() }
     }
 
@@ -74,18 +109,18 @@ impl Table {
         if is_identity(indices, self.columns.len()) {
             return self.clone();
         }
-        let values = Arc::new(self.values.select_columns(indices));
+        let values = stored(self.values().select_columns(indices));
         Self { values, rows: self.rows.clone(), columns: self.columns.select(indices) }
     }
 
     /// The table with rows and columns swapped.
     pub fn transpose(&self) -> Self {
-        Self { values: Arc::new(self.values.transpose()), rows: self.columns.clone(), columns: self.rows.clone() }
+        Self { values: stored(self.values().transpose()), rows: self.columns.clone(), columns: self.rows.clone() }
     }
 
     /// Each row scaled to sum to 1. A row of zeros stays so.
     pub fn row_shares(&self) -> Self {
-        Self { values: Arc::new(row_shares(self.values().clone())), ..self.clone() }
+        Self { values: stored(row_shares(self.values().clone())), ..self.clone() }
     }
 
     /// Checks that every entry is finite and not negative; `what` names an entry in the error.
@@ -102,10 +137,14 @@ impl Table {
         expected: &'static str,
         holds: impl Fn(f64) -> bool,
     ) -> Result<()> {
-        let Some(index) = self.values.iter().position(|&value| !holds(value)) else { return Ok(()) };
+        let Some(index) = self.values().iter().position(|&value| !holds(value)) else { return Ok(()) };
         let (row, column) = (&self.rows[index % self.rows.len()], &self.columns[index / self.rows.len()]);
-        Err(Error::Value { what, row: row.clone(), column: column.clone(), value: self.values[index], expected })
+        Err(Error::Value { what, row: row.clone(), column: column.clone(), value: self.values()[index], expected })
     }
+}
+
+fn stored(values: DMatrix<f64>) -> Arc<Values> {
+    Arc::new(Values::Stored(values))
 }
 
 /// Scales each row to sum to 1, in place and a column at a time.
