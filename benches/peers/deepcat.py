@@ -7,6 +7,7 @@ import os
 import statistics
 import sys
 import timeit
+from functools import partial
 from pathlib import Path
 
 from memelite import tomtom
@@ -25,8 +26,8 @@ def main() -> None:
         ("default, which merges similar columns", {}),
     ):
         timer = timeit.Timer(
-            lambda options=options: tomtom(queries, targets, n_jobs=threads, **options)
-        )  # type: ignore[misc]
+            partial(tomtom, queries, targets, n_jobs=threads, **options)
+        )
         timer.timeit(1)  # compiles
         print(
             f"{name}: {statistics.median(timer.repeat(9, 1)):.4f} s for {len(queries)} x {len(targets)} motifs"

@@ -28,7 +28,8 @@ fn proportions(model: &Model) -> Table {
 }
 
 fn assert_parameters(settings: &Card, basis: &Table, start: &str, expected: &str) {
-    for (row, correlation) in table(expected).values().row_iter().zip(GRID) {
+    for (fields, correlation) in records(expected).iter().zip(GRID) {
+        let row: Vec<f64> = fields[1..].iter().map(|field| field.parse().unwrap()).collect();
         let model = fit_from(&Card { correlations: vec![correlation], ..settings.clone() }, basis, start);
         assert!((model.objective - row[0]).abs() < 1e-5, "{correlation}: {} {}", model.objective, row[0]);
         let found = [model.noise_variance].into_iter().chain(model.spreads.iter().chain(&model.means).copied());
