@@ -44,7 +44,7 @@ constants! {
     /// The exponent of a gene's signal share in its weight.
     signal_power = 1.0,
     /// The spread *s* from which the bulk's gene factors start to be believed.
-    least_spread = 0.3,
+    least_spread = 0.15,
     /// The counts that hold a gene-by-type factor at 1, as a share of the gene's own.
     type_anchor = 0.1,
     /// The further counts that hold it at 1, as a share of the mean gene's.
