@@ -18,7 +18,9 @@ fn commands(page: &str) -> Vec<String> {
 fn every_command_succeeds() {
     let desk = Desk::new();
     desk.succeed("demo");
-    for page in ["README.md", "docs/command-line.md", "docs/evaluation.md", "crates/cli/README.md"] {
+    for page in
+        ["README.md", "docs/cell2location.md", "docs/command-line.md", "docs/evaluation.md", "crates/cli/README.md"]
+    {
         let commands = commands(page);
         assert!(!commands.is_empty(), "{page}");
         commands.iter().for_each(|arguments| _ = desk.succeed(arguments));
