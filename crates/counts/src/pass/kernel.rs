@@ -21,7 +21,7 @@ const ZEROS: Row = Row([0.0; TILE]);
 #[inline(always)]
 fn multiply<S: Simd, const ADD: bool>(simd: S, packed: &[[f32; PANEL]], rows: &[Row], sums: &mut [Row]) {
     let zero = Lanes::splat(simd, 0.0);
-    let vectors = if S::REGISTER_COUNT > 16 { MOST_VECTORS } else { 2 };
+    let vectors = if S::REGISTER_COUNT > 16 || S::F32_LANES == 16 { MOST_VECTORS } else { 2 };
     for (panel, sums) in packed.chunks_exact(rows.len()).zip(sums.as_chunks_mut::<PANEL>().0) {
         for group in 0..TILE / (vectors * S::F32_LANES) {
             let first = group * vectors * S::F32_LANES;
