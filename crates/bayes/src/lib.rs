@@ -12,7 +12,6 @@
 //!
 //! Plain mean signatures need none of these: a [`Reference`](cellmosaic_core::Reference) holds them already.
 
-mod adam;
 mod cell2location;
 mod colocation;
 mod filter;

@@ -4,7 +4,7 @@ use cellmosaic_core::{Convergence, Error, Result, Run, setting};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use crate::adam::Adam;
+use cellmosaic_numeric::simd::Adam;
 
 /// Steps between two looks at the answer.
 const WINDOW: usize = 100;

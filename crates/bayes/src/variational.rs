@@ -23,7 +23,7 @@ pub(crate) use self::guide::{Draw, Guide, tasks, tasks_mut};
 pub(crate) use self::hierarchy::{Hierarchy, Product, Site, Spread};
 pub use self::posterior::{Posterior, Variable};
 
-pub(crate) use self::slices::{add, multiply, row_shares};
+pub(crate) use self::slices::{add, multiply};
 
 /// `f32` or `f64`.
 pub(crate) trait Float: Precision + cellmosaic_numeric::Real {}

@@ -50,6 +50,12 @@ pub enum Error {
     /// The numbers of a fit stopped being finite.
     #[error("{method} diverged at step {step}; check the inputs for extreme values, or lower its rate if it has one")]
     Diverged { method: &'static str, step: usize },
+    /// A saved model is damaged, or is not of the kind and version wanted.
+    #[error("{cause}; {remedy}")]
+    SavedModel { cause: String, remedy: &'static str },
+    /// The device that was asked for cannot be used.
+    #[error("{cause}; {remedy}, or use the CPU")]
+    Device { cause: &'static str, remedy: &'static str },
     /// The run was stopped through its [`Canceller`](crate::Canceller).
     #[error("the run was cancelled")]
     Cancelled,

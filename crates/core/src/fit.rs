@@ -1,5 +1,7 @@
 //! The result of any method.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Composition, Groups, Names, Note, Table};
@@ -83,7 +85,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Names a table, a number or [`OutputData::Labels`].
+    /// Names a table, a number or any other [`OutputData`].
     pub fn new(name: &'static str, description: &'static str, data: impl Into<OutputData>) -> Self {
         Self { name, description, data: data.into() }
     }
@@ -98,6 +100,8 @@ pub enum OutputData {
     Labels(Names, Groups),
     /// One number.
     Number(f64),
+    /// A trained model that can serve another slide, as the bytes of a safetensors file.
+    Model(Arc<[u8]>),
 }
 
 impl From<&Table> for OutputData {

@@ -86,5 +86,5 @@ pub use run::{Canceller, Progress, Run, Stream};
 pub use signatures::{Scale, Signatures};
 pub use sources::{LabelledSpots, Sources};
 pub use spots::{CellsPerSpot, Controls, LocatedSpots, Spots};
-pub use table::Table;
+pub use table::{Table, row_shares};
 pub use {nalgebra, rand, sprs};

@@ -1,6 +1,6 @@
 //! Labelled single cells.
 
-use crate::{Counts, Error, Groups, Names, Note, Result, Scale, Signatures};
+use crate::{Counts, Error, Groups, Note, Result, Signatures};
 
 /// Single cells with a type each, and their mean [`Signatures`]. Cheap to clone.
 ///
@@ -31,15 +31,7 @@ impl Reference {
         if labels.is_empty() {
             return Err(Error::Empty { what: "labelled cells" });
         }
-        let sizes = labels.sizes();
-        let mut means = counts.group_totals(&labels);
-        means.column_iter_mut().zip(&sizes).for_each(|(mut column, &size)| column /= size as f64);
-        let lone: Names =
-            labels.names().iter().zip(&sizes).filter(|(_, size)| **size == 1).map(|(name, _)| name).collect();
-        let signatures = Signatures::new(means, counts.genes(), labels.names())?
-            .with_scale(Scale::CountsPerCell)
-            .with_cells_per_type(sizes)?
-            .with_notes(Note::warning("types with only one reference cell, whose signatures are noisy").about(&lone));
+        let signatures = Signatures::from_totals(counts.group_totals(&labels), counts.genes(), &labels)?;
         Ok(Self { batches: Groups::single("batch", labels.len()), covariates: Vec::new(), counts, labels, signatures })
     }
 

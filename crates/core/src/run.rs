@@ -64,6 +64,12 @@ impl Run {
         Self { listener: Some(Arc::new(listener)), ..self }
     }
 
+    /// This run with another seed. Progress and cancelling stay shared.
+    #[must_use]
+    pub fn with_seed(&self, seed: u64) -> Self {
+        Self { seed, ..self.clone() }
+    }
+
     /// The seed.
     pub fn seed(&self) -> u64 {
         self.seed

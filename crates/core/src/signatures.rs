@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use crate::names::pick;
-use crate::{Counts, Error, Names, Note, Result, Table};
+use crate::{Counts, Error, Groups, Names, Note, Result, Table};
 
 /// What the size of a signature means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +35,21 @@ impl Signatures {
     /// If there is no gene or type, a value is negative or not finite, or the names repeat or do not fit the shape.
     pub fn new(values: DMatrix<f64>, genes: impl Into<Names>, types: impl Into<Names>) -> Result<Self> {
         Self::from_table(Table::new(values, genes, types)?)
+    }
+
+    /// The mean of each type, from the genes × types sums of the counts of cells with these `labels`.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn from_totals(mut totals: DMatrix<f64>, genes: impl Into<Names>, labels: &Groups) -> Result<Self> {
+        let sizes = labels.sizes();
+        totals.column_iter_mut().zip(&sizes).for_each(|(mut column, &size)| column /= size as f64);
+        let lone = labels.names().iter().zip(&sizes).filter(|(_, size)| **size == 1).map(|(name, _)| name).collect();
+        let note = Note::warning("types with only one reference cell, whose signatures are noisy").about(&lone);
+        Self::new(totals, genes, labels.names())?
+            .with_scale(Scale::CountsPerCell)
+            .with_notes(note)
+            .with_cells_per_type(sizes)
     }
 
     /// As [`new`](Self::new), from a genes × types table.

@@ -147,8 +147,8 @@ fn stored(values: DMatrix<f64>) -> Arc<Values> {
     Arc::new(Values::Stored(values))
 }
 
-/// Scales each row to sum to 1, in place and a column at a time.
-pub(crate) fn row_shares(mut values: DMatrix<f64>) -> DMatrix<f64> {
+/// Scales each row of a bare matrix to sum to 1, as [`Table::row_shares`] does. A row of zeros stays so.
+pub fn row_shares(mut values: DMatrix<f64>) -> DMatrix<f64> {
     let totals = values.column_sum().map(|total| if total > 0.0 { total } else { 1.0 });
     values.column_iter_mut().for_each(|mut column| column.component_div_assign(&totals));
     values

@@ -43,7 +43,7 @@ use cellmosaic_numeric::simd::dispatch;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-pub use self::family::{Family, digamma_rise};
+pub use self::family::{Family, digamma_rise, ln_gamma_rise};
 use self::kernel::{TileGradient, TileLikelihood, TileSlopes};
 use self::layout::Layout;
 pub use self::point::Point;

@@ -2,6 +2,7 @@
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Run, Table};
+use cellmosaic_numeric::simd::Real;
 use cellmosaic_numeric::stats;
 use rand::RngExt;
 use rayon::prelude::*;
@@ -15,14 +16,9 @@ pub(crate) fn sigmoid(logit: f64) -> f64 {
     1.0 / (1.0 + (-logit).exp())
 }
 
-/// ln(1 + eˣ), without overflow.
-pub(crate) fn softplus(value: f64) -> f64 {
-    value.max(0.0) + (-value.abs()).exp().ln_1p()
-}
-
 /// The mean binary cross-entropy.
 pub(crate) fn cross_entropy(logits: &DMatrix<f64>, labels: &DMatrix<f64>) -> f64 {
-    logits.zip_fold(labels, 0.0, |sum, logit, label| sum + softplus(logit) - logit * label) / labels.len() as f64
+    logits.zip_fold(labels, 0.0, |sum, logit, label| sum + logit.softplus() - logit * label) / labels.len() as f64
 }
 
 /// A score, and the range that holds 95% of its values over 300 resamples of the sequences.

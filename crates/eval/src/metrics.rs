@@ -2,7 +2,7 @@
 
 use cellmosaic_core::{Error, Names, Note, Result, Table};
 use cellmosaic_numeric::average_precision;
-use cellmosaic_numeric::stats::pearson;
+use cellmosaic_numeric::stats::{js_divergence, pearson};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -227,18 +227,17 @@ impl Comparison {
 }
 
 /// The columns of [`Comparison::by_spot`], from a spot's `(true, estimated)` shares.
-fn distances(shares: impl Iterator<Item = (f64, f64)>) -> [f64; 4] {
-    let term = |share: f64, sum: f64| if share > 1e-300 { share * (2.0 * share / sum).ln() } else { 0.0 };
-    let (mut divergence, mut cross_entropy, mut difference, mut total) = (0.0, 0.0, 0.0, 0.0);
+fn distances(shares: impl Iterator<Item = (f64, f64)> + Clone) -> [f64; 4] {
+    let divergence = js_divergence(shares.clone());
+    let (mut cross_entropy, mut difference, mut total) = (0.0, 0.0, 0.0);
     for (truth, estimate) in shares {
-        divergence += (term(truth, truth + estimate) + term(estimate, truth + estimate)) / 2.0;
         if truth > 0.0 {
             cross_entropy -= truth * estimate.max(SMALLEST_SHARE).ln();
         }
         difference += (truth - estimate).abs();
         total += truth + estimate;
     }
-    let divergence = f64::max(divergence, 0.0);
+
     [divergence.sqrt(), divergence, cross_entropy, if total > 0.0 { difference / total } else { 0.0 }]
 }
 

@@ -6,11 +6,11 @@ use cellmosaic_core::Stream;
 use cellmosaic_graph::Graph;
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{Activation, Dense, Values, burn, dropout_mask, host_op, uniform};
+use cellmosaic_train::{Activation, Dense, Values, burn, dropout_mask, host_op, is_on_cpu, uniform};
 
-use crate::Topology;
 use crate::attention::Attention;
 use crate::rows::before;
+use crate::{Topology, plain};
 
 /// Multi-head graph attention (Brody, Alon and Yahav 2022). For each head, and j over node i and its neighbours,
 ///
@@ -71,6 +71,11 @@ impl GatV2 {
         let mask = stream.filter(|_| self.dropout != 0.0);
         let mask = mask.map(|stream| dropout_mask(topology.incoming.n_edges() * heads, self.dropout, stream));
 
+        if !is_on_cpu(&sources) {
+            let (sums, weights) = plain::attend(&topology.incoming, sources, targets, self.attention.val(), mask);
+            let weights = AttentionWeights { graph: topology.incoming.clone(), heads, weights: Arc::new(weights) };
+            return (activation.of(sums + self.bias.val().unsqueeze()), weights);
+        }
         let mut weights = Arc::default();
         let inputs = [sources.into(), targets.into(), self.attention.val().into(), self.bias.val().into()];
         let output = host_op(inputs, [topology.n_nodes(), heads * width], |[sources, targets, vectors, bias]| {

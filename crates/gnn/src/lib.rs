@@ -2,7 +2,7 @@
 //!
 //! Prepare a [`Graph`](cellmosaic_graph::Graph) once as a [`Topology`], and pass it to a layer or to a [`Stack`] of
 //! them. Features are nodes × width. Messages are gathered, weighted and summed in one pass on all threads, so
-//! nothing of size edges × width is ever stored. Outputs and gradients are those of torch-geometric.
+//! nothing of size edges × width is stored, except on a GPU. Outputs and gradients are those of torch-geometric.
 //!
 //! ```
 //! use cellmosaic_core::Run;
@@ -26,6 +26,7 @@
 mod attention;
 mod convolution;
 mod gat;
+mod plain;
 mod rows;
 mod stack;
 mod topology;

@@ -7,7 +7,7 @@ use cellmosaic_train::{Activation, RowTiles, sum_in_order};
 use rayon::prelude::*;
 
 /// The slope of LeakyReLU below zero.
-const LEAK: f32 = 0.2;
+pub(crate) const LEAK: f32 = 0.2;
 
 /// Partial sums kept apart: two AVX2 vectors or one of AVX-512.
 const LANES: usize = 16;

@@ -39,8 +39,14 @@
 //! # Ok::<(), cellmosaic_core::Error>(())
 //! ```
 
-mod methods;
-mod network;
+// mod from_cells;
 
-pub use methods::{GatC2l, GnnC2lExtras, MlpC2l, SgcC2l};
-pub use network::GammaNetwork;
+mod gnn_c2l;
+
+// mod supervised;
+
+// pub use from_cells::
+
+pub use gnn_c2l::{GammaNetwork, GatC2l, GnnC2lExtras, MlpC2l, SgcC2l, Start};
+
+// pub use supervised::

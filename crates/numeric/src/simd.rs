@@ -28,8 +28,10 @@
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
+mod adam;
 mod real;
 
+pub use adam::Adam;
 pub use pulp::{Simd, WithSimd};
 pub use real::{Formula, Precision, Real};
 

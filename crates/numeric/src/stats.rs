@@ -30,6 +30,20 @@ pub fn pearson(first: &[f64], second: &[f64]) -> f64 {
     if norm == 0.0 { 0.0 } else { (cross / norm).clamp(-1.0, 1.0) }
 }
 
+/// The Jensen-Shannon divergence of two compositions, given as pairs of shares, in natural logarithms: 0 to ln 2.
+///
+/// Its square root is the Jensen-Shannon distance.
+///
+/// ```
+/// let apart = cellmosaic_numeric::stats::js_divergence([(1.0, 0.0), (0.0, 1.0)]);
+/// assert_eq!(apart, std::f64::consts::LN_2);
+/// ```
+pub fn js_divergence(shares: impl IntoIterator<Item = (f64, f64)>) -> f64 {
+    let term = |own: f64, other: f64| if own > 1e-300 { own * (2.0 * own / (own + other)).ln() } else { 0.0 };
+    let terms = shares.into_iter().map(|(first, second)| (term(first, second) + term(second, first)) / 2.0);
+    terms.fold(0.0, |sum, term| sum + term).max(0.0)
+}
+
 /// The quantile at `probability`, interpolated as R and NumPy do by default. It reorders `values`; NaN if empty.
 ///
 /// ```

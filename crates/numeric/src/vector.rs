@@ -14,7 +14,7 @@ use crate::simd::{Simd, WithSimd, dispatch};
 /// ```
 #[inline(always)]
 pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
-    pulp::Arch::new().dispatch(work)
+    dispatch(work)
 }
 
 /// How many `f64` fill one vector of the instruction set that [`dispatch`] picks.

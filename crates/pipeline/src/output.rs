@@ -70,6 +70,7 @@ impl Files<'_> {
             (Some(file), OutputData::Labels(rows, labels)) => {
                 self.add(&file, |path| write_labels(path, "name", rows, &[(output.name, labels)]))
             }
+            (Some(file), OutputData::Model(bytes)) => Ok(self.folder.write_bytes(&file, bytes)?),
             _ => Ok(()),
         }
     }

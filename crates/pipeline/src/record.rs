@@ -57,7 +57,7 @@ pub struct RunRecord {
 pub struct ExtraRecord {
     /// What it holds.
     pub description: String,
-    /// Its file within the result folder, if it is a table.
+    /// Its file within the result folder, unless it is one number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// Its value, if it is one number.
@@ -69,7 +69,8 @@ impl ExtraRecord {
     /// A number stands in the record, and anything else in a file whose name starts with `prefix`.
     pub(crate) fn of(prefix: &str, output: &Output) -> Self {
         let value = if let OutputData::Number(number) = output.data { Some(number) } else { None };
-        let file = value.is_none().then(|| format!("{prefix}{}.csv", output.name));
+        let ending = if matches!(output.data, OutputData::Model(_)) { "safetensors" } else { "csv" };
+        let file = value.is_none().then(|| format!("{prefix}{}.{ending}", output.name));
         Self { description: output.description.to_owned(), file, value: value.filter(|value| value.is_finite()) }
     }
 }

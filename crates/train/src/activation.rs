@@ -1,5 +1,6 @@
 //! Activations, as the last stage of a fused operation.
 
+use burn::tensor::{Tensor, activation};
 use cellmosaic_numeric::simd::{Formula, Precision, Real};
 use cellmosaic_numeric::vectorized;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,16 @@ impl Activation {
         );
         if self != Self::Identity {
             f32::map(Function(self), [], [rows]);
+        }
+    }
+
+    /// The function in plain tensor operations, for a GPU.
+    pub fn of<const D: usize>(self, input: Tensor<D>) -> Tensor<D> {
+        match self {
+            Self::Identity => input,
+            Self::Relu => activation::relu(input),
+            Self::Elu => activation::elu(input, 1.0),
+            Self::Softplus => -activation::log_sigmoid(-input),
         }
     }
 

@@ -45,7 +45,8 @@ struct Header {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::Other(format!("the file is damaged or is not a saved model ({cause}); copy it again, or train anew").into())
+    let cause = format!("the file is damaged or is not a saved model ({cause})");
+    Error::SavedModel { cause, remedy: "copy it again, or train anew" }
 }
 
 impl Archive {
@@ -124,7 +125,7 @@ impl Archive {
         if (header.kind.as_str(), header.version) != (kind, version) {
             let found = format!("the file holds a {:?} of version {}", header.kind, header.version);
             let remedy = "give the right file, or use the release of cellmosaic that wrote it";
-            return Err(Error::Other(format!("{found}, not a {kind:?} of version {version}; {remedy}").into()));
+            return Err(Error::SavedModel { cause: format!("{found}, not a {kind:?} of version {version}"), remedy });
         }
         let entry = |(name, view): (&str, TensorView<'_>)| {
             (name.into(), Entry { kind: view.dtype(), shape: view.shape().into(), bytes: view.data().into() })

@@ -10,9 +10,9 @@ use cellmosaic_numeric::{View, ViewMut, multiply};
 use rayon::prelude::*;
 
 use crate::activation::{add, column_sums};
-use crate::{Activation, Values, host_op, uniform};
+use crate::{Activation, Values, host_op, is_on_cpu, uniform};
 
-/// activation(x W + b), in one pass over tiles of rows and on all threads.
+/// activation(x W + b), in one pass over tiles of rows and on all threads; on a GPU, in its own operations.
 #[derive(Module, Debug)]
 pub struct Dense {
     /// W, inputs × outputs.
@@ -50,6 +50,9 @@ pub fn linear(input: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
 fn affine(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, activation: Activation) -> Tensor<2> {
     let ([rows, given], [inputs, outputs]) = (input.dims(), weight.dims());
     assert_eq!([given, bias.dims()[0]], [inputs, outputs], "the widths of a dense layer's input and bias");
+    if !is_on_cpu(&weight) {
+        return activation.of(input.matmul(weight) + bias.unsqueeze());
+    }
     let tiles = RowTiles::new(rows);
     host_op([input.into(), weight.into(), bias.into()], [rows, outputs], |[input, weight, bias]| {
         let mut output = vec![0.0; rows * outputs];

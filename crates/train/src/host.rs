@@ -17,6 +17,11 @@ pub fn cpu() -> Device {
     Device::flex().autodiff()
 }
 
+/// Whether `tensor` is on the processor, where fused operations need no copy, and not on a GPU.
+pub fn is_on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
+    tensor.device().without_autodiff() == Device::flex()
+}
+
 /// A matrix as a tensor with the same rows and columns.
 pub fn to_tensor(matrix: &DMatrix<f32>, device: &Device) -> Tensor<2> {
     Tensor::from_data(TensorData::new(matrix.transpose().data.into(), [matrix.nrows(), matrix.ncols()]), device)

@@ -27,13 +27,14 @@ mod dense;
 mod host;
 mod processor;
 mod random;
+pub mod testing;
 mod training;
 
 pub use activation::Activation;
 pub use archive::Archive;
 pub use burn;
 pub use dense::{Dense, RowTiles, linear, sum_in_order};
-pub use host::{Input, Values, cpu, host_op, to_matrix, to_tensor};
+pub use host::{Input, Values, cpu, host_op, is_on_cpu, to_matrix, to_tensor};
 pub use processor::Processor;
 pub use random::{dropout, dropout_mask, uniform};
 pub use training::{Epoch, Optimizer, RateSchedule, Trained, Training};

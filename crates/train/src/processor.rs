@@ -23,23 +23,26 @@ impl Processor {
     pub fn device(self) -> Result<Device> {
         match self {
             Self::Cpu => Ok(crate::cpu()),
-            Self::Gpu => gpu().map_err(|message| Error::Other(message.into())),
+            Self::Gpu => gpu(),
         }
     }
 }
 
 #[cfg(feature = "gpu")]
-fn gpu() -> Result<Device, &'static str> {
+fn gpu() -> Result<Device> {
     // burn looks for an adapter when a device is first used, and panics if there is none.
     let tried = std::panic::catch_unwind(|| {
         let device = Device::wgpu(Default::default());
         burn::Tensor::<1>::ones([2], &device).sum().into_scalar::<f32>();
         device.autodiff()
     });
-    tried.map_err(|_| "no GPU could be started; install a Vulkan, Metal or DirectX 12 driver, or use the CPU")
+    tried.map_err(|_| Error::Device {
+        cause: "no GPU could be started",
+        remedy: "install a Vulkan, Metal or DirectX 12 driver",
+    })
 }
 
 #[cfg(not(feature = "gpu"))]
-fn gpu() -> Result<Device, &'static str> {
-    Err("this build has no GPU support; build it with the feature `gpu`, or use the CPU")
+fn gpu() -> Result<Device> {
+    Err(Error::Device { cause: "this build has no GPU support", remedy: "build it with the feature `gpu`" })
 }

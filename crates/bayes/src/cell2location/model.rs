@@ -196,6 +196,6 @@ impl Model for Fitting<'_, '_> {
     }
 
     fn answer(&self, guide: &Guide<f32>) -> DMatrix<f64> {
-        crate::variational::row_shares(guide.means(self.model.abundance()))
+        cellmosaic_core::row_shares(guide.means(self.model.abundance()))
     }
 }

@@ -7,9 +7,9 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::cells::Profiles;
-use crate::adam::Adam;
 use crate::schedule::Climb;
-use crate::variational::{row_shares, tasks, tasks_mut};
+use crate::variational::{tasks, tasks_mut};
+use cellmosaic_numeric::simd::Adam;
 
 /// The share of a spot's counts that the noise term holds at the start.
 const STARTING_NOISE: f64 = 0.01;
@@ -72,7 +72,7 @@ impl Climb for Mixtures {
     }
 
     fn answer(&mut self) -> DMatrix<f64> {
-        row_shares(self.point.weights.clone().cast())
+        cellmosaic_core::row_shares(self.point.weights.clone().cast())
     }
 
     fn loss(&mut self) -> f64 {

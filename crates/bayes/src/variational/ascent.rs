@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::guide::{tasks, tasks_mut};
 use super::{Float, Guide};
-use crate::adam::Adam;
+use cellmosaic_numeric::simd::Adam;
 
 /// A variable whose posterior is narrower than this takes steps that are smaller in proportion. Larger ones would
 /// shake it far outside its posterior, and the model would mistake that for scatter in the counts.

@@ -7,8 +7,8 @@ use rand_distr::{Distribution, StandardNormal};
 
 use super::ascent::Ascent;
 use super::{Draw, ENTRIES_PER_TASK, Gradient, Guide, Hierarchy};
-use crate::adam::Adam;
 use crate::schedule::{Climb, Schedule};
+use cellmosaic_numeric::simd::Adam;
 
 /// A log joint density that a guide can be fitted to.
 pub(crate) trait Model {

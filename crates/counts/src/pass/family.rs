@@ -120,14 +120,22 @@ pub fn digamma_rise<R: Real>(count: R, size: R) -> R {
     steps + (count / shifted).ln_1p() + excess_rise_at_large_size(count, shifted)
 }
 
-/// lnΓ(x + r) − lnΓ(r): two steps of the recurrence and then Stirling's series.
+/// lnΓ(count + size) − lnΓ(size): two steps of the recurrence and then Stirling's series.
 #[inline(always)]
-fn ln_gamma_rise<S: Simd>(count: Lanes<S>, size: Lanes<S>) -> Lanes<S> {
-    let (from, to) = (size + 2.0, size + count + 2.0);
-    let (from_inverse, to_inverse) = (from.recip(), to.recip());
-    let series = [1.0 / 1260.0, -1.0 / 360.0, 1.0 / 12.0];
-    let correction = to_inverse * (to_inverse * to_inverse).polynomial(series)
-        - from_inverse * (from_inverse * from_inverse).polynomial(series);
-    let steps = (count / size).ln_1p() + (count / (size + 1.0)).ln_1p();
-    (from - 0.5) * (count * from_inverse).ln_1p() + count * (to.ln() - 1.0) + correction - steps
+pub fn ln_gamma_rise<R: Real>(count: R, size: R) -> R {
+    let (one, two) = (size.like(1.0), size.like(2.0));
+    let (from, to) = (size + two, size + count + two);
+    let (from_inverse, to_inverse) = (one / from, one / to);
+    let correction = stirling_series(to_inverse) - stirling_series(from_inverse);
+    let steps = (count / size).ln_1p() + (count / (size + one)).ln_1p();
+    (from - size.like(0.5)) * (count * from_inverse).ln_1p() + count * (to.ln() - one) + correction - steps
+}
+
+#[inline(always)]
+fn stirling_series<R: Real>(inverse: R) -> R {
+    let square = inverse * inverse;
+    inverse
+        * square
+            .times_plus(square.like(1.0 / 1260.0), square.like(-1.0 / 360.0))
+            .times_plus(square, square.like(1.0 / 12.0))
 }

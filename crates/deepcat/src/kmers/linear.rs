@@ -188,7 +188,7 @@ impl Targets {
 
     fn loss(&self, scores: &DMatrix<f32>) -> f64 {
         let loss = |(&target, &score): (&f32, &f32)| match (self.loss, f64::from(target.signum() * score)) {
-            (Loss::Logistic, margin) => crate::scores::softplus(-margin),
+            (Loss::Logistic, margin) => cellmosaic_numeric::simd::Real::softplus(-margin),
             (Loss::SquaredHinge, margin) => f64::from(target.abs()) * (1.0 - margin).max(0.0).powi(2),
         };
         self.signed.iter().zip(scores).map(loss).sum()

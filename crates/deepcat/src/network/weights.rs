@@ -4,7 +4,7 @@ use cellmosaic_core::Stream;
 use cellmosaic_train::Values;
 use cellmosaic_train::burn::module::{Module, Param, ParamId};
 use cellmosaic_train::burn::tensor::{Device, Tensor, TensorData};
-use cellmosaic_train::{Archive, burn, cpu};
+use cellmosaic_train::{Archive, burn};
 use rand::RngExt;
 
 use crate::Result;
@@ -114,6 +114,6 @@ impl Weights {
     }
 
     pub(super) fn on_processor(&self) -> bool {
-        self.get(0).without_autodiff().device() == cpu().inner()
+        cellmosaic_train::is_on_cpu(&self.get(0))
     }
 }

@@ -1,6 +1,7 @@
 //! How composition drifts with distance.
 
 use cellmosaic_core::{Groups, Positions, Result, Run, Table, setting};
+use cellmosaic_numeric::stats::js_divergence;
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -97,9 +98,10 @@ impl DistanceProfile {
             run.report("comparing spots", 0, 1)?;
             let partners = self.partners(&points, anchor, &members[slides.codes()[anchor]], width, run);
             let moments = |(count, sample): (usize, Vec<usize>)| {
-                let distances = sample
-                    .iter()
-                    .map(|&other| jensen_shannon(shares.column(anchor).as_slice(), shares.column(other).as_slice()));
+                let distances = sample.iter().map(|&other| {
+                    js_divergence(shares.column(anchor).iter().copied().zip(shares.column(other).iter().copied()))
+                        .sqrt()
+                });
                 let weight = count as f64 / sample.len().max(1) as f64;
                 distances.fold([count as f64, 0.0, 0.0], |[count, sum, squares], distance| {
                     [count, sum + weight * distance, squares + weight * distance * distance]
@@ -142,10 +144,4 @@ impl DistanceProfile {
         }
         bins
     }
-}
-
-fn jensen_shannon(first: &[f64], second: &[f64]) -> f64 {
-    let term = |own: f64, other: f64| if own > 0.0 { own * (2.0 * own / (own + other)).ln() } else { 0.0 };
-    let sum: f64 = first.iter().zip(second).map(|(&first, &second)| term(first, second) + term(second, first)).sum();
-    (sum / 2.0).max(0.0).sqrt()
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Groups, Names, Note, Reference, Scale, Signatures};
+use cellmosaic_core::{Groups, Names, Note, Reference, Signatures};
 
 use super::gene_counts;
 use super::keep::kept_rows;
@@ -88,7 +88,7 @@ impl Dataset {
         let counts = gene_counts(&path, lanes, names, genes.clone(), &places)?;
         let mut reference = Reference::new(counts, labels.select(&held)).in_file(&path)?;
         if let Some(totals) = totals {
-            let signatures = mean_signatures(totals, &genes, &labels).in_file(&path)?;
+            let signatures = Signatures::from_totals(totals, &genes, &labels).in_file(&path)?;
             reference = reference.with_signatures(&signatures).in_file(&path)?;
             let (all, held) = (cells.len(), held.len());
             let message = format!("signatures are the means of all {all} cells; methods that need cells get {held}");
@@ -150,15 +150,4 @@ fn sample_of(labels: &Groups, most: usize) -> Vec<usize> {
     let mut sample: Vec<usize> = labels.members().into_iter().flat_map(thinned).collect();
     sample.sort_unstable();
     sample
-}
-
-fn mean_signatures(mut totals: DMatrix<f64>, genes: &Names, labels: &Groups) -> cellmosaic_core::Result<Signatures> {
-    let sizes = labels.sizes();
-    totals.column_iter_mut().zip(&sizes).for_each(|(mut column, &size)| column /= size as f64);
-    let lone: Names = labels.names().iter().zip(&sizes).filter(|(_, size)| **size == 1).map(|(name, _)| name).collect();
-    let note = Note::warning("types with only one reference cell, whose signatures are noisy").about(&lone);
-    Signatures::new(totals, genes, labels.names())?
-        .with_scale(Scale::CountsPerCell)
-        .with_notes(note)
-        .with_cells_per_type(sizes)
 }

@@ -135,7 +135,15 @@ impl OutputFolder {
     /// # Errors
     /// As for [`write`](Self::write).
     pub fn write_text(&mut self, name: &str, text: &str) -> Result<()> {
-        self.write(name, |path| fs::write(path, text).map_err(|cause| Error::write(path, cause)))
+        self.write_bytes(name, text.as_bytes())
+    }
+
+    /// Stages the file `name` with these bytes.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
+    pub fn write_bytes(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.write(name, |path| fs::write(path, bytes).map_err(|cause| Error::write(path, cause)))
     }
 
     /// Moves the earlier run's files out and the staged ones in, and gives the paths of the latter.

@@ -95,6 +95,7 @@ pub fn write_result(path: impl AsRef<Path>, result: &ResultFile<'_>) -> Result<(
             OutputData::Table(table) if table.rows() == composition.spots() => obsm.table(name, table, true),
             OutputData::Table(table) => uns.table(name, table, false),
             OutputData::Number(number) => uns.number(name, *number),
+            OutputData::Model(_) => Ok(()),
             OutputData::Labels(rows, labels) => {
                 uns.frame(name, &Frame { columns: vec![(name.clone(), labels.into())], ..Frame::new(path, rows) })
             }

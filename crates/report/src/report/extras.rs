@@ -18,7 +18,7 @@ fn is_by_spot(report: &Report<'_>, rows: &Names) -> bool {
 
 /// The results that no other section shows.
 fn remaining<'a>(report: &'a Report<'_>) -> impl Iterator<Item = &'a Output> {
-    report.outputs.iter().filter(|output| !trust::shows(report, output))
+    report.outputs.iter().filter(|output| !trust::shows(report, output) && !matches!(output.data, OutputData::Model(_)))
 }
 
 fn plotted<'a>(report: &'a Report<'_>) -> impl Iterator<Item = &'a Output> {
@@ -31,7 +31,7 @@ pub(super) fn n_maps(report: &Report<'_>) -> usize {
         OutputData::Table(table) if table.columns() == report.composition.types() => 0,
         OutputData::Table(table) if is_by_spot(report, table.rows()) => table.columns().len().min(MOST_COLUMNS),
         OutputData::Labels(rows, _) => usize::from(is_by_spot(report, rows)),
-        OutputData::Table(_) | OutputData::Number(_) => 0,
+        OutputData::Table(_) | OutputData::Number(_) | OutputData::Model(_) => 0,
     };
     plotted(report).map(maps).sum()
 }
@@ -50,7 +50,7 @@ pub(super) fn section(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut P
         match &output.data {
             OutputData::Table(table) => figures.extend(of_table(report, thumbnails, output, table)),
             OutputData::Labels(rows, labels) => figures.push(of_labels(report, thumbnails, output, rows, labels)),
-            OutputData::Number(_) => {}
+            OutputData::Number(_) | OutputData::Model(_) => {}
         }
     }
     figures.sort_by_key(Figure::span);

@@ -1,16 +1,20 @@
-//! The three methods of the paper.
+//! The three methods of the GNN-C2L paper.
+
+mod network;
+mod start;
 
 use cellmosaic_bayes::{Cell2location, Cell2locationExtras};
 use cellmosaic_core::{
     Extras, Fit, LocatedSpots, Matched, Method, Note, Output, Result, Run, Signatures, Spots, setting,
 };
 use cellmosaic_gnn::burn::module::Module;
-use cellmosaic_gnn::{Activation, Architecture, AttentionWeights, Operator, Stack, Topology, cpu};
+use cellmosaic_gnn::{Activation, Architecture, AttentionWeights, Operator, Stack, Topology};
 use cellmosaic_graph::{Graph, Neighbourhood};
-use cellmosaic_train::to_tensor;
+use cellmosaic_train::{Processor, to_tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::GammaNetwork;
+pub use self::network::GammaNetwork;
+pub use self::start::Start;
 
 const CITATION: &str = "Viñas et al., bioRxiv 2023.05.19.541474 (2023)";
 const WIDTH: usize = 64;
@@ -24,6 +28,8 @@ const NEIGHBOURS: Neighbourhood = Neighbourhood::Nearest(8);
 /// |---|---|
 /// | `layers` | 1 |
 /// | `width` | 64 |
+/// | `start` | the identity |
+/// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 ///
 /// ```
@@ -44,13 +50,23 @@ pub struct MlpC2l {
     pub layers: usize,
     /// The width of each hidden layer.
     pub width: usize,
+    /// The weights that the network starts from.
+    pub start: Start,
+    /// Where the network runs. The likelihood is always on the CPU.
+    pub device: Processor,
     /// The settings of cell2location's model and of its fit.
     pub model: Cell2location,
 }
 
 impl Default for MlpC2l {
     fn default() -> Self {
-        Self { layers: 1, width: WIDTH, model: Cell2location::default() }
+        Self {
+            layers: 1,
+            width: WIDTH,
+            start: Start::Identity,
+            device: Processor::Cpu,
+            model: Cell2location::default(),
+        }
     }
 }
 
@@ -65,6 +81,8 @@ impl Default for MlpC2l {
 /// | `width` | 64 |
 /// | `neighbours` | the 8 nearest |
 /// | `self_weight` | 2, as in the original's code; its paper says 1 |
+/// | `start` | the identity |
+/// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -77,13 +95,25 @@ pub struct SgcC2l {
     pub neighbours: Neighbourhood,
     /// How much a spot weighs beside each of its neighbours.
     pub self_weight: f64,
+    /// The weights that the network starts from.
+    pub start: Start,
+    /// Where the network runs. The likelihood is always on the CPU.
+    pub device: Processor,
     /// The settings of cell2location's model and of its fit.
     pub model: Cell2location,
 }
 
 impl Default for SgcC2l {
     fn default() -> Self {
-        Self { layers: 1, width: WIDTH, neighbours: NEIGHBOURS, self_weight: 2.0, model: Cell2location::default() }
+        Self {
+            layers: 1,
+            width: WIDTH,
+            neighbours: NEIGHBOURS,
+            self_weight: 2.0,
+            start: Start::Identity,
+            device: Processor::Cpu,
+            model: Cell2location::default(),
+        }
     }
 }
 
@@ -99,6 +129,8 @@ impl Default for SgcC2l {
 /// | `heads` | 4 |
 /// | `attention_dropout` | 0.2 |
 /// | `neighbours` | the 8 nearest |
+/// | `start` | the identity |
+/// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -113,6 +145,10 @@ pub struct GatC2l {
     pub attention_dropout: f64,
     /// Which spots of a slide are neighbours.
     pub neighbours: Neighbourhood,
+    /// The weights that the network starts from.
+    pub start: Start,
+    /// Where the network runs. The likelihood is always on the CPU.
+    pub device: Processor,
     /// The settings of cell2location's model and of its fit.
     pub model: Cell2location,
 }
@@ -125,6 +161,8 @@ impl Default for GatC2l {
             heads: 4,
             attention_dropout: 0.2,
             neighbours: NEIGHBOURS,
+            start: Start::Identity,
+            device: Processor::Cpu,
             model: Cell2location::default(),
         }
     }
@@ -152,17 +190,13 @@ struct Plan<'a> {
     name: &'static str,
     model: &'a Cell2location,
     architecture: Architecture,
+    start: Start,
+    device: Processor,
     neighbours: Option<Neighbourhood>,
     self_weight: f64,
 }
 
-impl<'a> Plan<'a> {
-    fn new(name: &'static str, model: &'a Cell2location, operator: Operator, layers: usize, width: usize) -> Self {
-        let (activation, output) = (Activation::Softplus, Activation::Softplus);
-        let architecture = Architecture { operator, layers, width, activation, output, dropout: 0.0 };
-        Self { name, model, architecture, neighbours: None, self_weight: 1.0 }
-    }
-
+impl Plan<'_> {
     fn check(&self) -> Result<()> {
         self.architecture.check()?;
         self.neighbours.as_ref().map_or(Ok(()), Neighbourhood::check)?;
@@ -174,14 +208,17 @@ impl<'a> Plan<'a> {
         let matched = Matched::new(spots, signatures)?;
         let (graph, note) = self.graph(&matched.layout())?;
         let topology = Topology::with_self_loops(&graph, self.self_weight as f32)?;
-        let stack = self.architecture.init([matched.n_types(); 2], &mut run.stream("weights", 0), &cpu())?;
+        let (types, device) = (matched.n_types(), self.device.device()?);
+        let mut stack = self.architecture.init([types; 2], &mut run.stream("weights", 0), &device)?;
+        let cells = matched.spots().cells_per_spot().mean().unwrap_or(Cell2location::DEFAULT_CELLS_PER_SPOT);
+        self.start.apply(&mut stack, self.architecture.width, cells / types as f64);
         let mut network = GammaNetwork::new(stack, topology.clone(), run);
         let mut fit = self.model.fit_with_network(self.name, &matched, &mut network, run)?;
         fit.notes.extend(note);
         Ok(fit.map_extras(|model| {
             let network = network.stack().valid();
             let abundance = model.posterior.get("w_sf").expect("the model has w").mean().cast();
-            let input = to_tensor(&abundance, &cpu().without_autodiff());
+            let input = to_tensor(&abundance, &device.without_autodiff());
             GnnC2lExtras { attention: network.forward_with_attention(input, &topology, None).1, model, network }
         }))
     }
@@ -197,26 +234,36 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// The plan of a method, with no graph.
+macro_rules! plan {
+    ($method:expr, $operator:expr) => {{
+        let Self { layers, width, start, device, ref model, .. } = *$method;
+        let (activation, output) = (Activation::Softplus, Activation::Softplus);
+        let architecture = Architecture { operator: $operator, layers, width, activation, output, dropout: 0.0 };
+        Plan { name: Self::NAME, model, architecture, start, device, neighbours: None, self_weight: 1.0 }
+    }};
+}
+
 impl MlpC2l {
     fn plan(&self) -> Plan<'_> {
-        Plan::new(Self::NAME, &self.model, Operator::Mlp, self.layers, self.width)
+        plan!(self, Operator::Mlp)
     }
 }
 
 impl SgcC2l {
     fn plan(&self) -> Plan<'_> {
-        let plan = Plan::new(Self::NAME, &self.model, Operator::Sgc { hops: 1 }, self.layers, self.width);
-        Plan { neighbours: Some(self.neighbours), self_weight: self.self_weight, ..plan }
+        Plan {
+            neighbours: Some(self.neighbours),
+            self_weight: self.self_weight,
+            ..plan!(self, Operator::Sgc { hops: 1 })
+        }
     }
 }
 
 impl GatC2l {
     fn plan(&self) -> Plan<'_> {
         let operator = Operator::GatV2 { heads: self.heads, dropout: self.attention_dropout as f32 };
-        Plan {
-            neighbours: Some(self.neighbours),
-            ..Plan::new(Self::NAME, &self.model, operator, self.layers, self.width)
-        }
+        Plan { neighbours: Some(self.neighbours), ..plan!(self, operator) }
     }
 }
 
