@@ -1,6 +1,6 @@
 //! The tables of the GNN-C2L paper, and the time that its networks add to cell2location.
 //!
-//! Usage: `gnn_c2l [--depth-spots N] [real] [synthetic] [depths]`, by default all three; or `gnn_c2l time FOLDER`.
+//! Usage: `gnn_c2l  [real] [synthetic] [depths]`, by default all three; or `gnn_c2l time FOLDER`.
 //! Fits run side by side, one a thread. Each is saved as it ends, so a run that was stopped resumes.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -68,7 +68,7 @@ impl Experiment {
     }
 
     /// The paper's design on made-up nuclei: as many as it had, with a sixth of the genes and so of 3,000 counts.
-    fn synthetic(spots: usize, models: Vec<Model>, seeds: u64) -> Result<Self> {
+    fn synthetic(models: Vec<Model>, seeds: u64) -> Result<Self> {
         let run = Run::seeded(100);
         let nuclei = SyntheticCells {
             genes: 2000,
@@ -77,10 +77,10 @@ impl Experiment {
             counts_per_cell: 500.0,
             ..Default::default()
         };
-        let simulator = Simulator { spots, design: Design::Paper, ..Simulator::default() };
+        let simulator = Simulator { spots: PAPER_SPOTS, design: Design::Paper, ..Simulator::default() };
         let tissue = simulator.simulate(&nuclei.reference(&run)?, &run)?;
         let subsets = tissue.subsets.into_iter().map(|(subset, types)| (subset.name(), types)).collect();
-        let (name, sources) = (format!("synthetic-{spots}"), Sources::from(&tissue.signatures));
+        let (name, sources) = ("synthetic".to_owned(), Sources::from(&tissue.signatures));
         Ok(Self { name, spots: tissue.spots, sources, truth: tissue.truth, subsets, models, seeds })
     }
 
@@ -161,18 +161,16 @@ fn time(folder: &str) -> Result<()> {
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    let (depth_spots, tables) = match &arguments[..] {
-        ["time", folder] => return time(folder),
-        ["--depth-spots", spots, tables @ ..] => (spots.parse()?, tables),
-        tables => (PAPER_SPOTS, tables),
-    };
+    if let ["time", folder] = arguments[..] {
+        return time(folder);
+    }
     let mut experiments = Vec::new();
-    for &table in if tables.is_empty() { &["real", "synthetic", "depths"] } else { tables } {
+    for &table in if arguments.is_empty() { &["real", "synthetic", "depths"] } else { &arguments[..] } {
         let depths = [1, 2, 4, 6].into_iter().flat_map(|layers| [Model::Sgc(layers), Model::Gat(layers)]);
         match table {
             "real" => experiments.extend([Experiment::real("merfish-mpoa")?, Experiment::real("seqfish-embryo")?]),
-            "synthetic" => experiments.push(Experiment::synthetic(PAPER_SPOTS, MODELS.into(), SEEDS)?),
-            "depths" => experiments.push(Experiment::synthetic(depth_spots, depths.collect(), DEPTH_SEEDS)?),
+            "synthetic" => experiments.push(Experiment::synthetic(MODELS.into(), SEEDS)?),
+            "depths" => experiments.push(Experiment::synthetic(depths.collect(), DEPTH_SEEDS)?),
             other => return Err(format!("there is no table {other:?}; choose real, synthetic or depths").into()),
         }
     }
