@@ -6,6 +6,7 @@ mod jobs;
 mod motifs;
 mod networks;
 mod outside;
+mod stored;
 
 use std::path::PathBuf;
 
