@@ -12,8 +12,9 @@ use crate::terminal::Terminal;
 
 const EXAMPLES: &str = "\
 Examples:
-  cellmosaic deepcat windows --genome genome.fa.gz --annotation genes.gff3.gz --out windows.fa
-  cellmosaic deepcat labels log2fc.csv --out labels.csv
+  cellmosaic deepcat simulate --out plant
+  cellmosaic deepcat windows --genome plant/genome.fa --annotation plant/genes.gff3 --out windows.fa
+  cellmosaic deepcat labels plant/log2fc.csv --out labels.csv
   cellmosaic deepcat split windows.fa --block 300000 --out split.csv
   cellmosaic deepcat train --sequences windows.fa --labels labels.csv --split split.csv --out model
   cellmosaic deepcat predict --model model --sequences others.fa --out predictions.csv
@@ -29,6 +30,7 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Simulate(prepare::Simulate),
     Windows(prepare::Windows),
     Labels(prepare::Labels),
     Split(prepare::Split),
@@ -44,6 +46,7 @@ enum Command {
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
         let (notes, out) = match self.command {
+            Command::Simulate(command) => command.run(run),
             Command::Windows(command) => command.run(run),
             Command::Labels(command) => command.run(run),
             Command::Split(command) => command.run(run),

@@ -4,10 +4,12 @@
 
 mod apply;
 mod prepare;
+mod simulate;
 mod train;
 
 pub use apply::{DatabaseFile, ModelInput, MotifsJob, MutagenesisJob, PredictJob, TomtomJob};
 pub use prepare::{LabelsJob, Scheme, SplitJob, WindowsJob};
+pub use simulate::SimulateJob;
 pub use train::{Baseline, BaselineJob, DataFiles, KernelSource, TrainJob};
 
 use std::path::{Path, PathBuf};

@@ -29,6 +29,10 @@ pub(crate) fn for_each_line(path: &Path, mut each: impl FnMut(&str) -> Result<Co
         }
         let text = String::from_utf8_lossy(&bytes);
         let line = text.trim_start_matches('\u{feff}').trim();
+        if line.contains('\r') {
+            let remedy = "save the file with Unix or Windows line ends";
+            return Err(Error::data("the lines end in a carriage return alone", remedy).at(path, Some(number)));
+        }
         if len == 0 || !line.is_empty() && each(line).map_err(|error| error.at(path, Some(number)))?.is_break() {
             break;
         }

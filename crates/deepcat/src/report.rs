@@ -6,12 +6,15 @@ use cellmosaic_report::{Bar, Bars, Figure, Heatmap, Lines, Page, Ramp, Series, S
 use cellmosaic_train::Epoch;
 
 use crate::scores::align;
-use crate::{AttentionMap, Dendrogram, Labels, Match, Model, Motif, Ranged, Reading, Result, Scores};
+use crate::{AttentionMap, Dendrogram, Labels, Match, Model, Motif, Prior, Ranged, Reading, Result, Scores};
 
-/// The most tasks, networks or logos that are drawn, and the most points of a curve.
+/// The most tasks, networks or logos that are drawn.
 const MOST_CURVES: usize = 60;
 const MOST_LOGOS: usize = 400;
-const MOST_POINTS: usize = 100;
+/// The points of a curve are at least this far apart along one axis.
+const LEAST_STEP: f64 = 0.01;
+/// A position with fewer bits is in lower case in a consensus.
+const CLEAR_BITS: f64 = 0.7;
 
 /// A report that is built section by section. The page has no scripts and loads nothing.
 #[derive(Clone, Debug)]
@@ -19,6 +22,23 @@ pub struct Report(Page);
 
 fn shown(area: Option<Ranged>) -> String {
     area.map_or_else(|| "not defined".into(), |area| area.to_string())
+}
+
+/// Most thresholds lie among the negatives, so thinning by number would lose the part of a curve that matters.
+fn thinned(mut curve: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
+    let end = curve.pop();
+    curve.dedup_by(|point, kept| (0..2).all(|axis| (point[axis] - kept[axis]).abs() < LEAST_STEP));
+    curve.into_iter().chain(end).collect()
+}
+
+fn spelled(motif: &Motif) -> String {
+    let case = |(letter, bits): (char, f64)| if bits < CLEAR_BITS { letter.to_ascii_lowercase() } else { letter };
+    motif.consensus().chars().zip(motif.information(Prior::default())).map(case).collect()
+}
+
+/// With a true minus sign, at which a line does not break.
+fn scientific(value: f64) -> String {
+    format!("{value:.1e}").replace('-', "−")
 }
 
 fn chart(title: &str, [x_title, y_title]: [&str; 2], series: Vec<Series>) -> Figure {
@@ -49,9 +69,7 @@ impl Report {
         let predictions = align(labels, predictions)?;
         let curves = |curve: fn(&[bool], &[f64]) -> Vec<[f64; 2]>| {
             let series = |task: usize| {
-                let all = curve(&labels.of_task(task), predictions.column(task).as_slice());
-                let points =
-                    all.iter().step_by(all.len().div_ceil(MOST_POINTS).max(1)).chain(all.last()).copied().collect();
+                let points = thinned(curve(&labels.of_task(task), predictions.column(task).as_slice()));
                 Series { name: labels.tasks()[task].clone(), points }
             };
             (0..labels.tasks().len()).filter(|&task| labels.varies(task)).take(MOST_CURVES).map(series).collect()
@@ -91,11 +109,7 @@ impl Report {
                 let points = (1..).zip(history).map(|(number, epoch)| [f64::from(number), loss(epoch)]).collect();
                 Series { name: format!("network {}", index + 1), points }
             };
-            chart(
-                title,
-                ["Epoch", "Cross-entropy"],
-                model.histories().take(MOST_CURVES).enumerate().map(series).collect(),
-            )
+            chart(title, ["Epoch", "Loss"], model.histories().take(MOST_CURVES).enumerate().map(series).collect())
         };
         self.0.section("Training").numbers(&[
             ("Networks", model.histories().len().to_string()),
@@ -103,8 +117,8 @@ impl Report {
             ("Share of the k-mer path", format!("{:.0}%", 100.0 * model.kmer_share())),
         ]);
         self.0.figures([
-            losses("Training loss", |epoch| epoch.training),
-            losses("Validation loss", |epoch| epoch.validation),
+            losses("Training loss", |epoch| epoch.training).with_caption("Cross-entropy, and any penalty on kernels."),
+            losses("Validation loss", |epoch| epoch.validation).with_caption("Cross-entropy. The best epoch is kept."),
         ]);
         self
     }
@@ -132,21 +146,28 @@ impl Report {
         order.sort_by(|one, other| e_value(one).total_cmp(&e_value(other)));
         let row = |&index: &usize| {
             let (motif, (hit, target)): (&Motif, (&Match, &Motif)) = (&motifs[index], best(index)?);
-            let words = [motif.id(), motif.name(), target.id(), target.name(), &target.consensus()].map(String::from);
-            Some(words.into_iter().chain([hit.e_value, hit.q_value].map(|value| format!("{value:.1e}"))).collect())
+            let facing = if hit.reverse { spelled(&target.reverse_complement()) } else { spelled(target) };
+            let words = [motif.id(), &spelled(motif), target.id(), target.name(), &facing].map(String::from);
+            Some(words.into_iter().chain([hit.e_value, hit.q_value].map(scientific)).collect())
         };
         let logo = |&index: &usize| {
-            let like = best(index).map(|(hit, target)| format!("; like {} (E = {:.1e})", target.id(), hit.e_value));
+            let like = best(index).map(|(hit, target)| {
+                let name = if target.name().is_empty() { target.id() } else { target.name() };
+                format!("; like {name} (E\u{a0}=\u{a0}{})", scientific(hit.e_value))
+            });
             let caption = format!("{} sites{}", motifs[index].sites(), like.unwrap_or_default());
             Figure::plot(motifs[index].id(), motifs[index].logo()).with_caption(caption)
         };
         let mut tables = Vec::new();
         if let Some(database) = database {
-            let [trained, untrained] = reading.matched().map(|count| count.to_string());
+            let [trained, untrained] = reading.matched();
+            let (trained, untrained) =
+                (format!("{trained} of {}", motifs.len()), format!("{untrained} of {}", reading.control.len()));
             numbers.extend([("Matching a known motif", trained), ("The same in an untrained network", untrained)]);
             let header = ["Kernel", "Consensus", "Best match", "Name", "Its consensus", "E", "q"];
             let caption = format!(
-                "Tomtom against {} motifs, at E < {}. A kernel that started as a known motif matches trivially.",
+                "Tomtom against {} motifs, at E < {}. A match is shown on the kernel's strand, and weak positions in \
+                 lower case. A kernel that started as a known motif matches trivially.",
                 database.motifs.len(),
                 database.largest_e_value
             );
@@ -161,7 +182,9 @@ impl Report {
     fn attention(&mut self, map: &AttentionMap) {
         let middle = |bases: &std::ops::RangeInclusive<usize>| bases.start().midpoint(*bases.end()) as f64;
         let points = map.windows.iter().zip(&map.summary).map(|(bases, &share)| [middle(bases), share]).collect();
-        let summary = vec![Series { name: "summary token".into(), points }];
+        let even = |bases| [middle(bases), 1.0 / (map.windows.len() + 1) as f64];
+        let ends = map.windows.first().into_iter().chain(map.windows.last()).map(even).collect();
+        let summary = vec![Series { name: "learnt".into(), points }, Series { name: "uniform".into(), points: ends }];
         let mut figures = vec![chart("Attention of the summary token", ["Position", "Mean weight"], summary)];
         if let Some(pairs) = &map.pairs {
             let (names, gap) = (map.names(), map.windows.last().map_or(0, |bases| bases.end() / 10));
@@ -179,7 +202,9 @@ impl Report {
             figures
                 .push(Figure::plot("Attention between windows", heatmap).with_caption("From each row to each column."));
         }
-        self.0.section("Attention").figures(figures);
+        let caution =
+            "This shows where the first network looks, on average. It does not show that two motifs act together.";
+        self.0.section("Attention").paragraph(caution).figures(figures);
     }
 
     /// The whole document.

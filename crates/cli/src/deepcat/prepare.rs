@@ -1,13 +1,30 @@
-//! `cellmosaic deepcat windows`, `labels` and `split`.
+//! `cellmosaic deepcat simulate`, `windows`, `labels` and `split`.
 
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::deepcat::jobs::{LabelsJob, Scheme, SplitJob, WindowsJob};
+use cellmosaic::deepcat::jobs::{LabelsJob, Scheme, SimulateJob, SplitJob, WindowsJob};
 use cellmosaic::deepcat::{self, GeneFilter, HeldOut};
 use clap::{Args, ValueEnum};
 
 use super::Written;
+
+/// Make up a genome, its genes, their responses and known motifs, to try the other commands on
+#[derive(Args)]
+pub(super) struct Simulate {
+    /// The number of genes
+    #[arg(long, value_name = "N", default_value_t = SimulateJob::default().genes)]
+    genes: usize,
+    /// The folder to write
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+}
+
+impl Simulate {
+    pub(super) fn run(self, run: &Run) -> Written {
+        Ok((SimulateJob { genes: self.genes }.run(&self.out, run)?, self.out))
+    }
+}
 
 /// Cut the promoter and terminator of each gene from a genome
 #[derive(Args)]

@@ -172,11 +172,11 @@ impl TomtomJob {
 }
 
 pub(super) fn summary(reading: &Reading) -> Note {
-    let ([trained, untrained], living) = (reading.matched(), reading.motifs.len());
+    let ([trained, untrained], living, control) = (reading.matched(), reading.motifs.len(), reading.control.len());
     let matched = reading
         .database
         .as_ref()
-        .map(|_| format!("; {trained} match a known one ({untrained} in an untrained network)"));
+        .map(|_| format!("; {trained} match a known one ({untrained} of {control} in an untrained network)"));
     Note::info(format!("{living} of {} kernels give a motif{}", reading.kernels, matched.unwrap_or_default()))
 }
 

@@ -286,7 +286,8 @@ fn metrics(settings: &impl Serialize, test: &Scores, notes: &[Note], start: Inst
         "version": env!("CARGO_PKG_VERSION"),
         "seed": run.seed(),
         "seconds": start.elapsed().as_secs_f64(),
-        "settings": settings,
+        // Through text, so that a setting of single precision keeps its short form.
+        "settings": serde_json::to_string(settings).and_then(|text| serde_json::from_str::<Value>(&text)).ok(),
         "roc_auc": test.mean.roc_auc.map(|area| area.value),
         "average_precision": test.mean.average_precision.map(|area| area.value),
         "test": test,

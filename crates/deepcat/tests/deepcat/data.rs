@@ -26,6 +26,7 @@ fn bad_fasta_is_refused_with_its_place() {
         (">a\nACGT\nMEEP", &["line 3", "'E'"]),
         (">a\nAC\n>a\nGT", &["\"a\"", "more than once"]),
         (">a\n>b\nGT", &["\"a\" has no bases"]),
+        (">a\rACGT\r", &["line 1", "carriage return"]),
         ("", &["no sequences"]),
     ] {
         assert_says(Sequences::read(file(&folder, "bad.fa", text)), &[&["bad.fa"], words].concat());
