@@ -3,6 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Score proportions, overall, by type, by spot or on a subset of types | [`score`], [`Comparison`] |
+//! | Judge them with no truth | [`score_proteins`], [`RankedBrayCurtis`] |
 //! | Simulate a tissue from signatures or single cells | [`Simulator`] |
 //! | Make up signatures and single cells | [`SyntheticCells`] |
 //! | Bin real, labelled cells into spots | [`PseudoSpots`] |
@@ -23,12 +24,16 @@
 
 mod metrics;
 pub mod mixtures;
+mod proteins;
 mod pseudospots;
+mod ranked;
 mod rows;
 mod simulate;
 mod synthetic;
 
 pub use metrics::{Comparison, Scores, TypeScores, score};
+pub use proteins::{ProteinScores, score_proteins};
 pub use pseudospots::{Binned, PseudoSpots, Tiling};
+pub use ranked::RankedBrayCurtis;
 pub use simulate::{Design, Simulation, Simulator, Subset};
 pub use synthetic::SyntheticCells;

@@ -224,6 +224,14 @@ impl Comparison {
         let columns = ["jsd", "js_divergence", "cross_entropy", "bray_curtis"];
         Table::new(values, truth.rows(), columns).expect("four distances for each spot")
     }
+
+    /// Each spot's Bray–Curtis dissimilarity from its truth, from the smallest up. The lower of two methods' curves
+    /// is the better, and the middle entry is the median error.
+    pub fn ranked_bray_curtis(&self) -> Vec<f64> {
+        let mut errors = column(&self.by_spot(), 3).to_vec();
+        errors.sort_unstable_by(f64::total_cmp);
+        errors
+    }
 }
 
 /// The columns of [`Comparison::by_spot`], from a spot's `(true, estimated)` shares.

@@ -7,6 +7,7 @@
 //! | Negative probes | [`Negatives`], [`Background`], [`collapse_probes`] |
 //! | A profile for each type | [`Profiles`], [`Moments`] |
 //! | Informative genes | [`FoldChange`], [`RankSum`], [`PairwiseAuc`], [`variable_genes`], [`anova_genes`] |
+//! | Names for clusters, from lists of markers | [`OverRepresentation`] |
 //!
 //! An expression table has a row for each sample and a column for each gene, on a linear scale.
 //!
@@ -29,6 +30,7 @@ mod expression;
 mod genorm;
 mod markers;
 mod moments;
+mod over_representation;
 mod profiles;
 mod scaling;
 mod transform;
@@ -39,6 +41,7 @@ pub use expression::{collapse_probes, from_cycles, log2, zeros_as_ones};
 pub use genorm::{GeNorm, Ranking, Stability};
 pub use markers::{FoldChange, Marker, Markers, PairwiseAuc, RankSum, is_mitochondrial};
 pub use moments::Moments;
+pub use over_representation::{ClusterLabels, OverRepresentation};
 pub use profiles::{Average, Profiles, is_unclear_label};
 pub use scaling::SizeFactors;
 pub use transform::Transform;

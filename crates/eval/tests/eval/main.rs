@@ -3,3 +3,4 @@
 mod metrics;
 mod pseudospots;
 mod simulate;
+mod without_truth;

@@ -3,4 +3,5 @@
 mod genorm;
 mod golden;
 mod markers;
+mod over_representation;
 mod scaling;
