@@ -45,6 +45,8 @@ mod gnn_c2l;
 
 // mod supervised;
 
+pub use cellmosaic_train::Processor;
+
 // pub use from_cells::
 
 pub use gnn_c2l::{GammaNetwork, GatC2l, GnnC2lExtras, MlpC2l, SgcC2l, Start};

@@ -30,16 +30,14 @@ impl Processor {
 
 #[cfg(feature = "gpu")]
 fn gpu() -> Result<Device> {
-    // burn looks for an adapter when a device is first used, and panics if there is none.
-    let tried = std::panic::catch_unwind(|| {
-        let device = Device::wgpu(Default::default());
-        burn::Tensor::<1>::ones([2], &device).sum().into_scalar::<f32>();
-        device.autodiff()
-    });
-    tried.map_err(|_| Error::Device {
-        cause: "no GPU could be started",
-        remedy: "install a Vulkan, Metal or DirectX 12 driver",
-    })
+    // burn would panic when a device that is not there is first used.
+    if Device::enumerate(burn::tensor::DeviceType::Wgpu).is_empty() {
+        return Err(Error::Device {
+            cause: "no GPU was found",
+            remedy: "install a Vulkan, Metal or DirectX 12 driver",
+        });
+    }
+    Ok(Device::wgpu(Default::default()).autodiff())
 }
 
 #[cfg(not(feature = "gpu"))]
