@@ -22,6 +22,7 @@
 //! ```
 
 mod activation;
+mod adam;
 mod archive;
 mod dense;
 mod host;

@@ -4,11 +4,13 @@ use std::f64::consts::PI;
 
 use burn::module::Module;
 use burn::optim::decay::WeightDecayConfig;
-use burn::optim::{AdamConfig, AdamWConfig, GradientsParams, ModuleOptimizer, RmsPropConfig};
+use burn::optim::{AdamWConfig, GradientsParams, ModuleOptimizer, RmsPropConfig};
 use burn::tensor::Tensor;
 use cellmosaic_core::{Error, Result, Run, Stream, setting};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
+
+use crate::adam::FusedAdam;
 
 /// How gradients become steps. Each has PyTorch's constants, which are not burn's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +31,7 @@ impl Optimizer {
         const EPSILON: f32 = 1e-8;
         let penalty = (weight_decay > 0.0).then(|| WeightDecayConfig::new(weight_decay));
         match self {
-            Self::Adam => AdamConfig::new().with_epsilon(EPSILON).with_weight_decay(penalty).init(),
+            Self::Adam => FusedAdam::new(weight_decay).into(),
             Self::AdamW => AdamWConfig::new().with_epsilon(EPSILON).with_weight_decay(weight_decay).init(),
             Self::RmsProp => {
                 RmsPropConfig::new().with_epsilon(EPSILON).with_momentum(0.0).with_weight_decay(penalty).init()
