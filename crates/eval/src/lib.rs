@@ -8,6 +8,7 @@
 //! | Make up signatures and single cells | [`SyntheticCells`] |
 //! | Bin real, labelled cells into spots | [`PseudoSpots`] |
 //! | Draw mixtures with no positions, for training and self-tests | [`mixtures`] |
+//! | Split samples into labelled and query, within or across patients | [`Splitting`] |
 //!
 //! ```
 //! use cellmosaic_core::Run;
@@ -29,6 +30,7 @@ mod pseudospots;
 mod ranked;
 mod rows;
 mod simulate;
+mod splits;
 mod synthetic;
 
 pub use metrics::{Comparison, Scores, TypeScores, score};
@@ -36,4 +38,5 @@ pub use proteins::{ProteinScores, score_proteins};
 pub use pseudospots::{Binned, PseudoSpots, Tiling};
 pub use ranked::RankedBrayCurtis;
 pub use simulate::{Design, Simulation, Simulator, Subset};
+pub use splits::{Split, Splitting};
 pub use synthetic::SyntheticCells;

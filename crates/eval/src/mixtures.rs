@@ -1,6 +1,7 @@
 //! Mixtures of known composition with no positions, for training a method or testing it on its own reference.
 
 use cellmosaic_core::{Counts, LabelledSpots, Names, Reference, Result, Run, Sources, Spots, Stream, Table, setting};
+use cellmosaic_numeric::stats::quantile;
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, index};
@@ -10,7 +11,6 @@ use crate::rows::build_counts;
 use crate::simulate::{molecules, unit_gamma};
 
 const MOST_SPOTS: usize = 10_000_000;
-const MOST_CELLS: usize = 10_000;
 const MOST_COUNTS: f64 = 1e9;
 
 /// Draws spots that each hold whole cells of a few types.
@@ -52,20 +52,60 @@ impl Default for Mixtures {
 }
 
 impl Mixtures {
+    /// The most cells that a mixture may hold.
+    pub const MOST_CELLS: usize = 10_000;
+
+    /// Mixtures of any number of types, with the mean counts and the cell numbers of `spots`.
+    ///
+    /// Cells range over the middle 90% of the spots' own [numbers](Spots::cells_per_spot), or from a quarter to seven
+    /// quarters of their mean if only that is known, or else from 2 to 15.
+    pub fn like(spots: &Spots) -> Self {
+        let (cells, default) = (spots.cells_per_spot(), Self::default());
+        let mut each = Vec::from_iter((0..spots.len()).filter_map(|spot| cells.of(spot)).filter(|&cells| cells > 0.0));
+        let range = match cells.mean() {
+            Some(_) if !each.is_empty() => [0.05, 0.95].map(|share| quantile(&mut each, share)),
+            Some(mean) => [0.25 * mean, 1.75 * mean],
+            None => [default.least_cells as f64, default.most_cells as f64],
+        };
+        let [least_cells, most_cells] = range.map(|cells| (cells.round() as usize).clamp(1, Self::MOST_CELLS));
+        let depth = spots.counts().row_totals().sum() / spots.len().max(1) as f64;
+        let counts_per_spot = Some(depth.clamp(1.0, MOST_COUNTS));
+        Self { least_cells, most_cells, most_types: most_cells, counts_per_spot, ..default }
+    }
+
     /// Draws from `&Signatures` or a `&Reference`. The truth is in numbers of cells.
     ///
     /// # Errors
     /// If a setting is out of range, or the run is cancelled.
     pub fn draw(&self, source: impl Into<Sources>, run: &Run) -> Result<LabelledSpots> {
-        self.draw_from(&source.into(), run)
+        let sources = source.into();
+        self.draw_from(&sources, &|stream| self.types_of_cells(sources.signatures().n_types(), stream), run)
     }
 
-    fn draw_from(&self, sources: &Sources, run: &Run) -> Result<LabelledSpots> {
+    /// As [`draw`](Self::draw), but each cell is any of the reference's, so that types are as common as they are there.
+    /// `most_types` plays no part.
+    ///
+    /// # Errors
+    /// As for [`draw`](Self::draw).
+    pub fn draw_any_cells(&self, reference: &Reference, run: &Run) -> Result<LabelledSpots> {
+        let types_of_cells = |stream: &mut Stream| {
+            let n_cells = stream.random_range(self.least_cells..=self.most_cells);
+            (0..n_cells).filter_map(|_| reference.labels().codes().choose(stream).copied()).collect()
+        };
+        self.draw_from(&reference.into(), &types_of_cells, run)
+    }
+
+    fn draw_from(
+        &self,
+        sources: &Sources,
+        types_of_cells: &dyn Fn(&mut Stream) -> Vec<usize>,
+        run: &Run,
+    ) -> Result<LabelledSpots> {
         self.check()?;
         let signatures = sources.signatures();
         let mut cells = DMatrix::<f64>::zeros(self.spots, signatures.n_types());
         for spot in 0..self.spots {
-            let types = self.types_of_cells(signatures.n_types(), &mut run.stream("mixture", spot as u64));
+            let types = types_of_cells(&mut run.stream("mixture", spot as u64));
             types.into_iter().for_each(|index| cells[(spot, index)] += 1.0);
         }
         let natural_depth = (cells.row_mean() * signatures.totals())[0].max(f64::MIN_POSITIVE);
@@ -83,8 +123,8 @@ impl Mixtures {
 
     fn check(&self) -> Result<()> {
         setting::within("spots", self.spots, 1..=MOST_SPOTS)?;
-        setting::within("least_cells", self.least_cells, 1..=MOST_CELLS)?;
-        setting::within("most_cells", self.most_cells, self.least_cells..=MOST_CELLS)?;
+        setting::within("least_cells", self.least_cells, 1..=Self::MOST_CELLS)?;
+        setting::within("most_cells", self.most_cells, self.least_cells..=Self::MOST_CELLS)?;
         setting::at_least("most_types", self.most_types, 1)?;
         setting::within("size_variation", self.size_variation, 0.0..=10.0)?;
         self.counts_per_spot.map_or(Ok(()), |depth| setting::within("counts_per_spot", depth, 1.0..=MOST_COUNTS))
@@ -126,6 +166,7 @@ fn sum_cells(reference: &Reference, truth: &Table, scale: Option<&[f64]>, run: &
 
 #[cfg(test)]
 mod tests {
+    use cellmosaic_core::CellsPerSpot;
     use nalgebra::dmatrix;
 
     use super::*;
@@ -154,6 +195,27 @@ mod tests {
             // The sizes of 8,500 cells leave the mean a standard error of half a percent.
             assert!((depth / 500.0 - 1.0).abs() < 0.02, "{depth}");
         }
+    }
+
+    #[test]
+    fn mixtures_like_a_slide_have_its_depth_and_cell_numbers() {
+        let like = |cells| {
+            let design = Mixtures::like(&Spots::new(reference().counts().clone()).with_cells_per_spot(cells).unwrap());
+            assert_eq!(design.counts_per_spot, Some(20.0));
+            [design.least_cells, design.most_cells]
+        };
+        assert_eq!(like(CellsPerSpot::Unknown), [2, 15]);
+        assert_eq!(like(CellsPerSpot::Mean(20.0)), [5, 35]);
+        assert_eq!(like(CellsPerSpot::Mean(0.1)), [1, 1]);
+        assert_eq!(like(CellsPerSpot::Each([Some(10.0), None, Some(110.0)].into())), [15, 105]);
+    }
+
+    #[test]
+    fn any_cells_give_types_as_common_as_in_the_reference() {
+        let reference = Reference::from_labels(reference().counts().clone(), ["A", "A", "B"].map(Some)).unwrap();
+        let cells = Mixtures::default().draw_any_cells(&reference, &Run::default()).unwrap().truth().values().row_sum();
+        // 8,500 cells leave a standard error of 0.005.
+        assert!((cells[0] / cells.sum() - 2.0 / 3.0).abs() < 0.02, "{cells}");
     }
 
     #[test]

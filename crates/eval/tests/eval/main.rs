@@ -3,4 +3,5 @@
 mod metrics;
 mod pseudospots;
 mod simulate;
+mod splits;
 mod without_truth;
