@@ -162,12 +162,12 @@ impl Model {
         Ok((sums / self.settings().ensemble as f64, self.linear.as_ref().map(|linear| linear.scores(sequences))))
     }
 
-    /// The same model with its networks on `processor`.
+    /// The same model with its networks on `device`.
     ///
     /// # Errors
     /// If that is a GPU, and there is none or the feature `gpu` is off.
-    pub fn on(mut self, processor: Processor) -> Result<Self> {
-        let device = processor.device()?.inner();
+    pub fn on(mut self, device: Processor) -> Result<Self> {
+        let device = device.device()?.inner();
         self.members.iter_mut().for_each(|member| member.weights = member.weights.clone().fork(&device));
         Ok(self)
     }

@@ -5,12 +5,25 @@ use std::path::PathBuf;
 use cellmosaic::Run;
 use cellmosaic::deepcat::jobs::{DatabaseFile, ModelInput, MotifsJob, MutagenesisJob, PredictJob, TomtomJob};
 use cellmosaic::deepcat::{Extraction, Processor};
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::Written;
 
-pub(super) fn processor(on_gpu: bool) -> Processor {
-    if on_gpu { Processor::Gpu } else { Processor::Cpu }
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Device {
+    /// The processor
+    Cpu,
+    /// A graphics card; needs the feature `gpu`
+    Gpu,
+}
+
+impl From<Device> for Processor {
+    fn from(device: Device) -> Self {
+        match device {
+            Device::Cpu => Self::Cpu,
+            Device::Gpu => Self::Gpu,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -27,8 +40,8 @@ struct Input {
 }
 
 impl Input {
-    fn on(self, on_gpu: bool) -> ModelInput {
-        ModelInput { model: self.model, sequences: self.sequences, length: self.length, processor: processor(on_gpu) }
+    fn on(self, device: Device) -> ModelInput {
+        ModelInput { model: self.model, sequences: self.sequences, length: self.length, device: device.into() }
     }
 }
 
@@ -56,14 +69,14 @@ pub(super) struct Predict {
     /// The table to write
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// Run on a GPU; needs the feature `gpu`
-    #[arg(long)]
-    gpu: bool,
+    /// Where the networks run
+    #[arg(long, value_enum, default_value = "cpu")]
+    device: Device,
 }
 
 impl Predict {
     pub(super) fn run(self, run: &Run) -> Written {
-        Ok((PredictJob(self.input.on(self.gpu)).run(&self.out, run)?, self.out))
+        Ok((PredictJob(self.input.on(self.device)).run(&self.out, run)?, self.out))
     }
 }
 
@@ -91,7 +104,7 @@ pub(super) struct Motifs {
 impl Motifs {
     pub(super) fn run(self, run: &Run) -> Written {
         let extraction = Extraction { threshold: self.threshold, least_sites: self.least_sites, least_bits: self.trim };
-        let job = MotifsJob { input: self.input.on(false), extraction, database: self.known.into() };
+        let job = MotifsJob { input: self.input.on(Device::Cpu), extraction, database: self.known.into() };
         Ok((job.run(&self.out, run)?, self.out))
     }
 }
@@ -107,14 +120,14 @@ pub(super) struct Mutate {
     /// The table to write
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// Run on a GPU; needs the feature `gpu`
-    #[arg(long)]
-    gpu: bool,
+    /// Where the networks run
+    #[arg(long, value_enum, default_value = "cpu")]
+    device: Device,
 }
 
 impl Mutate {
     pub(super) fn run(self, run: &Run) -> Written {
-        Ok((MutagenesisJob { input: self.input.on(self.gpu), id: self.id }.run(&self.out, run)?, self.out))
+        Ok((MutagenesisJob { input: self.input.on(self.device), id: self.id }.run(&self.out, run)?, self.out))
     }
 }
 

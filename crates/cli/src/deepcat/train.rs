@@ -9,7 +9,7 @@ use cellmosaic::pipeline::Setting;
 use clap::{Args, ValueEnum};
 
 use super::Written;
-use super::apply::{Known, processor};
+use super::apply::{Device, Known};
 use crate::Result;
 use crate::terminal::Terminal;
 
@@ -90,9 +90,9 @@ pub(super) struct Train {
     /// Save each epoch into this folder, and resume from what it holds
     #[arg(long, value_name = "DIR")]
     checkpoints: Option<PathBuf>,
-    /// Train on a GPU; needs the feature `gpu`
-    #[arg(long)]
-    gpu: bool,
+    /// Where the networks run
+    #[arg(long, value_enum, default_value = "cpu")]
+    device: Device,
 }
 
 impl Train {
@@ -111,7 +111,7 @@ impl Train {
             negative_transfer: self.negative_transfer,
             database: self.known.into(),
             checkpoints: self.checkpoints,
-            processor: processor(self.gpu),
+            device: self.device.into(),
         };
         Ok((job.run(&self.out, run)?, self.out))
     }

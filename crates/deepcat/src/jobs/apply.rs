@@ -27,7 +27,7 @@ pub struct ModelInput {
     /// Cuts or pads the end of each sequence to this length.
     pub length: Option<usize>,
     /// Where the networks run.
-    pub processor: Processor,
+    pub device: Processor,
 }
 
 impl ModelInput {
@@ -36,7 +36,7 @@ impl ModelInput {
     }
 
     fn load(&self) -> Result<(Model, Sequences)> {
-        Ok((Model::load(model_file(&self.model))?.on(self.processor)?, read_sequences(&self.sequences, self.length)?))
+        Ok((Model::load(model_file(&self.model))?.on(self.device)?, read_sequences(&self.sequences, self.length)?))
     }
 }
 

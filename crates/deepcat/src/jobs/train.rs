@@ -122,7 +122,7 @@ pub struct TrainJob {
     /// As [`TrainOptions::checkpoints`].
     pub checkpoints: Option<PathBuf>,
     /// Where the networks are trained.
-    pub processor: Processor,
+    pub device: Processor,
 }
 
 impl TrainJob {
@@ -155,7 +155,7 @@ impl TrainJob {
             kernels: self.kernels.as_ref().map(|source| source.load(settings, run)).transpose()?,
             profiles: Some(profiles.clone()),
             checkpoints: self.checkpoints.clone(),
-            processor: self.processor,
+            device: self.device,
         };
         let model = settings.train_with(&data, &options, run)?;
 

@@ -26,7 +26,7 @@ pub struct TrainOptions {
     /// from them, and ends with the same model as if it had never stopped.
     pub checkpoints: Option<PathBuf>,
     /// Where the networks are trained.
-    pub processor: Processor,
+    pub device: Processor,
 }
 
 impl DeepCat {
@@ -65,7 +65,7 @@ impl DeepCat {
             has_kernels,
             "false, unless kernels come from motifs or a model",
         )?;
-        let (device, all_tasks) = (options.processor.device()?, data.tasks().len());
+        let (device, all_tasks) = (options.device.device()?, data.tasks().len());
         let profiles = options.profiles.clone().unwrap_or_else(|| TaskProfiles::from_labels(data));
         let partition = |count: usize| match count {
             1 => Ok(vec![0; all_tasks]),

@@ -122,7 +122,7 @@ fn reading_a_model_points_at_the_planted_word() {
 #[cfg(not(feature = "gpu"))]
 #[test]
 fn asking_for_a_gpu_names_the_feature() {
-    let options = TrainOptions { processor: Processor::Gpu, ..TrainOptions::default() };
+    let options = TrainOptions { device: Processor::Gpu, ..TrainOptions::default() };
     assert_says(tiny(1).train_with(&dataset(40), &options, &Run::default()), &["feature `gpu`"]);
 }
 
@@ -131,7 +131,7 @@ fn asking_for_a_gpu_names_the_feature() {
 #[ignore = "needs a GPU, or a software driver such as lavapipe"]
 fn a_gpu_trains_and_predicts_as_the_processor_does() {
     let (data, run) = (dataset(100), Run::default());
-    let options = TrainOptions { processor: Processor::Gpu, ..TrainOptions::default() };
+    let options = TrainOptions { device: Processor::Gpu, ..TrainOptions::default() };
     let (model, sequences) = (tiny(2).train_with(&data, &options, &run).unwrap(), &data.part(Part::Test).sequences);
     let history = model.histories().next().unwrap();
     assert!(history[1].validation < history[0].validation);
