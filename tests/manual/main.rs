@@ -1,0 +1,113 @@
+//! The manual is true. Its Rust blocks run here, and its shell blocks in `crates/cli/tests/cli/manual.rs`.
+
+mod pages;
+
+/// Written by the build script: a test for each page that has Rust, and a mention of each item of `docs/papers.md`.
+#[allow(unused, unreachable_pub, clippy::all, reason = "examples show names that they do not go on to use")]
+mod examples {
+    include!(concat!(env!("OUT_DIR"), "/examples.rs"));
+}
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{env, fs};
+
+use cellmosaic::pipeline::SimulationJob;
+use cellmosaic::prelude::*;
+use pages::Page;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// A fresh working folder with the files that the examples name. A process has only one, so pages take turns.
+struct Desk {
+    _folder: tempfile::TempDir,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Desk {
+    fn enter() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let (turn, folder) = (TURN.lock().unwrap_or_else(PoisonError::into_inner), tempfile::tempdir().unwrap());
+        env::set_current_dir(folder.path()).unwrap();
+        let simulator = Simulator { spots: 100, platform_effect: 0.3, ..Simulator::default() };
+        let synthetic = SyntheticCells { genes: 300, ..SyntheticCells::default() };
+        let job = SimulationJob { simulator, synthetic, ..SimulationJob::default() };
+        write_visium(Path::new("visium/outs"), &job.run(Path::new("demo"), &Run::default()).unwrap().spots);
+        fs::copy("demo/spots.h5ad", "spots.h5ad").unwrap();
+        fs::copy("demo/reference.h5ad", "cells.h5ad").unwrap();
+        Self { _folder: folder, _turn: turn }
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        env::set_current_dir(root()).unwrap();
+    }
+}
+
+/// The parts of Space Ranger's output that are read.
+fn write_visium(outs: &Path, spots: &Spots) {
+    let (counts, places) = (spots.counts(), spots.positions().unwrap().coordinates());
+    let shape = format!("{} {} {}", counts.n_genes(), counts.n_rows(), counts.matrix().nnz());
+    let mut matrix = format!("%%MatrixMarket matrix coordinate integer general\n{shape}\n");
+    let mut positions = String::from("barcode,in_tissue,array_row,array_col,pxl_row_in_fullres,pxl_col_in_fullres\n");
+    for (spot, name) in spots.names().iter().enumerate() {
+        matrix.extend(counts.row(spot).map(|(gene, count)| format!("{} {} {count}\n", gene + 1, spot + 1)));
+        positions += &format!("{name},1,{},{},{},{}\n", spot / 10, spot % 10, places[(spot, 1)], places[(spot, 0)]);
+    }
+    let features = counts.genes().iter().map(|gene| format!("{gene}\t{gene}\tGene Expression\n")).collect();
+    for (name, text) in [
+        ("filtered_feature_bc_matrix/matrix.mtx", matrix),
+        ("filtered_feature_bc_matrix/features.tsv", features),
+        ("filtered_feature_bc_matrix/barcodes.tsv", spots.names().join("\n")),
+        ("spatial/tissue_positions.csv", positions),
+    ] {
+        fs::create_dir_all(outs.join(name).parent().unwrap()).unwrap();
+        fs::write(outs.join(name), text).unwrap();
+    }
+}
+
+#[test]
+fn every_block_is_of_a_kind_that_is_run_or_is_data() {
+    let mut faults = Vec::new();
+    for page in Page::all(&root()) {
+        let library = page.crate_folder().map(|folder| fs::read_to_string(root().join(folder).join("src/lib.rs")));
+        let is_tested =
+            library.is_none_or(|code| code.is_ok_and(|code| code.contains("include_str!(\"../README.md\")")));
+        for block in &page.blocks {
+            let fault = match block.language.as_str() {
+                "rust" if !is_tested => "the crate's lib.rs does not include its README as a doctest",
+                "rust" | "sh" | "console" | "python" | "text" | "csv" | "json" | "toml" | "yaml" => continue,
+                _ => "no test runs a block of this kind",
+            };
+            faults.push(format!("{}, line {}: {fault}", page.name, block.line));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let kept = heading.trim_start_matches('#').trim().chars().filter(|&c| c.is_alphanumeric() || " -_".contains(c));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    let mut faults = Vec::new();
+    for page in Page::all(&root()) {
+        let links = page.prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (own, (file, section)) = (root().join(&page.name), link.split_once('#').unwrap_or((link, "")));
+            let target = if file.is_empty() { own } else { own.with_file_name(file) };
+            let has_section = || {
+                let prose = Page::parse(link.into(), &fs::read_to_string(&target).unwrap()).prose;
+                prose.lines().any(|line| line.starts_with('#') && anchor(line) == section)
+            };
+            if !(target.exists() && (section.is_empty() || has_section())) {
+                faults.push(format!("{}: {link}", page.name));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
