@@ -39,7 +39,7 @@
 //! # Ok::<(), cellmosaic_core::Error>(())
 //! ```
 
-// mod from_cells;
+mod from_cells;
 
 mod gnn_c2l;
 
@@ -47,7 +47,8 @@ mod gnn_c2l;
 
 pub use cellmosaic_train::Processor;
 
-// pub use from_cells::
+pub use from_cells::{DestVi, DestViExtras, DestViModel, LocNet, LocNetExtras};
+pub use from_cells::{Tangram, TangramDensity, TangramExtras, TangramMode};
 
 pub use gnn_c2l::{GammaNetwork, GatC2l, GnnC2lExtras, MlpC2l, SgcC2l, Start};
 

@@ -2,7 +2,7 @@
 
 mod fits;
 
-// mod from_cells;
+mod from_cells;
 
 mod gradients;
 

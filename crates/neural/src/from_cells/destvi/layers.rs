@@ -1,0 +1,173 @@
+//! The block that all of DestVI's networks are made of, and what the encoders read.
+
+use cellmosaic_core::{Counts, Stream};
+use cellmosaic_numeric::simd::{Formula, Precision, Real};
+use cellmosaic_numeric::vectorized;
+use cellmosaic_train::burn::module::{Module, Param};
+use cellmosaic_train::burn::tensor::{Device, Tensor};
+use cellmosaic_train::{burn, dropout_mask, host_op, linear, uniform};
+
+use crate::from_cells::rows::{add_scaled, densify, dot, sum};
+use crate::from_cells::tensor;
+
+/// An affine map with a bias for each group, layer normalisation, ReLU and dropout.
+#[derive(Module, Debug)]
+pub(super) struct Block {
+    pub(super) weight: Param<Tensor<2>>,
+    /// Groups × outputs. It equals a bias and a one-hot input.
+    pub(super) offsets: Param<Tensor<2>>,
+}
+
+/// The probability of dropping a unit, and where to draw from. `None` in prediction.
+pub(super) type Dropout<'a> = Option<(f32, &'a mut Stream)>;
+
+impl Block {
+    pub(super) fn new([inputs, outputs]: [usize; 2], groups: usize, stream: &mut Stream, device: &Device) -> Self {
+        let bound = ((inputs + groups) as f32).sqrt().recip();
+        let weight = uniform([inputs, outputs], bound, stream, device);
+        Self { weight, offsets: uniform([groups, outputs], bound, stream, device) }
+    }
+
+    /// `groups` has the group of each row.
+    pub(super) fn forward(&self, input: Tensor<2>, groups: &[usize], dropout: Dropout<'_>) -> Tensor<2> {
+        let (width, groups) = (self.weight.dims()[1], groups.to_vec());
+        let mask = dropout.map(|(probability, stream)| dropout_mask(groups.len() * width, probability, stream));
+        let drop = move |values: &mut [f32]| {
+            values.iter_mut().zip(mask.iter().flatten()).for_each(|(value, factor)| *value *= factor);
+        };
+        let inputs = [linear(input, self.weight.val()).into(), self.offsets.val().into()];
+        host_op(inputs, [groups.len(), width], |[sums, offsets]| {
+            let mut sums = sums.to_vec();
+            add_offsets(&mut sums, width, &offsets, &groups);
+            let (normalised, mut output) = Normalised::new(sums, width);
+            drop(&mut output);
+            (output.into(), move |upstream: &[f32], _| {
+                let mut slopes = upstream.to_vec();
+                drop(&mut slopes);
+                normalised.backward(&mut slopes);
+                let of_offsets = sum_by_group(&slopes, width, &groups, offsets.len());
+                [slopes, of_offsets]
+            })
+        })
+    }
+}
+
+/// Adds to each row the row of `offsets` of its group.
+pub(super) fn add_offsets(rows: &mut [f32], width: usize, offsets: &[f32], groups: &[usize]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (row, group) in rows.chunks_exact_mut(width).zip(groups) {
+                add_scaled(row, 1.0, &offsets[group * width..]);
+            }
+        },
+    );
+}
+
+/// The gradient of the offsets of [`add_offsets`], which are `len` in all.
+pub(super) fn sum_by_group(rows: &[f32], width: usize, groups: &[usize], len: usize) -> Vec<f32> {
+    let mut sums = vec![0.0; len];
+    rows.chunks_exact(width).zip(groups).for_each(|(row, group)| add_scaled(&mut sums[group * width..], 1.0, row));
+    sums
+}
+
+/// Rows brought to mean 0 and variance 1.
+pub(super) struct Normalised {
+    values: Vec<f32>,
+    inverse_spreads: Vec<f32>,
+    width: usize,
+}
+
+impl Normalised {
+    /// The normalised rows, and their ReLU.
+    pub(super) fn new(mut values: Vec<f32>, width: usize) -> (Self, Vec<f32>) {
+        let (mut inverse_spreads, mut output) = (vec![0.0; values.len() / width], vec![0.0; values.len()]);
+        let share = (width as f32).recip();
+        vectorized(
+            #[inline(always)]
+            || {
+                // Separate passes let the processor overlap the rows, whose steps each wait for the one before.
+                for row in values.chunks_exact_mut(width) {
+                    let mean = share * sum(row);
+                    row.iter_mut().for_each(|value| *value -= mean);
+                }
+                for (row, inverse) in values.chunks_exact(width).zip(&mut inverse_spreads) {
+                    *inverse = (share * dot(row, row) + 1e-5).sqrt().recip();
+                }
+                for (row, inverse) in values.chunks_exact_mut(width).zip(&inverse_spreads) {
+                    row.iter_mut().for_each(|value| *value *= inverse);
+                }
+                for (output, &value) in output.iter_mut().zip(&values) {
+                    *output = if value < 0.0 { 0.0 } else { value };
+                }
+            },
+        );
+        (Self { values, inverse_spreads, width }, output)
+    }
+
+    /// Turns the gradient of the ReLU into that of the rows given.
+    pub(super) fn backward(&self, slopes: &mut [f32]) {
+        let share = (self.width as f32).recip();
+        vectorized(
+            #[inline(always)]
+            || {
+                for (slope, &value) in slopes.iter_mut().zip(&self.values) {
+                    *slope = if value < 0.0 { 0.0 } else { *slope };
+                }
+                let rows = slopes.chunks_exact_mut(self.width).zip(self.values.chunks_exact(self.width));
+                for ((slopes, values), inverse) in rows.zip(&self.inverse_spreads) {
+                    let (mean, along) = (share * sum(slopes), share * dot(slopes, values));
+                    for (slope, value) in slopes.iter_mut().zip(values) {
+                        *slope = inverse * (*slope - mean - along * value);
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// Turns counts into an encoder's input: ln(1 + x) at a common depth, less each gene's mean.
+pub(super) struct Features {
+    depth: f32,
+    centres: Vec<f32>,
+}
+
+impl Features {
+    pub(super) fn new(counts: &Counts) -> Self {
+        let totals = counts.row_totals();
+        let (depth, mut centres) = (totals.mean(), vec![0.0; counts.n_genes()]);
+        for row in (0..counts.n_rows()).filter(|&row| totals[row] > 0.0) {
+            let scale = depth / totals[row];
+            counts.row(row).for_each(|(gene, count)| centres[gene] += (f64::from(count) * scale).ln_1p());
+        }
+        Self { depth: depth as f32, centres: centres.iter().map(|sum| (sum / totals.len() as f64) as f32).collect() }
+    }
+
+    /// The features of dense rows of counts.
+    pub(super) fn of(&self, counts: &[f32], device: &Device) -> Tensor<2> {
+        let (width, mut features) = (self.centres.len(), counts.to_vec());
+        for row in features.chunks_exact_mut(width) {
+            <f32 as Precision>::map(Feature { scale: self.depth / sum(row).max(1e-10) }, [&self.centres], [row]);
+        }
+        tensor(features, [counts.len() / width, width], device)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Feature {
+    scale: f32,
+}
+
+impl Formula<1, 1> for Feature {
+    #[inline(always)]
+    fn apply<R: Real>(self, [centre]: [R; 1], [count]: [R; 1]) -> [R; 1] {
+        [count.times_plus(count.like(self.scale.into()), count.like(1.0)).ln() - centre]
+    }
+}
+
+/// Some rows of `counts`, end to end.
+pub(super) fn dense_rows(counts: &Counts, rows: &[usize]) -> Vec<f32> {
+    let mut dense = vec![0.0; rows.len() * counts.n_genes()];
+    densify(&mut dense, counts.n_genes(), rows.iter().map(|&row| counts.row(row)));
+    dense
+}
