@@ -43,7 +43,7 @@ mod from_cells;
 
 mod gnn_c2l;
 
-// mod supervised;
+mod supervised;
 
 pub use cellmosaic_train::Processor;
 
@@ -52,4 +52,6 @@ pub use from_cells::{Tangram, TangramDensity, TangramExtras, TangramMode};
 
 pub use gnn_c2l::{GammaNetwork, GatC2l, GnnC2lExtras, MlpC2l, SgcC2l, Start};
 
-// pub use supervised::
+pub use supervised::{
+    Dstg, DstgExtras, GnnDeconvolver, GnnDeconvolverExtras, Loss, Scaden, ScadenExtras, ScadenModel, Trial,
+};

@@ -6,7 +6,7 @@ mod from_cells;
 
 mod gradients;
 
-// mod supervised;
+mod supervised;
 
 use cellmosaic_core::Run;
 use cellmosaic_eval::{Simulation, Simulator, SyntheticCells};

@@ -1,0 +1,278 @@
+//! Scaden's settings, its training and its predictions.
+
+mod model;
+mod network;
+
+use std::path::PathBuf;
+
+use cellmosaic_core::nalgebra::DMatrix;
+use cellmosaic_core::{
+    Convergence, Error, Estimate, Extras, Fit, FromSources, Groups, Matched, Method, Note, Output, OutputData,
+};
+use cellmosaic_core::{Reference, Result, Run, Sources, Spots, setting};
+use cellmosaic_normalize::{Moments, Transform, anova_genes};
+use cellmosaic_train::burn::tensor::Device;
+use cellmosaic_train::{Epoch, Processor, RateSchedule, Training};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use self::model::ScadenModel;
+use self::network::{Centring, NETWORKS, Perceptron, mean_shares, scaled_logs};
+use super::Loss;
+use super::examples::{Examples, Labels, Verdict, blame, check_mixtures, mixtures_like};
+use super::tensors::{SPOTS_IN_A_TILE, constant};
+
+const VALIDATION_SHARE: f64 = 0.05;
+/// The filter on variance is dropped if it leaves fewer genes, as it does on a shallow or tiny slide.
+const LEAST_GENES: usize = 100;
+/// A slide must have this share of a trained model's genes.
+const LEAST_SHARE_OF_GENES: f64 = 0.95;
+
+/// Scaden: three networks trained on mixtures of reference cells, and averaged.
+///
+/// Menden et al., *Deep learning-based cell composition analysis from tissue expression profiles*, Science Advances 6,
+/// eaba2619 (2020).
+///
+/// # The model
+///
+/// The input is log₂(1 + x), scaled to run from 0 to 1 within each spot or mixture. Each network has four ReLU layers
+/// and a softmax, and Adam minimises its [`Loss`]. With a `width` of 256 they are:
+///
+/// | Widths | Dropout after each |
+/// |---|---|
+/// | 256, 128, 64, 32 | none |
+/// | 512, 256, 128, 64 | 0, 0.3, 0.2, 0.1 |
+/// | 1024, 512, 256, 128 | 0, 0.6, 0.3, 0.1 |
+///
+/// The [`ScadenModel`] in the extras can serve other slides of the same platform and depth, through
+/// [`apply`](Self::apply) or the setting `trained`.
+///
+/// | Setting | Default | The original |
+/// |---|---|---|
+/// | `mixtures`, `cells` | 4,000, as in the slide | 2,000 of 100 cells |
+/// | `least_variance`, `genes` | 0.1, 1,000 | 0.1, all |
+/// | `width` | 256 | the same |
+/// | `loss` | cross-entropy | squared error |
+/// | `training` | 10 epochs (300 steps) of batches of 128, in one cycle up to a rate of 0.003 | 5,000 steps at 0.0001 |
+///
+/// # Departures from the original
+///
+/// - The defaults differ as the table shows. The original's suit bulk tissue, and take minutes.
+/// - Mixtures are as deep as the spots, and cells keep their own sizes, as they do in a spot.
+/// - Training sees centred inputs. The centring is then folded into the first layer, so the networks keep their form.
+/// - A label is the cells that were drawn, and every epoch shuffles all the mixtures.
+/// - A twentieth of the mixtures is held back, to keep each network's best epoch and to report an error.
+///
+/// # Example
+///
+/// ```
+/// use cellmosaic_core::{Method, Run};
+/// use cellmosaic_eval::{SyntheticCells, mixtures::Mixtures, score};
+/// use cellmosaic_neural::{Scaden, ScadenModel};
+///
+/// let run = Run::default();
+/// let reference = SyntheticCells { genes: 100, types: 4, ..Default::default() }.reference(&run)?;
+/// let slide = |seed| Mixtures { spots: 100, ..Default::default() }.draw(&reference, &Run::seeded(seed));
+/// let scaden = Scaden { width: 64, ..Scaden::default() };
+/// let saved = scaden.fit(slide(1)?.spots(), &reference, &run)?.extras.model.to_bytes();
+///
+/// let next = slide(2)?;
+/// let fit = scaden.apply(&ScadenModel::from_bytes(&saved)?, next.spots(), &run)?;
+/// assert!(score(next.truth(), fit.proportions())?.pearson > 0.8);
+/// # Ok::<(), cellmosaic_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scaden {
+    /// The file of a [`ScadenModel`] to use, in place of training. The genes and types are then the model's.
+    pub trained: Option<PathBuf>,
+    /// The number of mixtures.
+    pub mixtures: usize,
+    /// The fewest and most cells in one. `None` follows [the slide](cellmosaic_eval::mixtures::Mixtures::like).
+    pub cells: Option<[usize; 2]>,
+    /// A gene's counts must vary more than this over the spots, unless under 100 genes do.
+    pub least_variance: f64,
+    /// The most genes used: those that differ most between types, by analysis of variance.
+    pub genes: usize,
+    /// The width of the first layer of the smallest network. All the others are in proportion.
+    pub width: usize,
+    /// How outputs become shares, and what is minimised.
+    pub loss: Loss,
+    /// How each network is trained.
+    pub training: Training,
+    /// Where the networks run.
+    pub device: Processor,
+}
+
+impl Default for Scaden {
+    fn default() -> Self {
+        Self {
+            trained: None,
+            mixtures: 4000,
+            cells: None,
+            least_variance: 0.1,
+            genes: 1000,
+            width: 256,
+            loss: Loss::CrossEntropy,
+            training: Training { epochs: 10, rate: 0.003, schedule: RateSchedule::OneCycle, ..Training::default() },
+            device: Processor::Cpu,
+        }
+    }
+}
+
+/// What only [`Scaden`] gives.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScadenExtras {
+    /// The trained networks.
+    pub model: ScadenModel,
+}
+
+impl Extras for ScadenExtras {
+    fn outputs(&self) -> Vec<Output> {
+        let model = OutputData::Model(self.model.to_bytes().into());
+        vec![
+            Output::new("model", "The trained networks, which the setting `trained` takes for another slide", model),
+            Output::new("validation_rmse", "The error on held-back mixtures", self.model.validation_rmse()),
+        ]
+    }
+}
+
+impl Method for Scaden {
+    type Spots = Spots;
+    type Source = Sources;
+    type Extras = ScadenExtras;
+    const NAME: &'static str = "scaden";
+    const CITATION: &'static str = "Menden et al., Science Advances 6, eaba2619 (2020)";
+
+    fn check(&self) -> Result<()> {
+        check_mixtures(self.mixtures, self.cells)?;
+        setting::non_negative("least_variance", self.least_variance)?;
+        setting::at_least("genes", self.genes, 1)?;
+        setting::within("width", self.width, Perceptron::WIDTHS)?;
+        self.training.check()
+    }
+
+    fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<ScadenExtras>> {
+        if let Some(path) = &self.trained {
+            return self.apply(&ScadenModel::load(path)?, spots, run);
+        }
+        let reference =
+            Reference::from_sources(sources).map_err(|needs| Error::MissingInput { method: Self::NAME, needs })?;
+        let (matched, device) = (Matched::new(spots, reference.signatures())?, self.device.device()?);
+        let (model, verdict) = self.train(&matched, &matched.reference(&reference)?, &device, run)?;
+        let shares = predict(&model, &matched, &device, run)?.0;
+        verdict.finish(Self::NAME, &matched, &shares, ScadenExtras { model })
+    }
+}
+
+impl Scaden {
+    /// Finds the composition of `spots` with a model that is already trained. Of the settings, only `device` counts.
+    ///
+    /// # Errors
+    /// If the spots lack over 5% of the model's genes, or the run is cancelled.
+    pub fn apply(&self, model: &ScadenModel, spots: &Spots, run: &Run) -> Result<Fit<ScadenExtras>> {
+        /// The input is not scaled to a total, so a network is lost at a depth far from the one it learned.
+        const DEPTH_RATIO: f64 = 3.0;
+        let matched = Matched::new(spots, model.signatures())?;
+        let present = spots.counts().genes().lookup();
+        let missing = model.genes().iter().filter(|name| !present.contains_key(name.as_str())).collect();
+        let mut notes =
+            Vec::from_iter(Note::warning("genes of the model that the spots lack, taken as 0").about(&missing));
+        if missing.len() as f64 > (1.0 - LEAST_SHARE_OF_GENES) * model.genes().len() as f64 {
+            let cause = format!(
+                "the spots lack {} of the model's {} genes ({})",
+                missing.len(),
+                model.genes().len(),
+                missing.examples()
+            );
+            return Err(Error::Unsuitable { method: Self::NAME, cause, remedy: "train a model on this slide".into() });
+        }
+        let (shares, depth) = predict(model, &matched, &self.device.device()?, run)?;
+        if (depth / model.depth()).ln().abs() > DEPTH_RATIO.ln() {
+            let depths =
+                format!("the spots have {depth:.0} counts each, and the model learned from {:.0}", model.depth());
+            notes.push(Note::warning(format!("{depths}; train a model on this slide")));
+        }
+        notes.push(Note::info("the genes, types and networks are those of a trained model"));
+        let estimate = Estimate::cell_weights(shares.select_rows(matched.type_indices()).transpose());
+        let mut fit =
+            matched.finish(Self::NAME, estimate, Convergence::exact(), ScadenExtras { model: model.clone() })?;
+        fit.notes.extend(notes);
+        Ok(fit)
+    }
+
+    /// The matched genes that the networks see.
+    fn choose_genes(&self, matched: &Matched, reference: &Reference) -> Vec<usize> {
+        let Moments { variances, .. } =
+            Moments::of(matched.counts(), &Groups::single("all", matched.n_spots()), Transform::Raw);
+        let mut varying = Vec::from_iter((0..matched.n_genes()).filter(|&gene| variances[gene] > self.least_variance));
+        if varying.len() < LEAST_GENES {
+            varying = (0..matched.n_genes()).collect();
+        }
+        anova_genes(&reference.select_genes(&varying), self.genes).into_iter().map(|place| varying[place]).collect()
+    }
+
+    fn train(
+        &self,
+        matched: &Matched,
+        reference: &Reference,
+        device: &Device,
+        run: &Run,
+    ) -> Result<(ScadenModel, Verdict)> {
+        let genes = self.choose_genes(matched, reference);
+        let target = matched.spots().select(&Vec::from_iter(0..matched.n_spots()), &genes);
+        let design = mixtures_like(&target, self.mixtures, self.cells);
+        let mixed = Examples::of_mixtures(&design.draw(&reference.select_genes(&genes), run)?);
+        let counts = mixed.spots.counts();
+        let scaled = |rows: &[usize]| scaled_logs(rows.iter().map(|&row| counts.row(row)), genes.len());
+        let centring = Centring::of(scaled(&Vec::from_iter(0..self.mixtures.min(SPOTS_IN_A_TILE))), genes.len());
+        let inputs_of = |rows: &[usize]| constant(centring.apply(scaled(rows)), genes.len(), device);
+        let [taught, held_back] = Labels::first(mixed.shares).split(VALIDATION_SHARE, run);
+        let (unseen, held_back) = (inputs_of(&held_back.rows), Labels::first(held_back.shares));
+
+        let train_one = |index: usize| {
+            let shape = [genes.len(), self.width, matched.n_types()];
+            let network = Perceptron::new(index, shape, &mut run.stream("weights", index as u64), device);
+            // The largest network takes longest, so its progress stands for all.
+            let run = if index + 1 == NETWORKS { run.clone() } else { run.clone().on_progress(|_| ()) };
+            self.training
+                .fit(
+                    network,
+                    taught.rows.len(),
+                    |network, batch, dropout| {
+                        let rows = Vec::from_iter(batch.iter().map(|&place| taught.rows[place]));
+                        let labels = Labels::first(taught.shares.select_columns(batch));
+                        self.loss.mean(network.forward(inputs_of(&rows), Some(dropout)), &labels)
+                    },
+                    |network| held_back.error(&self.loss.shares(network.forward(unseen.clone(), None))),
+                    &run,
+                )
+                .map(|trained| (trained.best, trained.history))
+        };
+        let trained: Vec<Result<(Perceptron, Vec<Epoch>)>> = (0..NETWORKS).into_par_iter().map(train_one).collect();
+        let (networks, histories): (Vec<_>, Vec<_>) =
+            trained.into_iter().collect::<Result<_>>().map_err(blame(Self::NAME))?;
+
+        let error = held_back.error(&mean_shares(&networks, self.loss, &unseen));
+        let steps_each = taught.rows.len().div_ceil(self.training.batch_size);
+        let verdict = Verdict::new(error, &held_back, &histories[NETWORKS - 1], steps_each);
+        let networks = Vec::from_iter(networks.into_iter().map(|network| centring.fold_into(network)));
+        Ok((ScadenModel::new(self, &networks, matched.signatures(), counts, error)?, verdict))
+    }
+}
+
+/// The shares of the model's types in the matched spots, types × spots, and the spots' mean counts in its genes.
+fn predict(model: &ScadenModel, matched: &Matched, device: &Device, run: &Run) -> Result<(DMatrix<f64>, f64)> {
+    let (networks, lookup) = (model.networks(device)?, model.genes().lookup());
+    let input_of = Vec::from_iter(matched.signatures().genes().iter().map(|name| lookup.get(name.as_str()).copied()));
+    let row = |spot| matched.row(spot).filter_map(|(gene, count)| Some((input_of[gene]?, count)));
+    let (mut shares, mut total) = (DMatrix::zeros(model.signatures().n_types(), matched.n_spots()), 0.0);
+    for start in (0..matched.n_spots()).step_by(SPOTS_IN_A_TILE) {
+        run.report("predicting", start, matched.n_spots())?;
+        let tile = start..matched.n_spots().min(start + SPOTS_IN_A_TILE);
+        total += tile.clone().flat_map(row).map(|(_, count)| f64::from(count)).sum::<f64>();
+        let inputs = constant(scaled_logs(tile.clone().map(row), lookup.len()), lookup.len(), device);
+        shares.columns_mut(start, tile.len()).copy_from(&mean_shares(&networks, model.loss(), &inputs));
+    }
+    Ok((shares, total / matched.n_spots() as f64))
+}

@@ -1,0 +1,37 @@
+//! Starting weights, and sparse rows as a network's input.
+
+use cellmosaic_core::{SparseMatrix, Stream};
+use cellmosaic_train::burn::tensor::{Device, Tensor, TensorData};
+use cellmosaic_train::{Activation, Dense, uniform};
+
+/// The most spots that pass through a network at once when it predicts.
+pub(super) const SPOTS_IN_A_TILE: usize = 4096;
+
+/// A layer with Glorot's uniform weights and biases of zero.
+pub(super) fn glorot(
+    [inputs, outputs]: [usize; 2],
+    activation: Activation,
+    stream: &mut Stream,
+    device: &Device,
+) -> Dense {
+    let weight = uniform([inputs, outputs], (6.0 / (inputs + outputs) as f32).sqrt(), stream, device);
+    Dense { weight, bias: uniform([outputs], 0.0, stream, device), activation }
+}
+
+/// Rows of `width` numbers, one after another, as a tensor that needs no gradient.
+pub(super) fn constant(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
+    let shape = [values.len() / width, width];
+    Tensor::from_data(TensorData::new(values, shape), &device.clone().without_autodiff())
+}
+
+/// The given rows of `matrix` in full, one after another.
+pub(super) fn dense_rows(matrix: &SparseMatrix, rows: impl ExactSizeIterator<Item = usize>) -> Vec<f32> {
+    let mut values = vec![0.0; rows.len() * matrix.cols()];
+    for (row, dense) in rows.zip(values.chunks_exact_mut(matrix.cols())) {
+        let stored = matrix.indptr().outer_inds_sz(row);
+        for (&column, &value) in matrix.indices()[stored.clone()].iter().zip(&matrix.data()[stored]) {
+            dense[column as usize] = value;
+        }
+    }
+    values
+}
