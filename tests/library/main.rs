@@ -28,6 +28,18 @@ fn tissue(spots: usize) -> (Simulation, Reference) {
     (tissue, reference)
 }
 
+/// The method of this name. Those that train for seconds get smaller networks and fewer steps.
+fn quick(name: &str) -> ChosenMethod {
+    let changes = match name {
+        "gnn-deconvolver" => "mixtures=400 components=30 width=32 epochs=60 edge_shares=0.1",
+        "dstg" => "mixtures=400",
+        "scaden" => "mixtures=1500 width=16 training.epochs=8 training.rate=0.01",
+        _ => "",
+    };
+    let changes = Vec::from_iter(changes.split_whitespace().map(|change| change.parse().unwrap()));
+    ChosenMethod::named(name, &changes).unwrap()
+}
+
 /// Runs `check` on every method of this build, and names all those that fail it.
 fn for_every_method(check: impl Fn(&ChosenMethod)) {
     let built = METHODS.iter().filter(|entry| entry.missing_feature().is_none());
@@ -35,7 +47,7 @@ fn for_every_method(check: impl Fn(&ChosenMethod)) {
         println!("{}:", method.name());
         catch_unwind(AssertUnwindSafe(|| check(method))).is_err()
     };
-    let methods = built.map(|entry| entry.with_settings(&[]).unwrap());
+    let methods = built.map(|entry| quick(entry.name));
     let failed = Vec::from_iter(methods.filter(fails).map(|method| method.name()));
     assert!(failed.is_empty(), "failed: {failed:?}");
 }

@@ -48,6 +48,9 @@ pub const METHODS: &[MethodEntry] = &[
     MethodEntry::of::<solvers::Card>("Least squares with a spatial prior; needs positions"),
     MethodEntry::of::<solvers::Rctd>("A Poisson-lognormal model with a platform effect; full, doublet or multi"),
     MethodEntry::of::<solvers::RnaSieve>("A likelihood with noise in the reference too; needs reference cells"),
+    neural!(GnnDeconvolver, "gnn-deconvolver", "A graph network; needs labelled spots, or else reference cells"),
+    neural!(Dstg, "dstg", "A graph network over the spots and mixtures like them; needs reference cells"),
+    neural!(Scaden, "scaden", "Three networks trained on mixtures; needs reference cells, or a trained model"),
 ];
 
 /// A method that can be chosen by name.
