@@ -34,6 +34,7 @@ fn quick(name: &str) -> ChosenMethod {
         "gnn-deconvolver" => "mixtures=400 components=30 width=32 epochs=60 edge_shares=0.1",
         "dstg" => "mixtures=400",
         "scaden" => "mixtures=1500 width=16 training.epochs=8 training.rate=0.01",
+        "destvi" => "hidden=32 reference_steps=100 spatial_steps=150",
         _ => "",
     };
     let changes = Vec::from_iter(changes.split_whitespace().map(|change| change.parse().unwrap()));

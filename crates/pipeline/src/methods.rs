@@ -51,6 +51,9 @@ pub const METHODS: &[MethodEntry] = &[
     neural!(GnnDeconvolver, "gnn-deconvolver", "A graph network; needs labelled spots, or else reference cells"),
     neural!(Dstg, "dstg", "A graph network over the spots and mixtures like them; needs reference cells"),
     neural!(Scaden, "scaden", "Three networks trained on mixtures; needs reference cells, or a trained model"),
+    neural!(LocNet, "locnet", "Learns profiles with the proportions, on the log scale; needs reference cells"),
+    neural!(DestVi, "destvi", "A deep count model with a state for each type in each spot; needs reference cells"),
+    neural!(Tangram, "tangram", "Maps types or cells to spots so that each gene's pattern matches"),
 ];
 
 /// A method that can be chosen by name.

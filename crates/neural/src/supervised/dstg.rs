@@ -38,7 +38,7 @@ const LOSS: Loss = Loss::CrossEntropy;
 ///
 /// | Setting | Default |
 /// |---|---|
-/// | `genes` | 2,000 |
+/// | `most_genes` | 2,000 |
 /// | `mixtures`, `cells` | 1,000 of 2 to 10 cells |
 /// | `components`, `neighbours`, `filter_neighbours` | 30, 5, 200 |
 /// | `edge_share`, `width` | 0.25, 32 |
@@ -71,7 +71,7 @@ const LOSS: Loss = Loss::CrossEntropy;
 #[serde(default, deny_unknown_fields)]
 pub struct Dstg {
     /// The most genes used: those that differ most between types, by analysis of variance.
-    pub genes: usize,
+    pub most_genes: usize,
     /// The number of mixtures.
     pub mixtures: usize,
     /// The fewest and most cells in one. `None` follows [the slide](cellmosaic_eval::mixtures::Mixtures::like).
@@ -99,7 +99,7 @@ pub struct Dstg {
 impl Default for Dstg {
     fn default() -> Self {
         Self {
-            genes: 2000,
+            most_genes: 2000,
             mixtures: 1000,
             cells: Some([2, 10]),
             components: 30,
@@ -141,7 +141,7 @@ impl Method for Dstg {
     const CITATION: &'static str = "Song and Su, Briefings in Bioinformatics 22, bbaa414 (2021)";
 
     fn check(&self) -> Result<()> {
-        setting::at_least("genes", self.genes, 1)?;
+        setting::at_least("most_genes", self.most_genes, 1)?;
         check_mixtures(self.mixtures, self.cells)?;
         setting::within("components", self.components, 1..=1000)?;
         setting::within("neighbours", self.neighbours, 1..=1000)?;
@@ -155,7 +155,7 @@ impl Method for Dstg {
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<DstgExtras>> {
         let (matched, device) = (Matched::new(spots, reference.signatures())?, self.device.device()?);
         let reference = matched.reference(reference)?;
-        let genes = anova_genes(&reference, self.genes);
+        let genes = anova_genes(&reference, self.most_genes);
         let in_spots = Vec::from_iter(genes.iter().map(|&gene| matched.gene_indices()[gene]));
         let real = spots.select(matched.spot_indices(), &in_spots);
         let design = mixtures_like(&real, self.mixtures, self.cells);

@@ -29,7 +29,7 @@ pub struct GnnDeconvolver {
     /// The weight of an edge in expression within a sample.
     pub expression_weight: f64,
     /// The most genes used. Of more, those that vary most over the labelled spots are kept.
-    pub genes: usize,
+    pub most_genes: usize,
     /// What each spot's counts are scaled to sum to before ln(1 + x). `None` is a third of the number of genes.
     pub total: Option<f64>,
     /// The principal components that the network sees. With `None` it sees the genes.
@@ -68,7 +68,7 @@ impl Default for GnnDeconvolver {
             neighbours: 5,
             spatial_weight: 0.3,
             expression_weight: 0.7,
-            genes: 2000,
+            most_genes: 2000,
             total: None,
             components: Some(100),
             width: 128,
@@ -152,7 +152,7 @@ impl Method for GnnDeconvolver {
         setting::within("neighbours", self.neighbours, 1..=1000)?;
         setting::within("spatial_weight", self.spatial_weight, 0.0..=1000.0)?;
         setting::within("expression_weight", self.expression_weight, 0.0..=1000.0)?;
-        setting::at_least("genes", self.genes, 1)?;
+        setting::at_least("most_genes", self.most_genes, 1)?;
         setting::within("total", self.total.unwrap_or(1.0), 1.0..=1e9)?;
         setting::within("components", self.components.unwrap_or(1), 1..=1000)?;
         setting::within("width", self.width, 1..=4096)?;

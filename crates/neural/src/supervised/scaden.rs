@@ -50,7 +50,7 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 /// | Setting | Default | The original |
 /// |---|---|---|
 /// | `mixtures`, `cells` | 4,000, as in the slide | 2,000 of 100 cells |
-/// | `least_variance`, `genes` | 0.1, 1,000 | 0.1, all |
+/// | `least_variance`, `most_genes` | 0.1, 1,000 | 0.1, all |
 /// | `width` | 256 | the same |
 /// | `loss` | cross-entropy | squared error |
 /// | `training` | 10 epochs (300 steps) of batches of 128, in one cycle up to a rate of 0.003 | 5,000 steps at 0.0001 |
@@ -93,7 +93,7 @@ pub struct Scaden {
     /// A gene's counts must vary more than this over the spots, unless under 100 genes do.
     pub least_variance: f64,
     /// The most genes used: those that differ most between types, by analysis of variance.
-    pub genes: usize,
+    pub most_genes: usize,
     /// The width of the first layer of the smallest network. All the others are in proportion.
     pub width: usize,
     /// How outputs become shares, and what is minimised.
@@ -111,7 +111,7 @@ impl Default for Scaden {
             mixtures: 4000,
             cells: None,
             least_variance: 0.1,
-            genes: 1000,
+            most_genes: 1000,
             width: 256,
             loss: Loss::CrossEntropy,
             training: Training { epochs: 10, rate: 0.003, schedule: RateSchedule::OneCycle, ..Training::default() },
@@ -147,7 +147,7 @@ impl Method for Scaden {
     fn check(&self) -> Result<()> {
         check_mixtures(self.mixtures, self.cells)?;
         setting::non_negative("least_variance", self.least_variance)?;
-        setting::at_least("genes", self.genes, 1)?;
+        setting::at_least("most_genes", self.most_genes, 1)?;
         setting::within("width", self.width, Perceptron::WIDTHS)?;
         self.training.check()
     }
@@ -209,7 +209,10 @@ impl Scaden {
         if varying.len() < LEAST_GENES {
             varying = (0..matched.n_genes()).collect();
         }
-        anova_genes(&reference.select_genes(&varying), self.genes).into_iter().map(|place| varying[place]).collect()
+        anova_genes(&reference.select_genes(&varying), self.most_genes)
+            .into_iter()
+            .map(|place| varying[place])
+            .collect()
     }
 
     fn train(

@@ -56,8 +56,9 @@ impl<'a> Space<'a> {
         let stacked = vstack(&Vec::from_iter(examples.iter().map(|set| set.spots.counts().matrix().view())));
         let rows = Names::numbered("", stacked.rows());
         let counts = Counts::new(stacked, rows, query.counts().genes())?;
-        let too_many = counts.n_genes() > settings.genes;
-        let genes = if too_many { variable_genes(&counts, settings.genes) } else { (0..counts.n_genes()).collect() };
+        let too_many = counts.n_genes() > settings.most_genes;
+        let genes =
+            if too_many { variable_genes(&counts, settings.most_genes) } else { (0..counts.n_genes()).collect() };
         let transform = Transform::LogTotal(settings.total.unwrap_or(genes.len() as f64 / 3.0));
         let labelled = transform.apply(&counts.select_genes(&genes));
 
