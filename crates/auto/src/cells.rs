@@ -32,6 +32,11 @@ pub(crate) fn sizes(matched: &Matched, platform: &PlatformEffect, constants: &Co
     )
 }
 
+/// The cells in each spot, up to one factor for all.
+pub(crate) fn levels(passes: &Passes) -> Vec<f64> {
+    passes.spots.iter().map(|spot| f64::from(spot.amount).powf(DEPTH_POWER)).collect()
+}
+
 /// The cells in each spot, at least 1, and a note if nothing was known of them.
 pub(crate) fn numbers(
     known: &CellsPerSpot,
@@ -40,17 +45,20 @@ pub(crate) fn numbers(
     scale: Scale,
     usual_size: f64,
 ) -> (Vec<f32>, Option<Note>) {
-    let levels: Vec<f64> = passes.spots.iter().map(|spot| f64::from(spot.amount).powf(DEPTH_POWER)).collect();
+    let levels = levels(passes);
     let is_each = matches!(known, CellsPerSpot::Each(_)) && known.mean().is_some();
     let anchors: Vec<f64> =
         (0..levels.len()).filter(|&spot| !is_each || known.of(spot).is_some()).map(|spot| levels[spot]).collect();
-    let mean = known.mean().unwrap_or_else(|| {
+    let mean = known.mean().or(platform.study.map(|study| study.cells)).unwrap_or_else(|| {
         let by_counts = passes.spots.iter().map(|spot| f64::from(spot.amount)).sum::<f64>() / usual_size;
         let is_comparable = scale == Scale::CountsPerCell && platform.foreignness() == 0.0;
         // Fewer cells than this would make the spots differ more than they do.
         passes.concentration.max(if is_comparable { (by_counts / levels.len() as f64).min(1e6) } else { 0.0 })
     });
-    let per_level = mean * anchors.len() as f64 / anchors.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let per_level = match platform.study {
+        Some(study) if !is_each => mean / study.level,
+        _ => mean * anchors.len() as f64 / anchors.iter().sum::<f64>().max(f64::MIN_POSITIVE),
+    };
     let cells =
         |(spot, level): (usize, &f64)| known.of(spot).filter(|_| is_each).unwrap_or(per_level * level).max(1.0) as f32;
     let note = known.mean().is_none().then(|| {

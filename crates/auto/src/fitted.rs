@@ -33,6 +33,8 @@ pub(crate) struct Inputs<'a> {
     /// A sample of the reference's cells of each type.
     pub(crate) cells: Option<Vec<Counts>>,
     pub(crate) bulk: Bulk,
+    /// The size of the whole study over that of these spots. The work is budgeted for the whole.
+    pub(crate) study_scale: f64,
 }
 
 /// The shares of every spot, with what was learned on the way.
@@ -56,7 +58,7 @@ impl<'a> Inputs<'a> {
         let expected_rna: DVector<f64> =
             signatures.totals().map_with_location(|index, _, size| size * frequency(index));
         let bulk = bulk::fit(&profiles, &expected_rna, &totals.by_gene);
-        Ok(Self { matched, totals, profiles, cells, bulk })
+        Ok(Self { matched, totals, profiles, cells, bulk, study_scale: 1.0 })
     }
 
     pub(crate) fn fit(&self, given: Option<&PlatformEffect>, settings: &Auto, run: &Run) -> Result<Fitted> {
@@ -91,6 +93,7 @@ impl<'a> Inputs<'a> {
 
     fn learn(&self, settings: &Auto, run: &Run) -> Result<(States, PlatformEffect)> {
         let room = (MOST_WORK / self.totals.non_zeros.max(1)).min(MOST_WEIGHTS / self.matched.n_spots());
+        let room = (room as f64 / self.study_scale) as usize;
         let most =
             self.cells.as_ref().map_or(1, |cells| states::states_that_fit(cells, settings.states_per_type, room));
         let states = self.states(most, settings, run);
@@ -108,6 +111,7 @@ impl<'a> Inputs<'a> {
     /// The multiple of the usual steps that a fit with this many states deserves and can afford.
     pub(crate) fn effort(&self, dispersion: f64, n_states: usize) -> usize {
         let affordable = SPARE_WORK / (self.totals.non_zeros * n_states).max(1);
+        let affordable = (affordable as f64 / self.study_scale) as usize;
         if dispersion < EXACT_DISPERSION { affordable.clamp(1, MOST_EFFORT) } else { 1 }
     }
 

@@ -2,15 +2,17 @@
 
 use cellmosaic_core::{CellsPerSpot, Convergence, Estimate, Fit, LabelledSpots, Matched, Method, Note, Result, Run};
 use cellmosaic_core::{Sources, Spots, Table, setting};
+use cellmosaic_numeric::stats::mean;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use crate::fitted::{Fitted, Inputs};
 use crate::labelled::{self, Examples};
+use crate::platform::Study;
 use crate::rows::{normalize, spread_indices};
 use crate::self_test::{self, Conditions};
 use crate::uncertainty::Errors;
-use crate::{AutoExtras, Constants, PlatformEffect, unexplained};
+use crate::{AutoExtras, Constants, PlatformEffect, cells, unexplained};
 
 pub(crate) const MOST_STATES: usize = 100;
 const MOST_NEIGHBOURS: usize = 100;
@@ -68,6 +70,34 @@ impl Auto {
         self.deconvolve(spots, &source.into(), Some(platform), run)
     }
 
+    /// The platform effect of a whole study, from a `sample` that holds the given `share` of its spots.
+    ///
+    /// With it, [`fit_with`](Self::fit_with) treats a slide as one fit of the whole study would: it takes as many
+    /// states and steps, and a mean of cells per spot is that of the study, so a denser slide gets more.
+    ///
+    /// # Errors
+    /// As for [`fit`](Method::fit), and unless `share` is above 0 and at most 1.
+    pub fn learn_platform(
+        &self,
+        sample: &Spots,
+        source: impl Into<Sources>,
+        share: f64,
+        run: &Run,
+    ) -> Result<PlatformEffect> {
+        self.check()?;
+        setting::within("share", share, 1e-9..=1.0)?;
+        let sources = source.into();
+        let matched = Matched::new(sample, sources.signatures())?;
+        let inputs = Inputs { study_scale: share.recip(), ..Inputs::new(&matched, &sources, self, run)? };
+        let Fitted { mut platform, passes, cells, .. } = inputs.fit(None, self, run)?;
+        platform.study = Some(Study {
+            non_zeros: (inputs.totals.non_zeros as f64 / share) as usize,
+            cells: mean(&Vec::from_iter(cells.into_iter().map(f64::from))),
+            level: mean(&cells::levels(&passes)),
+        });
+        Ok(platform)
+    }
+
     fn deconvolve(
         &self,
         spots: &Spots,
@@ -76,7 +106,10 @@ impl Auto {
         run: &Run,
     ) -> Result<Fit<AutoExtras>> {
         let matched = Matched::new(spots, sources.signatures())?;
-        let inputs = Inputs::new(&matched, sources, self, run)?;
+        let mut inputs = Inputs::new(&matched, sources, self, run)?;
+        if let Some(study) = given.and_then(|platform| platform.study) {
+            inputs.study_scale = (study.non_zeros as f64 / inputs.totals.non_zeros as f64).max(1.0);
+        }
         let mut fitted = inputs.fit(given, self, run)?;
         let unexplained = self.unexplained(&inputs, &fitted, run)?;
         let self_test = self.self_test(&inputs, &fitted, run)?;

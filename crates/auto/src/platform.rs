@@ -14,7 +14,8 @@ const LARGEST_FACTOR: f32 = 1e18;
 
 /// How a set of slides differs from the reference.
 ///
-/// Every fit returns one in [`AutoExtras::platform`](crate::AutoExtras::platform). Hand it to
+/// Every fit returns one in [`AutoExtras::platform`](crate::AutoExtras::platform), and
+/// [`Auto::learn_platform`](crate::Auto::learn_platform) finds that of a study from a sample. Hand it to
 /// [`Auto::fit_with`](crate::Auto::fit_with) to measure further slides with the same ruler, in this process or,
 /// through serde, in another. Use the same reference and seed, since the factors belong to them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +33,19 @@ pub struct PlatformEffect {
     pub(crate) states_per_type: usize,
     spread: f64,
     dispersion: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) study: Option<Study>,
+}
+
+/// What one slide cannot know of the study that it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Study {
+    /// The non-zeros of all its slides, which set the steps that a fit takes.
+    pub(crate) non_zeros: usize,
+    /// The mean cells of its spots, and the mean level of counts that goes with them.
+    pub(crate) cells: f64,
+    pub(crate) level: f64,
 }
 
 impl PlatformEffect {
@@ -46,6 +60,7 @@ impl PlatformEffect {
             states_per_type,
             spread,
             dispersion: adapted.dispersion,
+            study: None,
         }
     }
 
@@ -135,6 +150,9 @@ impl PlatformEffect {
             values.iter().try_for_each(|&value| setting::within(what, value, range.clone()))?;
         }
         setting::within("states_per_type of the platform effect", self.states_per_type, 1..=MOST_STATES)?;
+        for value in self.study.iter().flat_map(|study| [study.cells, study.level]) {
+            setting::positive("size of a spot in the platform effect", value)?;
+        }
         setting::non_negative("spread of the platform effect", self.spread)?;
         setting::positive("dispersion of the platform effect", self.dispersion)
     }

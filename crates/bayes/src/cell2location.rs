@@ -6,6 +6,7 @@ mod gamma;
 mod geomx;
 mod likelihood;
 mod model;
+mod platform;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ pub use self::density::Density;
 pub use self::extras::Cell2locationExtras;
 pub use self::gamma::Network;
 use self::model::{Fitting, Spatial};
+pub use self::platform::Cell2locationPlatform;
 use crate::{Schedule, variational};
 
 /// cell2location: the number of cells of each type in each spot, with its uncertainty.
@@ -152,7 +154,24 @@ impl Cell2location {
         run: &Run,
     ) -> Result<Fit<Cell2locationExtras>> {
         self.check()?;
-        self.fit_matched(method, matched, Some(network), run)
+        self.fit_matched(method, matched, Some(network), None, run)
+    }
+
+    /// As [`fit`](Method::fit), but with the gene sensitivities and groups of types of an earlier fit in place of
+    /// new ones.
+    ///
+    /// # Errors
+    /// As for [`fit`](Method::fit); if the spots share a gene or type with the signatures that `platform` lacks; and
+    /// if it has another number of `groups`.
+    pub fn fit_with(
+        &self,
+        spots: &Spots,
+        signatures: impl Into<Signatures>,
+        platform: &Cell2locationPlatform,
+        run: &Run,
+    ) -> Result<Fit<Cell2locationExtras>> {
+        self.check()?;
+        self.fit_matched(Self::NAME, &Matched::new(spots, &signatures.into())?, None, Some(platform), run)
     }
 
     fn fit_matched(
@@ -160,9 +179,13 @@ impl Cell2location {
         method: &'static str,
         matched: &Matched,
         mut network: Option<&mut dyn Network>,
+        platform: Option<&Cell2locationPlatform>,
         run: &Run,
     ) -> Result<Fit<Cell2locationExtras>> {
         let mut model = Spatial::new(self, matched.spots(), matched.signatures().values())?;
+        if let Some(platform) = platform {
+            model.held = platform.held_in(&model, matched.signatures())?;
+        }
         if let Some(network) = &mut network {
             model.add_gamma_layer(&mut **network);
         }
@@ -201,6 +224,6 @@ impl Method for Cell2location {
     }
 
     fn estimate(&self, spots: &Spots, signatures: &Signatures, run: &Run) -> Result<Fit<Cell2locationExtras>> {
-        self.fit_matched(Self::NAME, &Matched::new(spots, signatures)?, None, run)
+        self.fit_matched(Self::NAME, &Matched::new(spots, signatures)?, None, None, run)
     }
 }

@@ -22,10 +22,10 @@ mod schedule;
 mod stereoscope;
 mod variational;
 
-pub use cell2location::{Cell2location, Cell2locationExtras, Density, Network};
+pub use cell2location::{Cell2location, Cell2locationExtras, Cell2locationPlatform, Density, Network};
 pub use colocation::{Colocation, ColocationFit};
 pub use filter::GeneFilter;
 pub use regression::{Regression, RegressionFit};
 pub use schedule::Schedule;
-pub use stereoscope::{Stereoscope, StereoscopeExtras};
+pub use stereoscope::{Stereoscope, StereoscopeExtras, StereoscopePlatform};
 pub use variational::{Posterior, Variable};

@@ -1,6 +1,7 @@
 //! Stereoscope: its settings, and the way from spots to a fit.
 
 mod cells;
+mod platform;
 mod spots;
 
 use cellmosaic_core::{Estimate, Extras, Fit, Matched, Method, Output, Reference, Result, Run, Spots, Table};
@@ -8,6 +9,7 @@ use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use self::cells::Profiles;
+pub use self::platform::StereoscopePlatform;
 use self::spots::Mixtures;
 use crate::Schedule;
 
@@ -67,6 +69,8 @@ pub struct StereoscopeExtras {
     pub profiles: Table,
     /// Spots × 1: the share of the expected counts that no type explains.
     pub noise_share: Table,
+    /// What further slides must share with these; [`Stereoscope::fit_with`] takes it back.
+    pub platform: StereoscopePlatform,
 }
 
 impl Extras for StereoscopeExtras {
@@ -98,9 +102,39 @@ impl Method for Stereoscope {
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<StereoscopeExtras>> {
+        self.deconvolve(spots, reference, None, run)
+    }
+}
+
+impl Stereoscope {
+    /// As [`fit`](Method::fit), but with the platform effect and noise of an earlier fit in place of new ones.
+    ///
+    /// # Errors
+    /// As for [`fit`](Method::fit), and if the spots share a gene with the reference that `platform` lacks.
+    pub fn fit_with(
+        &self,
+        spots: &Spots,
+        reference: impl Into<Reference>,
+        platform: &StereoscopePlatform,
+        run: &Run,
+    ) -> Result<Fit<StereoscopeExtras>> {
+        self.check()?;
+        self.deconvolve(spots, &reference.into(), Some(platform), run)
+    }
+
+    fn deconvolve(
+        &self,
+        spots: &Spots,
+        reference: &Reference,
+        given: Option<&StereoscopePlatform>,
+        run: &Run,
+    ) -> Result<Fit<StereoscopeExtras>> {
         let matched = Matched::new(spots, reference.signatures())?;
         let profiles = Profiles::fit(&matched.reference(reference)?, run)?;
         let mut mixtures = Mixtures::new(matched.counts(), &profiles, self.schedule.accelerate)?;
+        if let Some(platform) = given {
+            mixtures.hold(platform.aligned(matched.signatures().genes())?);
+        }
         let convergence = self.schedule.follow(Self::NAME, &mut mixtures, run)?;
 
         let point = mixtures.point().map(f64::from);
@@ -115,6 +149,7 @@ impl Method for Stereoscope {
             noise_share: matched
                 .spot_table(from_noise.zip_map(&from_types, |noise, types| noise / (noise + types)), ["noise"])?,
             profiles: Table::new(expected, matched.signatures().genes(), matched.signatures().types())?,
+            platform: StereoscopePlatform::new(matched.signatures().genes(), mixtures.point()),
         };
         matched.finish(Self::NAME, Estimate::rna(point.weights), convergence, extras)
     }

@@ -3,6 +3,7 @@
 mod calls;
 mod extras;
 mod likelihood;
+mod platform;
 mod prepare;
 mod sigma;
 
@@ -14,6 +15,8 @@ use cellmosaic_normalize::FoldChange;
 pub use extras::RctdExtras;
 pub use likelihood::log_likelihood;
 use likelihood::{Likelihood, SpotLoss};
+use platform::Basis;
+pub use platform::RctdPlatform;
 use serde::{Deserialize, Serialize};
 
 use crate::regression::{Design, Minimum, Ordered, Stop, each, minimise};
@@ -162,16 +165,59 @@ impl Method for Rctd {
     }
 
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<RctdExtras>> {
+        self.deconvolve(spots, sources, Basis::Spots, run)
+    }
+}
+
+impl Rctd {
+    /// As [`fit`](Method::fit), but with the genes, platform effect and σ of an earlier fit in place of new ones.
+    ///
+    /// # Errors
+    /// As for [`fit`](Method::fit), and if the spots or the reference lack a gene of `platform`.
+    pub fn fit_with(
+        &self,
+        spots: &Spots,
+        source: impl Into<Sources>,
+        platform: &RctdPlatform,
+        run: &Run,
+    ) -> Result<Fit<RctdExtras>> {
+        self.check()?;
+        self.deconvolve(spots, &source.into(), Basis::Given(platform), run)
+    }
+
+    /// The platform effect of a whole study, from a `sample` of its spots and the study's total count in each of the
+    /// sample's genes.
+    ///
+    /// The genes and γ depend only on the totals, so they are those of one fit of the whole study.
+    ///
+    /// # Errors
+    /// As for [`fit`](Method::fit), and unless there is one finite total, not negative, for each gene.
+    pub fn learn_platform(
+        &self,
+        sample: &Spots,
+        source: impl Into<Sources>,
+        gene_totals: &[f64],
+        run: &Run,
+    ) -> Result<RctdPlatform> {
+        self.check()?;
+        cellmosaic_core::Error::check_length("gene totals", sample.counts().n_genes(), gene_totals.len())?;
+        gene_totals.iter().try_for_each(|&total| setting::non_negative("gene_totals", total))?;
+        // The other modes add only work that comes after.
+        let full = Self { mode: Mode::Full, ..self.clone() };
+        Ok(full.deconvolve(sample, &source.into(), Basis::Totals(gene_totals), run)?.extras.platform)
+    }
+
+    fn deconvolve(&self, spots: &Spots, sources: &Sources, basis: Basis<'_>, run: &Run) -> Result<Fit<RctdExtras>> {
         sources.signatures().types().locate(&self.classes.keys().collect(), "types of the signatures")?;
         let matched = Matched::new(spots, sources.signatures())?;
-        let mut prepared = prepare::Prepared::new(self, &matched, sources)?;
+        let mut prepared = prepare::Prepared::new(self, &matched, sources, basis)?;
         let ordered = Ordered::new(&matched, prepared.genes.iter().copied());
         let design = Design::new(ordered.select(&prepared.adjusted));
         let stop = Stop { tolerance: self.tolerance, max_steps: self.max_steps };
         let problem = Problem { ordered: &ordered, design: &design, totals: &prepared.totals, stop };
-        let likelihood = match self.sigma {
-            Some(sigma) => Likelihood::new(sigma),
-            None => sigma::estimate(&problem, spots, run)?,
+        let likelihood = match (basis, self.sigma) {
+            (Basis::Given(&RctdPlatform { sigma, .. }), _) | (_, Some(sigma)) => Likelihood::new(sigma),
+            _ => sigma::estimate(&problem, spots, run)?,
         };
 
         let names = ordered.types.iter().map(|&column| &matched.signatures().types()[column]);

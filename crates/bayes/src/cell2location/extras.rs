@@ -7,6 +7,7 @@ use cellmosaic_numeric::dot;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use super::Cell2locationPlatform;
 use super::model::Spatial;
 use crate::variational::{Draw, Guide, Posterior, Variable};
 
@@ -32,6 +33,8 @@ pub struct Cell2locationExtras {
     pub cell_scale: f64,
     /// Every latent variable, under the package's names. Spots and genes, where they occur, are the rows.
     pub posterior: Posterior,
+    /// What further slides must share with these; [`fit_with`](crate::Cell2location::fit_with) takes it back.
+    pub platform: Cell2locationPlatform,
     counts: Counts,
     batches: Groups,
     signatures: Signatures,
@@ -56,6 +59,7 @@ impl Cell2locationExtras {
             gene_sensitivity: Table::new(means.gain.clone(), signatures.genes(), batches.names())?,
             cell_scale,
             posterior: Posterior::new(&model.hierarchy, guide),
+            platform: Cell2locationPlatform::new(model, guide, signatures),
             counts: matched.counts().clone(),
             batches: batches.clone(),
             signatures: signatures.clone(),

@@ -21,7 +21,7 @@ pub(super) struct Spatial {
     /// z: the cells of each group in each spot.
     group_cells: Site,
     /// x: the share of each type in each group.
-    group_types: Site,
+    pub(super) group_types: Site,
     /// w: the cells of each type in each spot.
     pub(super) cells: Site,
     /// γ, which takes the place of w in the likelihood when there is a network.
@@ -37,6 +37,8 @@ pub(super) struct Spatial {
     pub(super) mean_cells: f64,
     /// v_w: the rate of the priors of w and γ.
     pub(super) abundance_rate: f64,
+    /// The variables that keep the marginals of an earlier fit.
+    pub(super) held: Vec<(usize, [f32; 2])>,
 }
 
 impl Spatial {
@@ -100,6 +102,7 @@ impl Spatial {
             probes,
             mean_cells,
             abundance_rate,
+            held: Vec::new(),
         })
     }
 
@@ -192,6 +195,12 @@ impl Model for Fitting<'_, '_> {
         self.model.add_likelihood_gradient(&point, slopes, &mut gradient.sampled);
         if let Some(network) = &mut self.network {
             network.step(rate as f32);
+        }
+    }
+
+    fn hold(&self, guide: &mut Guide<f32>) {
+        for &(at, marginal) in &self.model.held {
+            [guide.ln_means[at], guide.raw_scales[at]] = marginal;
         }
     }
 

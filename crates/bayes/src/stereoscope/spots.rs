@@ -21,6 +21,8 @@ pub(super) struct Mixtures {
     point: Point<f32>,
     /// Adam's two moments.
     moments: [Point<f32>; 2],
+    /// How many of the point's parts move. The fifth, the odds, always stays as the reference left it.
+    free_parts: usize,
 }
 
 impl Mixtures {
@@ -37,8 +39,16 @@ impl Mixtures {
             rotation: Rotation::new(&pass),
             point: point.map(|value| value as f32),
             moments: [pass.point(0.0), pass.point(0.0)],
+            free_parts: 4,
             pass,
         })
+    }
+
+    /// Fixes β and softplus(η).
+    pub(super) fn hold(&mut self, [factors, noise_levels]: [Vec<f32>; 2]) {
+        self.point.gain.copy_from_slice(&factors);
+        self.point.background.copy_from_slice(&noise_levels);
+        self.free_parts = 2;
     }
 
     pub(super) fn point(&self) -> &Point<f32> {
@@ -59,9 +69,8 @@ impl Climb for Mixtures {
             *slope += noise / (-level).exp_m1();
         }
         let [means, squares] = self.moments.each_mut().map(Point::parts_mut);
-        // The fifth part, the odds, stays as the reference left it.
         for (((slopes, values), means), squares) in
-            slopes.parts().into_iter().zip(self.point.parts_mut()).zip(means).zip(squares).take(4)
+            slopes.parts().into_iter().zip(self.point.parts_mut()).zip(means).zip(squares).take(self.free_parts)
         {
             let state = tasks_mut([values, means, squares].map(DMatrix::as_mut_slice));
             tasks([slopes.as_slice()])

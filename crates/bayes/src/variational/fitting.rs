@@ -20,6 +20,9 @@ pub(crate) trait Model {
     /// Adds an estimate of the gradient of `log_joint`, and moves any parameters of the model's own at `rate`.
     fn add_gradient(&mut self, draw: &Draw<f32>, rate: f64, gradient: &mut Gradient<f32>);
 
+    /// Puts back the parts of `guide` that are given, not fitted.
+    fn hold(&self, _guide: &mut Guide<f32>) {}
+
     /// The result whose settling means that the fit has converged.
     fn answer(&self, guide: &Guide<f32>) -> DMatrix<f64>;
 }
@@ -62,6 +65,7 @@ impl Climb for Inference<'_> {
     fn step(&mut self, step: usize, adam: Adam) {
         let noise =
             if self.accelerate { self.noise.draw(step / 2, step % 2 == 1) } else { self.noise.draw(step, false) };
+        self.model.hold(&mut self.guide);
         self.guide.sample(&noise, self.accelerate, &mut self.draw);
         self.model.add_gradient(&self.draw, adam.rate, &mut self.gradient);
         self.ascent.step(adam, &mut self.guide, &mut self.gradient, &noise);
@@ -69,6 +73,7 @@ impl Climb for Inference<'_> {
 
     fn answer(&mut self) -> DMatrix<f64> {
         self.settled = if self.accelerate { self.ascent.take_mean() } else { self.guide.clone() };
+        self.model.hold(&mut self.settled);
         self.model.answer(&self.settled)
     }
 

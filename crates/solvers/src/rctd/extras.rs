@@ -5,7 +5,7 @@ use cellmosaic_numeric::scaled_sparse;
 use nalgebra::DMatrix;
 
 use super::prepare::Prepared;
-use super::{Call, Doublet, Multi};
+use super::{Call, Doublet, Multi, RctdPlatform};
 use crate::regression::{Minimum, Ordered};
 
 /// What only [`Rctd`](super::Rctd) gives. Lists and tables of spots have an entry for every spot given.
@@ -21,6 +21,8 @@ pub struct RctdExtras {
     pub profiles: Table,
     /// What doublet or multi mode chose. `None` in full mode, and for a spot that was not fitted.
     pub calls: Vec<Option<Call>>,
+    /// What further slides must share with these; [`Rctd::fit_with`](super::Rctd::fit_with) takes it back.
+    pub platform: RctdPlatform,
 }
 
 impl RctdExtras {
@@ -47,7 +49,10 @@ impl RctdExtras {
             (matched.signatures().genes(), ordered.genes.iter().map(|&gene| prepared.platform[gene]));
         let effects = DMatrix::from_iterator(ordered.genes.len(), 1, effects);
         let platform_effect = Table::new(effects, genes.select(&ordered.genes), ["platform_effect"])?;
-        Ok(Self { sigma, platform_effect, profiles: Table::new(profiles, genes, weights.columns())?, weights, calls })
+        let factors = platform_effect.values().as_slice().to_vec();
+        let platform = RctdPlatform { genes: platform_effect.rows().to_vec(), factors, sigma };
+        let profiles = Table::new(profiles, genes, weights.columns())?;
+        Ok(Self { sigma, platform_effect, profiles, weights, calls, platform })
     }
 
     /// The call on one spot in doublet mode.

@@ -4,7 +4,7 @@ use cellmosaic_core::{Matched, Note, Reference, Result, Signatures, Sources};
 use cellmosaic_normalize::{FoldChange, Moments, Transform, is_mitochondrial};
 use nalgebra::DMatrix;
 
-use super::Rctd;
+use super::{Basis, Rctd};
 use crate::lognormal::Zeros;
 use crate::regression::{Design, LogLoss, Ordered, Stop};
 use crate::selection::by_name;
@@ -31,7 +31,7 @@ pub(super) struct Prepared {
 }
 
 impl Prepared {
-    pub(super) fn new(settings: &Rctd, matched: &Matched, sources: &Sources) -> Result<Self> {
+    pub(super) fn new(settings: &Rctd, matched: &Matched, sources: &Sources, basis: Basis<'_>) -> Result<Self> {
         let (names, mut notes) = (matched.signatures().genes(), Vec::new());
         let mut profiles = match sources.reference() {
             Some(reference) => mean_shares(&matched.reference(reference)?, matched, settings.least_cell_counts),
@@ -49,6 +49,9 @@ impl Prepared {
                 *total += f64::from(count);
             }
         }
+        if let Basis::Totals(study) = basis {
+            bulk = matched.gene_indices().iter().map(|&gene| study[gene]).collect();
+        }
 
         let shares = Signatures::new(profiles.clone(), names, matched.signatures().types())?;
         let is_candidate = |gene: usize| bulk[gene] >= LEAST_TOTAL && !is_mitochondrial(&names[gene]);
@@ -62,13 +65,15 @@ impl Prepared {
             notes.push(Note::warning(message));
             Ok(in_order.clone())
         };
-        let genes = select(Rctd::filter(settings.least_share, settings.log_fold), "fitting spots")?;
-        let platform = if settings.platform_effect {
+        let mut learn = || -> Result<_> {
+            let genes = select(Rctd::filter(settings.least_share, settings.log_fold), "fitting spots")?;
+            if !settings.platform_effect {
+                return Ok((genes, vec![1.0; names.len()]));
+            }
             let filter = Rctd::filter(settings.platform_least_share, settings.platform_log_fold);
-            platform_effect(matched, &profiles, &bulk, select(filter, "the platform effect")?)
-        } else {
-            vec![1.0; names.len()]
+            Ok((genes, platform_effect(matched, &profiles, &bulk, select(filter, "the platform effect")?)))
         };
+        let (genes, platform) = if let Basis::Given(given) = basis { given.aligned(matched)? } else { learn()? };
         let adjusted = profiles.map_with_location(|gene, _, share| share * platform[gene]);
         Ok(Self { profiles, adjusted, platform, genes, totals, notes })
     }

@@ -1,0 +1,46 @@
+//! What slides fitted together by RCTD share.
+
+use cellmosaic_core::{Error, Matched, Names, Result, setting};
+use serde::{Deserialize, Serialize};
+
+use super::likelihood::SIGMAS;
+
+/// The genes that [`Rctd`](super::Rctd) chose, their platform effect γ, and the scale σ of the noise.
+///
+/// Every fit returns one, and [`Rctd::learn_platform`](super::Rctd::learn_platform) finds that of a study.
+/// Hand it to [`Rctd::fit_with`](super::Rctd::fit_with), with the same reference, to measure
+/// further slides with the same ruler, in this process or, through serde, in another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RctdPlatform {
+    pub(super) genes: Vec<String>,
+    pub(super) factors: Vec<f64>,
+    pub(super) sigma: f64,
+}
+
+/// What a fit's genes and platform effect come from.
+#[derive(Clone, Copy)]
+pub(super) enum Basis<'a> {
+    Spots,
+    /// A study's total in each gene of the spots as given.
+    Totals(&'a [f64]),
+    Given(&'a RctdPlatform),
+}
+
+impl RctdPlatform {
+    /// The matched genes on which spots are fitted, and the factor of every matched gene.
+    pub(super) fn aligned(&self, matched: &Matched) -> Result<(Vec<usize>, Vec<f64>)> {
+        let names = Names::from(self.genes.clone());
+        names.check_unique("gene")?;
+        setting::at_least("genes of the platform effect", names.len(), 1)?;
+        Error::check_length("factors of the platform effect", names.len(), self.factors.len())?;
+        setting::within("sigma of the platform effect", self.sigma, SIGMAS)?;
+        let genes = matched.signatures().genes().locate(&names, "genes of the spots and the reference")?;
+        let mut factors = vec![1.0; matched.n_genes()];
+        for (&gene, &factor) in genes.iter().zip(&self.factors) {
+            setting::positive("factor of the platform effect", factor)?;
+            factors[gene] = factor;
+        }
+        Ok((genes, factors))
+    }
+}
