@@ -3,84 +3,114 @@
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::bayes::Colocation;
-use cellmosaic::io::CellNumbers;
-use cellmosaic::pipeline::{ChosenMethod, DEFAULT_METHOD, Deconvolution, Outcome, Setting};
-use clap::Args;
+use cellmosaic::pipeline::{self, Deconvolution, Outcome, Prepared};
+use clap::{Args, ValueEnum};
 
 use crate::Result;
-use crate::inputs::{CellTypes, Opening, Recipe};
+use crate::inputs::{CellTypes, Colocating, Fitting, Opening, Recipe, Slides};
 use crate::terminal::Terminal;
+
+const USAGE: &str = "\
+cellmosaic deconvolve [OPTIONS] <SPOTS>... --reference <FILE> --out <DIR>
+       cellmosaic deconvolve [OPTIONS] <SPOTS>... --signatures <FILE> --out <DIR>
+       cellmosaic deconvolve [OPTIONS] <SPOTS> --prepared <FILE> --out <DIR>";
 
 const EXAMPLES: &str = "\
 Examples:
   cellmosaic deconvolve visium/outs --reference cells.h5ad --out result
   cellmosaic deconvolve left.h5ad right.h5ad --signatures signatures.csv --out both
+  cellmosaic deconvolve left.h5ad --prepared prepared.h5ad --out left
   cellmosaic deconvolve spots.h5ad --reference atlas.h5ad --keep tissue=lung --batch-key donor_id \\
       --method cell2location --cells-per-spot 8 --set detection_alpha=200 --out result
 
+Several slides are fitted together, on the genes that all have, with a graph of neighbours each.
 Open report.html in the result first. Beside it are proportions.csv, result.h5ad and run.json.";
+
+/// The flags whose choices a prepared study has already made.
+const PREPARED: [&str; 12] = [
+    "method",
+    "set",
+    "label_key",
+    "keep",
+    "reference_annotations",
+    "reference_matrix",
+    "reference_genes_in",
+    "batch_key",
+    "covariate",
+    "signature_method",
+    "filter_genes",
+    "signature_set",
+];
 
 /// Find the cell types in each spot
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = USAGE)]
 pub(crate) struct Arguments {
-    /// The spots: an instrument's folder, .h5ad, Zarr, a 10x matrix or a table. Several are fitted together
-    #[arg(required = true)]
-    spots: Vec<PathBuf>,
     /// The folder to write into
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// One of those listed by `cellmosaic methods`
-    #[arg(long, short, value_name = "NAME", default_value = DEFAULT_METHOD)]
-    method: String,
-    /// Change a setting of the method, as listed by `cellmosaic methods NAME`; may be repeated
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<Setting>,
-    /// The mean number of cells in a spot, or the column that holds each spot's
-    #[arg(long, value_name = "NUMBER|COLUMN", allow_negative_numbers = true)]
-    cells_per_spot: Option<CellNumbers>,
-    /// The column that says which slide a spot is on
-    #[arg(long, value_name = "COLUMN")]
-    slide_key: Option<String>,
-    /// Other spots whose composition is known, for a method to learn from
-    #[arg(long, value_name = "FILE", requires = "labelled_truth")]
-    labelled: Option<PathBuf>,
-    /// Their spots × types table of cell numbers or proportions
-    #[arg(long, value_name = "FILE", requires = "labelled")]
-    labelled_truth: Option<PathBuf>,
-    /// Also find this many groups of types that occur together
-    #[arg(long, value_name = "GROUPS")]
-    colocation: Option<usize>,
-    /// Change a setting of that analysis; see `cellmosaic methods colocation`
-    #[arg(long, value_name = "KEY=VALUE", requires = "colocation")]
-    colocation_set: Vec<Setting>,
-    /// Also write each type's expected expression in each spot (cell2location only)
-    #[arg(long)]
-    expression: bool,
+    #[command(flatten)]
+    slides: Slides,
+    /// The name of the slide, in the report and in a later merge
+    #[arg(long, value_name = "NAME", conflicts_with = "samples")]
+    slide_name: Option<String>,
     #[command(flatten)]
     cell_types: CellTypes,
+    /// A file from `cellmosaic prepare`, which also sets the method, its settings and the seed
+    #[arg(long, value_name = "FILE", group = "source", conflicts_with_all = PREPARED, help_heading = "Cell types")]
+    prepared: Option<PathBuf>,
+    /// Other spots whose composition is known, for a method to learn from
+    #[arg(long, value_name = "FILE", requires = "labelled_truth", help_heading = "Cell types")]
+    labelled: Option<PathBuf>,
+    /// Their spots × types table of cell numbers or proportions
+    #[arg(long, value_name = "FILE", requires = "labelled", help_heading = "Cell types")]
+    labelled_truth: Option<PathBuf>,
+    #[command(flatten)]
+    fitting: Fitting,
+    /// Where to run; gpu is for the methods that train a network [default: cpu]
+    #[arg(long, value_name = "NAME", help_heading = "Method")]
+    device: Option<Device>,
+    #[command(flatten)]
+    colocating: Colocating,
+    /// Also write each type's expected expression in each spot (cell2location only)
+    #[arg(long, help_heading = "Further results")]
+    expression: bool,
     #[command(flatten)]
     recipe: Recipe,
     #[command(flatten)]
     opening: Opening,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Device {
+    Cpu,
+    Gpu,
+}
+
 impl Arguments {
-    pub(crate) fn run(mut self, terminal: &Terminal, run: &Run) -> Result {
-        let mut job = Deconvolution::new(self.cell_types.request(self.spots.remove(0), self.opening));
-        job.method = ChosenMethod::named(&self.method, &self.set)?;
-        job.signatures = self.recipe.recipe()?;
-        let colocation =
-            |factors| Setting::apply_all(&self.colocation_set, Colocation { factors, ..Colocation::default() });
-        job.colocation = self.colocation.map(colocation).transpose()?;
+    pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
+        let mut job = if let Some(path) = &self.prepared {
+            let prepared = Prepared::read(path)?;
+            let method = prepared.method()?;
+            let mut job = Deconvolution::prepared(self.slides.path(), prepared, method);
+            job.inputs.open = self.opening.or(&job.inputs.open);
+            job
+        } else {
+            let mut job = Deconvolution::new(self.cell_types.request(self.slides.path(), self.opening));
+            job.method = self.fitting.method()?;
+            job.signatures = self.recipe.add_to(&mut job.inputs)?;
+            job
+        };
+        job.method = match self.device {
+            Some(Device::Cpu) => job.method.on(pipeline::Device::Cpu)?,
+            Some(Device::Gpu) => job.method.on(pipeline::Device::Gpu)?,
+            None => job.method,
+        };
+        job.colocation = self.colocating.settings()?;
         job.expression = self.expression;
-        job.inputs.more_spots = self.spots;
+        job.slide_name = self.slide_name;
         job.inputs.labelled = self.labelled.zip(self.labelled_truth);
-        job.inputs.slide_key = self.slide_key;
-        job.inputs.batch_key = self.recipe.batch_key;
-        job.inputs.covariates = self.recipe.covariate;
-        job.inputs.cells_per_spot = self.cells_per_spot;
+        self.slides.add_to(&mut job.inputs, terminal)?;
         summarise(&job.run(&self.out, run)?, &self.out, terminal);
         Ok(())
     }
@@ -91,5 +121,5 @@ pub(crate) fn summarise(Outcome { fit, record, .. }: &Outcome, out: &std::path::
     let (method, seconds) = (&record.method, record.effort.as_ref().map_or(0.0, |effort| effort.seconds));
     let (fitted, all, types) = (fit.composition.fitted_spots().len(), fit.composition.status.len(), record.types.len());
     terminal.say(format_args!("{method} fitted {fitted} of {all} spots with {types} cell types in {seconds:.1} s"));
-    terminal.say(format_args!("wrote {}; open {}", out.display(), out.join("report.html").display()));
+    terminal.wrote_result(out);
 }

@@ -2,11 +2,84 @@
 
 use std::path::PathBuf;
 
-use cellmosaic::io::{GenesIn, Keep, OpenOptions, ReferenceOptions, Request, Source};
-use cellmosaic::pipeline::{Estimator, Setting, SignatureRecipe};
-use clap::{Args, ValueEnum};
+use cellmosaic::bayes::Colocation;
+use cellmosaic::io::{CellNumbers, GenesIn, Keep, OpenOptions, ReferenceOptions, Request, Source, read_samples};
+use cellmosaic::pipeline::{ChosenMethod, DEFAULT_METHOD, Estimator, Setting, SignatureRecipe};
+use clap::{ArgGroup, Args, ValueEnum};
 
 use crate::Result;
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+pub(crate) struct Slides {
+    /// The spots: an instrument's folder, .h5ad, Zarr, a 10x matrix or a table. Give one for each slide
+    #[arg(required_unless_present = "samples", conflicts_with = "samples")]
+    spots: Vec<PathBuf>,
+    /// Or a sample sheet: a table of slides with the columns sample and path
+    #[arg(long, value_name = "FILE")]
+    samples: Option<PathBuf>,
+    /// The mean number of cells in a spot, or the column that holds each spot's
+    #[arg(long, value_name = "NUMBER|COLUMN", allow_negative_numbers = true)]
+    cells_per_spot: Option<CellNumbers>,
+    /// The column that says which slide a spot is on, if one file holds several
+    #[arg(long, value_name = "COLUMN")]
+    slide_key: Option<String>,
+}
+
+impl Slides {
+    /// The path that stands for them all.
+    pub(crate) fn path(&self) -> PathBuf {
+        self.samples.iter().chain(&self.spots).next().expect("clap requires one of the two").clone()
+    }
+
+    /// Completes a request for [`path`](Self::path), keeping what it has where no flag says otherwise.
+    pub(crate) fn add_to(self, request: &mut Request, terminal: &Terminal) -> Result {
+        if let Some(sheet) = &self.samples {
+            let notes;
+            (request.slides, notes) = read_samples(sheet)?;
+            terminal.notes_so_far(&notes);
+        }
+        request.more_spots = self.spots.into_iter().skip(1).collect();
+        request.slide_key = self.slide_key.or(request.slide_key.take());
+        request.cells_per_spot = self.cells_per_spot.or(request.cells_per_spot.take());
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Method")]
+pub(crate) struct Fitting {
+    /// One of those listed by `cellmosaic methods`
+    #[arg(long, short, value_name = "NAME", default_value = DEFAULT_METHOD)]
+    method: String,
+    /// Change a setting of the method, as listed by `cellmosaic methods NAME`; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Setting>,
+}
+
+impl Fitting {
+    pub(crate) fn method(&self) -> Result<ChosenMethod> {
+        Ok(ChosenMethod::named(&self.method, &self.set)?)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Further results")]
+pub(crate) struct Colocating {
+    /// Also find this many groups of types that occur together
+    #[arg(long, value_name = "GROUPS")]
+    colocation: Option<usize>,
+    /// Change a setting of that analysis; see `cellmosaic methods colocation`
+    #[arg(long, value_name = "KEY=VALUE", requires = "colocation")]
+    colocation_set: Vec<Setting>,
+}
+
+impl Colocating {
+    pub(crate) fn settings(&self) -> Result<Option<Colocation>> {
+        let of = |factors| Setting::apply_all(&self.colocation_set, Colocation { factors, ..Colocation::default() });
+        Ok(self.colocation.map(of).transpose()?)
+    }
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
@@ -34,6 +107,14 @@ impl From<Opening> for OpenOptions {
     }
 }
 
+impl Opening {
+    /// These flags, and `earlier` where they are silent.
+    pub(crate) fn or(self, earlier: &OpenOptions) -> OpenOptions {
+        let (matrix, bin_size) = (self.matrix.clone().or(earlier.matrix.clone()), self.bin_size.or(earlier.bin_size));
+        OpenOptions { matrix, bin_size, genes_in: self.genes_in.or(earlier.genes_in), ..self.into() }
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct Labels {
     /// The column that holds each cell's type
@@ -51,13 +132,13 @@ impl From<Labels> for ReferenceOptions {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Cell types")]
+#[command(next_help_heading = "Cell types", group(ArgGroup::new("source").required(true)))]
 pub(crate) struct CellTypes {
     /// Labelled single cells, in any format that `inspect` opens
-    #[arg(long, value_name = "FILE", required_unless_present = "signatures", conflicts_with = "signatures")]
+    #[arg(long, value_name = "FILE", group = "source")]
     reference: Option<PathBuf>,
     /// A table of each type's mean counts per cell
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", group = "source")]
     signatures: Option<PathBuf>,
     #[command(flatten)]
     labels: Labels,
@@ -118,6 +199,13 @@ enum SignatureMethod {
 }
 
 impl Recipe {
+    /// Puts the columns into `request`, and gives the rest.
+    pub(crate) fn add_to(self, request: &mut Request) -> Result<SignatureRecipe> {
+        let recipe = self.recipe();
+        (request.batch_key, request.covariates) = (self.batch_key, self.covariate);
+        recipe
+    }
+
     pub(crate) fn recipe(&self) -> Result<SignatureRecipe> {
         let estimator = self.signature_method.map(|method| match method {
             SignatureMethod::Means => Estimator::Means,

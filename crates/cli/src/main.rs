@@ -1,19 +1,24 @@
 //! The `cellmosaic` command: arguments, a progress bar and exit codes around [`cellmosaic::pipeline`].
 
 mod annotate;
+mod completions;
 mod deconvolve;
 #[cfg_attr(not(feature = "deepcat"), path = "deepcat/absent.rs")]
 mod deepcat;
 mod demo;
 mod inputs;
 mod inspect;
+mod merge;
 mod methods;
 mod normalize;
+mod prepare;
 mod pseudospots;
+mod samples;
 mod score;
 mod signatures;
 mod simulate;
 mod terminal;
+mod workflow;
 
 use std::process::ExitCode;
 
@@ -30,24 +35,28 @@ Examples:
   cellmosaic demo
   cellmosaic inspect visium/outs
   cellmosaic deconvolve visium/outs --reference cells.h5ad --out result
+  cellmosaic deconvolve --samples samples.csv --reference cells.h5ad --out study
 
+`cellmosaic COMMAND --help` gives a command's flags, with examples.
 Results go to files or standard output; progress and notes go to standard error.
 Exit codes: 0 done, 1 bad data or a failed write, 2 bad arguments, 130 interrupted.";
 
+const EVERYWHERE: &str = "For every command";
+
 /// Find the cell types in each spot of a spatial transcriptomics slide
 #[derive(Parser)]
-#[command(name = "cellmosaic", version, max_term_width = 110, after_help = EXAMPLES)]
+#[command(name = "cellmosaic", version, max_term_width = 100, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
     /// The seed of every random choice; one seed gives one result, on any number of threads
-    #[arg(long, global = true, value_name = "N", default_value_t = 0, display_order = 900)]
+    #[arg(long, global = true, value_name = "N", default_value_t = 0, help_heading = EVERYWHERE)]
     seed: u64,
     /// The number of threads [default: one for each core]
-    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(..=1024), display_order = 901)]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(..=1024), help_heading = EVERYWHERE)]
     threads: Option<u16>,
     /// Show only warnings and errors
-    #[arg(long, short, global = true, display_order = 902)]
+    #[arg(long, short, global = true, help_heading = EVERYWHERE)]
     quiet: bool,
 }
 
@@ -58,12 +67,17 @@ enum Command {
     Methods(methods::Arguments),
     Inspect(inspect::Arguments),
     Signatures(signatures::Arguments),
+    Prepare(Box<prepare::Arguments>),
+    Merge(merge::Arguments),
+    Samples(samples::Arguments),
+    Workflow(workflow::Arguments),
     Normalize(normalize::Arguments),
     Annotate(annotate::Arguments),
     Simulate(simulate::Arguments),
     Pseudospots(pseudospots::Arguments),
     Score(score::Arguments),
     Deepcat(deepcat::Arguments),
+    Completions(completions::Arguments),
 }
 
 fn run(arguments: Arguments, terminal: &Terminal) -> Result {
@@ -77,12 +91,17 @@ fn run(arguments: Arguments, terminal: &Terminal) -> Result {
         Command::Methods(command) => command.run(terminal),
         Command::Inspect(command) => command.run(terminal),
         Command::Signatures(command) => command.run(terminal, run),
+        Command::Prepare(command) => command.run(terminal, run),
+        Command::Merge(command) => command.run(terminal, run),
+        Command::Samples(command) => command.run(terminal),
+        Command::Workflow(command) => command.run(terminal),
         Command::Normalize(command) => command.run(terminal, run),
         Command::Annotate(command) => command.run(terminal, run),
         Command::Simulate(command) => command.run(terminal, run),
         Command::Pseudospots(command) => command.run(terminal, run),
         Command::Score(command) => command.run(terminal),
         Command::Deepcat(command) => command.run(terminal, run),
+        Command::Completions(command) => command.run(terminal),
     }
 }
 

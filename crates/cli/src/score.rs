@@ -13,8 +13,8 @@ Examples:
   cellmosaic score task/truth.csv result/proportions.csv
   cellmosaic score task/truth.csv result --by-type --subsets task/subsets.csv --present-above 0.1
 
-Spots and types are matched by name, and each row is scaled to sum to 1. jsd is the Jensen-Shannon distance.
-The constant guess gives every spot the true mean composition.";
+Spots and types are matched by name, and each row is scaled to sum to 1. jsd is the Jensen-Shannon
+distance. The constant guess gives every spot the true mean composition.";
 
 /// Score proportions against a known truth
 #[derive(Args)]

@@ -14,7 +14,7 @@ use crate::terminal::Terminal;
 const EXAMPLES: &str = "\
 Examples:
   cellmosaic simulate --signatures signatures.csv --spots 2500 --counts-per-spot 5000 --out task
-  cellmosaic simulate --reference cells.h5ad --slides 4 --out task
+  cellmosaic simulate --reference cells.h5ad --slides 4 --visium --out study
   cellmosaic simulate --paper-design --out task
 
 With neither --signatures nor --reference, the cell types are made up.";
@@ -40,6 +40,9 @@ pub(crate) struct Arguments {
     /// The number of slides
     #[arg(long, value_name = "N", default_value_t = Simulator::default().slides)]
     slides: usize,
+    /// Also write each slide as a Visium folder, and a sample sheet that lists them
+    #[arg(long)]
+    visium: bool,
     /// The mean number of cells in a spot [default: what the design gives]
     #[arg(long, value_name = "NUMBER")]
     cells_per_spot: Option<f64>,
@@ -79,7 +82,7 @@ impl Arguments {
         let (biological_variation, marker_fold) = (self.cell_noise, self.marker_fold);
         let synthetic = SyntheticCells { genes, types, biological_variation, marker_fold, ..Default::default() };
         let source = source(self.reference, self.signatures);
-        let job = SimulationJob { source, cells: self.labels.into(), synthetic, simulator };
+        let job = SimulationJob { source, cells: self.labels.into(), synthetic, simulator, visium: self.visium };
         terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);
         Ok(())
     }

@@ -57,9 +57,14 @@ impl Terminal {
         self.bar.finish_and_clear();
     }
 
-    /// Shows the notes. Warnings are shown even when quiet.
+    /// Shows the notes of a job that is done.
     pub(crate) fn notes(&self, notes: &[Note]) {
         self.clear();
+        self.notes_so_far(notes);
+    }
+
+    /// Shows notes, and leaves the bar for later work. Warnings are shown even when quiet.
+    pub(crate) fn notes_so_far(&self, notes: &[Note]) {
         for note in notes {
             match note.level {
                 Level::Warning => tell(format_args!("warning: {note}")),
@@ -74,10 +79,19 @@ impl Terminal {
         self.say(format_args!("wrote {}", path.display()));
     }
 
-    /// Writes a result to standard output. A reader that has seen enough, such as `head`, is no failure.
+    pub(crate) fn wrote_result(&self, folder: &Path) {
+        self.say(format_args!("wrote {}; open {}", folder.display(), folder.join("report.html").display()));
+    }
+
+    /// Writes a result to standard output.
     pub(crate) fn print(&self, result: impl Display) -> crate::Result {
+        self.print_exactly((printable(result.to_string().trim_end()) + "\n").as_bytes())
+    }
+
+    /// The same, for text of our own. A reader that has seen enough, such as `head`, is no failure.
+    pub(crate) fn print_exactly(&self, text: &[u8]) -> crate::Result {
         self.clear();
-        match writeln!(io::stdout(), "{}", printable(result.to_string().trim_end())) {
+        match io::stdout().write_all(text) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("standard output: {error}").into()),
             _ => Ok(()),
         }

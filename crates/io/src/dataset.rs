@@ -14,6 +14,7 @@ use cellmosaic_core::{Counts, Names, Note};
 #[cfg(feature = "hdf5")]
 pub(crate) use controls::PROBE_PREFIX;
 pub(crate) use controls::{PROBE_POOL, Role};
+pub use genes::gene_key;
 pub(crate) use genes::{gene_lists, harmonise_genes, merge_repeats, overlap};
 pub use keep::Keep;
 pub(crate) use positions::{Placement, coordinates_in, require_coordinates};

@@ -3,10 +3,12 @@
 //! | To | Use |
 //! |---|---|
 //! | Read all that a fit needs, with gene names matched | [`load`] |
+//! | Read a study too large to hold: its sheet, a sample of it, then each slide | [`read_samples`], [`sample_study`], [`load_with`] |
 //! | Read one thing with the defaults | [`read_spots`], [`read_reference`], [`read_signatures`], [`read_table`], [`read_positions`], [`read_frame`], [`read_measurements`] |
 //! | Look before reading, or choose columns | [`open`], which gives a [`Dataset`]; [`inspect`] |
 //! | Write a table | [`write_table`], [`write_labels`] |
-//! | Write .h5ad | `write_result`, `write_spots`, `write_reference`, `write_matrix` |
+//! | Write .h5ad | `write_result`, `write_spots`, `write_reference`, `write_matrix`, `write_sources` |
+//! | Read those back | `read_result`, `read_sources` |
 //! | Write any other file, whole or not at all | [`write_whole`] |
 //! | Write several files, all or none | [`OutputFolder`] |
 //!
@@ -43,11 +45,13 @@ mod error;
 mod formats;
 mod frame;
 mod inspect;
+mod join;
 mod load;
 mod matrix;
 mod measurements;
 mod names;
 mod open;
+mod samples;
 mod sparse;
 #[cfg(feature = "hdf5")]
 mod store;
@@ -55,16 +59,20 @@ mod tables;
 mod text;
 mod write;
 
-pub use dataset::{CellNumbers, Dataset, Keep, ReferenceOptions, SpotData, SpotOptions};
+pub use dataset::{CellNumbers, Dataset, Keep, ReferenceOptions, SpotData, SpotOptions, gene_key};
 pub use error::{Error, Result};
 pub use formats::Format;
 pub use frame::{Column, Frame};
 pub use inspect::{Summary, inspect};
-pub use load::{Inputs, Request, Source, load, read_reference, read_spots};
+pub use load::{Inputs, Request, Source, load, load_with, read_reference, read_spots};
+pub use load::{SampleSize, StudySample, sample_study};
 pub use measurements::{Measurements, read_measurements};
 pub use names::align_table;
 pub use open::{GenesIn, OpenOptions, open, open_with};
+pub use samples::{Slide, read_samples};
 pub use tables::{read_frame, read_positions, read_signatures, read_table};
 pub use write::{OutputFolder, check_not_input, format_table, write_labels, write_table, write_whole};
 #[cfg(feature = "hdf5")]
 pub use write::{ResultFile, SavedResult, read_result, write_matrix, write_reference, write_result, write_spots};
+#[cfg(feature = "hdf5")]
+pub use write::{read_sources, read_sources_record, write_sources};

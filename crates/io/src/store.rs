@@ -124,6 +124,14 @@ impl dyn Store + '_ {
         self.numbers(name, 0..self.list(name)?.shape[0])
     }
 
+    /// One string; `None` if there is none.
+    pub(crate) fn text(&self, name: &str) -> Result<Option<String>> {
+        match self.node(name)? {
+            Node::Array(array) if array.kind == Kind::Text => Ok(self.texts(name)?.pop()),
+            _ => Ok(None),
+        }
+    }
+
     /// A list of names, which may be stored as numbers.
     pub(crate) fn name_list(&self, name: &str) -> Result<Vec<String>> {
         match self.list(name)?.kind {

@@ -21,7 +21,7 @@ pub fn read_table(path: impl AsRef<Path>) -> Result<Table> {
     let path = path.as_ref();
     #[cfg(feature = "hdf5")]
     if Signature::of(path)? == Signature::Hdf5 {
-        return Ok(crate::read_result(path)?.composition.proportions);
+        return crate::write::read_proportions(path);
     }
     let (table, _) = Sheet::open(path, Headings::Required, &mut Vec::new())?.into_table(&mut Vec::new())?;
     table.rows().check_unique("row").and(table.columns().check_unique("column")).in_file(path)?;

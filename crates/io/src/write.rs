@@ -5,6 +5,10 @@ mod anndata;
 mod folder;
 #[cfg(feature = "hdf5")]
 mod result;
+#[cfg(feature = "hdf5")]
+mod saved;
+#[cfg(feature = "hdf5")]
+mod sources;
 mod table;
 #[cfg(feature = "hdf5")]
 mod task;
@@ -15,7 +19,13 @@ use std::path::{Path, PathBuf};
 
 pub use folder::OutputFolder;
 #[cfg(feature = "hdf5")]
-pub use result::{ResultFile, SavedResult, read_result, write_result};
+pub use result::{ResultFile, write_result};
+#[cfg(feature = "hdf5")]
+pub(crate) use saved::read_proportions;
+#[cfg(feature = "hdf5")]
+pub use saved::{SavedResult, read_result};
+#[cfg(feature = "hdf5")]
+pub use sources::{read_sources, read_sources_record, write_sources};
 pub use table::{format_table, write_labels, write_table};
 #[cfg(feature = "hdf5")]
 pub use task::{write_matrix, write_reference, write_spots};

@@ -1,20 +1,19 @@
 //! The main job: spots and cell types in, a result folder out.
 
-mod folder;
-
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Instant;
 
-use cellmosaic_bayes::Colocation;
-use cellmosaic_core::{Extras, Fit, Note, Output, OutputData, Run, Sources};
-use cellmosaic_io::{Inputs, Request, Source, load};
+use cellmosaic_bayes::{Cell2locationExtras, Colocation};
+use cellmosaic_core::{Extras, Fit, Groups, Note, Output, OutputData, Run, Sources, Spots};
+use cellmosaic_io::{Inputs, Request, load};
+use serde_json::Value;
 
-use self::folder::{ALWAYS_WRITTEN, EXTRAS, ResultFolder};
+use crate::clock::Clock;
 use crate::error::{both_sides, concerning};
+use crate::folder::{ALWAYS_WRITTEN, ResultFolder};
 use crate::output::Destination;
-use crate::record::{describe_request, path_json};
-use crate::{ChosenMethod, Effort, Error, ExtraRecord, Result, RunRecord, SignatureRecipe};
+use crate::private::file_name;
+use crate::record::{SLIDE_NAME, describe_request, path_json};
+use crate::{ChosenMethod, Error, Fingerprints, Result, RunRecord, SignatureRecipe};
 
 /// Reads spots and cell types, fits a method and writes a result folder, as `cellmosaic deconvolve` does.
 ///
@@ -24,6 +23,7 @@ use crate::{ChosenMethod, Effort, Error, ExtraRecord, Result, RunRecord, Signatu
 /// | `abundance.csv` | Numbers of cells, if the method estimates them |
 /// | `lower.csv`, `upper.csv` | A 90% interval of each proportion, if the method gives one |
 /// | `status.csv` | What became of each spot, and its slide |
+/// | `composition_by_slide.csv` | The mean proportions on each slide, if there are several |
 /// | `extras/` | The method's own results, listed in `run.json` |
 /// | `result.h5ad` | All of those for scanpy, with the feature `hdf5` |
 /// | `report.html` | Maps and charts, in one file |
@@ -44,9 +44,13 @@ pub struct Deconvolution {
     /// Whether to write each type's expected expression into `expression/`. It needs cell2location and the feature
     /// `hdf5`, and takes as much room as the counts for each type.
     pub expression: bool,
+    /// The name of the slide, in the report and in a later merge.
+    pub slide_name: Option<String>,
+    #[cfg(feature = "hdf5")]
+    pub(crate) prepared: Option<crate::Prepared>,
 }
 
-/// What a [`Deconvolution`] wrote.
+/// What a [`Deconvolution`] or a merge wrote.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -59,8 +63,26 @@ pub struct Outcome {
 impl Deconvolution {
     /// The default method, and nothing optional.
     pub fn new(inputs: Request) -> Self {
-        let (method, signatures) = Default::default();
-        Self { inputs, method, signatures, colocation: None, expression: false }
+        Self {
+            inputs,
+            method: ChosenMethod::default(),
+            signatures: SignatureRecipe::default(),
+            colocation: None,
+            expression: false,
+            slide_name: None,
+            #[cfg(feature = "hdf5")]
+            prepared: None,
+        }
+    }
+
+    /// Fits `spots` as one slide of a prepared study: with its signatures, genes, platform effect and seed, and read
+    /// as its slides were. `method` must be the [study's](crate::Prepared::method), on any device.
+    ///
+    /// [`Preparation`](crate::Preparation) has an example.
+    #[cfg(feature = "hdf5")]
+    pub fn prepared(spots: impl Into<std::path::PathBuf>, prepared: crate::Prepared, method: ChosenMethod) -> Self {
+        let inputs = prepared.request(spots.into());
+        Self { method, prepared: Some(prepared), ..Self::new(inputs) }
     }
 
     fn check(&self) -> Result<()> {
@@ -68,12 +90,14 @@ impl Deconvolution {
             let needs = if cfg!(feature = "hdf5") { "the method cell2location" } else { "the feature `hdf5`" };
             return Err(Error::Needs { asked: "the expression of each type", needs });
         }
-        let wants_cells = self.signatures != SignatureRecipe::default() || !self.inputs.covariates.is_empty();
-        if wants_cells && matches!(self.inputs.source, Source::Signatures(_)) {
-            let asked = "a covariate, gene filter or way of making signatures";
-            return Err(Error::Needs { asked, needs: "a reference of single cells, not signatures" });
+        if self.slide_name.as_ref().is_some_and(|name| name.trim().is_empty() || !self.is_one_input()) {
+            return Err(Error::Needs { asked: "a slide's name", needs: "at least one letter, and a single input" });
         }
-        Ok(())
+        self.signatures.check(&self.inputs)
+    }
+
+    fn is_one_input(&self) -> bool {
+        self.inputs.more_spots.is_empty() && self.inputs.slides.is_empty()
     }
 
     /// Does the job, and writes into the folder `out`.
@@ -85,20 +109,32 @@ impl Deconvolution {
         self.check()?;
         let mut clock = Clock::start();
         run.report("reading", 0, 1)?;
-        let Inputs { spots, format, sources, annotations, mut notes, files, .. } = load(&self.inputs)?;
+        let mut record = self.record(run);
+        let Inputs { spots, format, sources, annotations, mut notes, files, .. } = self.load(&mut record)?;
+        let (run, preparation) = (&run.with_seed(record.seed), record.fingerprints.take());
         let destination = Destination { folder: out, kind: "result", inputs: &files };
         destination.check(&ALWAYS_WRITTEN, run)?;
         clock.lap("reading");
 
         let sides = both_sides(&self.inputs);
-        let recipe = sources.reference().map(|reference| self.signatures.describe(reference));
-        let sources = self.with_signatures(sources, run).map_err(concerning(&sides[1..]))?;
+        let sources = match preparation {
+            Some(_) => sources,
+            None => {
+                record.signatures = sources.reference().map(|reference| self.signatures.describe(reference));
+                self.signatures.remake(sources, run).map_err(concerning(&sides[1..]))?
+            }
+        };
+        let fingerprints = || Fingerprints::new(sources.signatures(), spots.counts().genes(), None);
+        (record.fingerprints, record.format) = (Some(preparation.unwrap_or_else(fingerprints)), Some(format));
         clock.lap("signatures");
 
-        let (mut fit, expression) =
-            self.method.fit(&spots, &sources, self.expression, run).map_err(concerning(&sides))?;
+        let (mut fit, expression) = self.fit(&spots, &sources, run).map_err(concerning(&sides))?;
+        let slides = match &self.slide_name {
+            Some(name) if spots.slides().n_groups() == 1 => Groups::single(name, spots.len()),
+            _ => spots.slides().clone(),
+        };
         // The counts are the largest thing held, and nothing from here on needs them.
-        let (positions, slides) = (spots.positions().cloned(), spots.slides().clone());
+        let positions = spots.positions().cloned();
         drop((spots, sources));
         notes.append(&mut fit.notes);
         fit.notes = notes;
@@ -107,61 +143,68 @@ impl Deconvolution {
         }
         clock.lap("fitting");
 
-        let mut record = self.record(&fit, recipe, run);
-        let (positions, expression) = (positions.as_ref(), expression.as_ref());
-        destination.write(run, |files| {
-            let (fit, slides, annotations) = (&fit, &slides, &annotations);
-            ResultFolder {
-                request: &self.inputs,
-                inputs: destination.inputs,
-                fit,
-                record: &record,
-                positions,
-                slides,
-                annotations,
-                format,
-                expression,
-            }
-            .write(files)?;
-            clock.lap("writing");
-            record.effort = Some(clock.effort());
-            files.text("run.json", &record.to_json())
-        })?;
+        let folder = ResultFolder {
+            title: self.slide_name.clone().unwrap_or_else(|| file_name(&self.inputs.spots).into_owned()),
+            inputs: &files,
+            fit: &fit,
+            positions: positions.as_ref(),
+            slides: &slides,
+            by_slide: slides.n_groups() > 1,
+            annotations: &annotations,
+            expression: expression.as_ref(),
+        };
+        let record = folder.write(&destination, record.describing(&fit), clock, run)?;
         Ok(Outcome { fit, record })
     }
 
-    fn with_signatures(&self, sources: Sources, run: &Run) -> cellmosaic_core::Result<Sources> {
-        let Some(reference) = sources.reference() else { return Ok(sources) };
-        let remade = Sources::from(&self.signatures.apply(reference, run)?);
-        Ok(sources.labelled().cloned().into_iter().fold(remade, Sources::with_labelled))
+    /// Reads the inputs. With a prepared study, `record` gets its seed, recipe and fingerprints.
+    fn load(&self, #[cfg_attr(not(feature = "hdf5"), expect(unused))] record: &mut RunRecord) -> Result<Inputs> {
+        #[cfg(feature = "hdf5")]
+        if let Some(prepared) = &self.prepared {
+            prepared.check(&self.method)?;
+            let mut inputs = cellmosaic_io::load_with(&self.inputs, prepared.sources()?)?;
+            let (signatures, id) = (inputs.sources.signatures(), prepared.fingerprint().to_owned());
+            inputs.notes.extend(prepared.doubt(&inputs.spots, signatures.genes()).filter(|_| self.is_one_input()));
+            if ![0, prepared.seed()].contains(&record.seed) {
+                inputs.notes.push(Note::warning(format!("the seed is that of the preparation, {}", prepared.seed())));
+            }
+            record.fingerprints = Some(Fingerprints::new(signatures, signatures.genes(), Some(id)));
+            (record.seed, record.signatures) = (prepared.seed(), prepared.recipe());
+            let path = record.inputs.remove("signatures");
+            record.inputs.extend(path.map(|path| ("prepared".to_owned(), path)));
+            return Ok(inputs);
+        }
+        Ok(load(&self.inputs)?)
     }
 
-    fn record(&self, fit: &Fit<Vec<Output>>, signatures: Option<serde_json::Value>, run: &Run) -> RunRecord {
-        let mut statuses = BTreeMap::new();
-        fit.composition.status.iter().for_each(|status| *statuses.entry(status.name()).or_insert(0) += 1);
-        RunRecord {
-            format_version: RunRecord::FORMAT_VERSION,
-            version: crate::VERSION.to_owned(),
-            method: self.method.name().to_owned(),
-            citation: self.method.citation().to_owned(),
-            settings: self.method.settings.clone(),
-            seed: run.seed(),
-            inputs: describe_request(&self.inputs, path_json),
-            signatures,
-            colocation: self.colocation.as_ref().map(crate::settings::to_json),
-            types: fit.composition.types().to_vec(),
-            shares_of: fit.composition.shares_of,
-            spots: statuses.into_iter().map(|(status, count)| (status.to_owned(), count)).collect(),
-            convergence: fit.convergence.clone(),
-            notes: fit.notes.clone(),
-            extras: fit.extras.iter().map(|output| (output.name.to_owned(), ExtraRecord::of(EXTRAS, output))).collect(),
-            effort: None,
+    fn fit(
+        &self,
+        spots: &Spots,
+        sources: &Sources,
+        run: &Run,
+    ) -> cellmosaic_core::Result<(Fit<Vec<Output>>, Option<Cell2locationExtras>)> {
+        #[cfg(feature = "hdf5")]
+        if let Some(prepared) = &self.prepared {
+            return prepared.fit(&self.method, spots, sources, self.expression, run);
         }
+        self.method.fit(spots, sources, self.expression, run)
+    }
+
+    /// What was asked for.
+    fn record(&self, run: &Run) -> RunRecord {
+        let mut inputs = describe_request(&self.inputs, path_json);
+        inputs.extend(self.slide_name.as_deref().map(|name| (SLIDE_NAME.to_owned(), Value::from(name))));
+        let colocation = self.colocation.as_ref().map(crate::settings::to_json);
+        RunRecord { inputs, colocation, ..RunRecord::new(&self.method, run.seed()) }
     }
 }
 
 /// The original reads the 5% quantile of the abundance; other methods give the nearest thing that they have.
-fn add_colocation(colocation: &Colocation, fit: &mut Fit<Vec<Output>>, run: &Run) -> cellmosaic_core::Result<()> {
+pub(crate) fn add_colocation(
+    colocation: &Colocation,
+    fit: &mut Fit<Vec<Output>>,
+    run: &Run,
+) -> cellmosaic_core::Result<()> {
     let quantile = fit.extras.iter().find(|output| output.name == "abundance_q05").map(|output| &output.data);
     let (what, table) = match (quantile, &fit.composition.abundance) {
         (Some(OutputData::Table(quantile)), _) => ("the 5% quantile of the numbers of cells", quantile),
@@ -173,31 +216,4 @@ fn add_colocation(colocation: &Colocation, fit: &mut Fit<Vec<Output>>, run: &Run
     fit.notes.extend((!groups.converged).then(|| Note::warning("the co-location analysis did not converge")));
     fit.extras.extend(groups.outputs());
     Ok(())
-}
-
-/// Times the stages of a run.
-struct Clock {
-    start: Instant,
-    last_lap: Instant,
-    laps: BTreeMap<String, f64>,
-}
-
-impl Clock {
-    fn start() -> Self {
-        Self { start: Instant::now(), last_lap: Instant::now(), laps: BTreeMap::new() }
-    }
-
-    fn lap(&mut self, stage: &str) {
-        let since = std::mem::replace(&mut self.last_lap, Instant::now());
-        self.laps.insert(stage.to_owned(), seconds(since));
-    }
-
-    fn effort(&self) -> Effort {
-        Effort { threads: rayon::current_num_threads(), seconds: seconds(self.start), stage_seconds: self.laps.clone() }
-    }
-}
-
-/// To a tenth of a millisecond.
-fn seconds(since: Instant) -> f64 {
-    (since.elapsed().as_secs_f64() * 1e4).round() / 1e4
 }

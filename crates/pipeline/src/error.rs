@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cellmosaic_core::Error as CoreError;
-use cellmosaic_io::{Request, Source};
+use cellmosaic_io::Request;
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -34,6 +34,21 @@ pub enum Error {
     /// Two requests of a job do not go together.
     #[error("{asked} needs {needs}")]
     Needs { asked: &'static str, needs: &'static str },
+    /// A GPU was asked of a method that has no setting `device`.
+    #[error("{method} runs only on the CPU; use --device cpu, or a method that trains a network")]
+    OnlyCpu { method: &'static str },
+    /// A prepared study is damaged, of a later format, or for another method.
+    #[error("{path}: {cause}; make it again with `cellmosaic prepare`")]
+    Prepared { path: PathBuf, cause: String },
+    /// Two results do not belong in one table.
+    #[error("{} cannot be merged: {difference}; {remedy}", list(results))]
+    Mismatch { results: [PathBuf; 2], difference: String, remedy: &'static str },
+    /// A result does not say what it was made from, so a merge cannot check it.
+    #[error(
+        "{path}: this result is from an earlier cellmosaic, which did not record its signatures; fit the slide again, \
+         or add --assume-same-signatures if you know that all had the same"
+    )]
+    NoFingerprints { path: PathBuf },
     /// A `run.json` is damaged, or of a later format.
     #[error("this is not a run.json that cellmosaic {} can read: {cause}", crate::VERSION)]
     Record { cause: String },
@@ -47,10 +62,15 @@ impl Error {
 
     /// Whether the mistake is in what was asked for, and not in a file.
     pub fn is_usage(&self) -> bool {
-        use Error::{CompiledOut, Core, Needs, Setting, UnknownMethod};
+        use Error::{CompiledOut, Core, Needs, OnlyCpu, Setting, UnknownMethod};
         matches!(
             self,
-            Core(CoreError::Setting { .. }) | UnknownMethod { .. } | CompiledOut { .. } | Setting { .. } | Needs { .. }
+            Core(CoreError::Setting { .. })
+                | UnknownMethod { .. }
+                | CompiledOut { .. }
+                | Setting { .. }
+                | Needs { .. }
+                | OnlyCpu { .. }
         )
     }
 }
@@ -66,8 +86,7 @@ pub(crate) fn concerning<P: AsRef<Path>>(files: &[P]) -> impl Fn(CoreError) -> E
 
 /// The two files that a failed fit concerns.
 pub(crate) fn both_sides(request: &Request) -> [&Path; 2] {
-    let (Source::Reference(source) | Source::Signatures(source)) = &request.source;
-    [&request.spots, source]
+    [&request.spots, request.source.path()]
 }
 
 fn list(files: &[PathBuf]) -> String {

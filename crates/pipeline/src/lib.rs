@@ -5,6 +5,7 @@
 //! | Command | Job |
 //! |---|---|
 //! | `deconvolve` | [`Deconvolution`], with a [`ChosenMethod`]; its `run.json` is a [`RunRecord`] |
+//! | `prepare`, `merge` | `Preparation`, which gives a `Prepared` study, and `Merge`, with the feature `hdf5` |
 //! | `signatures` | [`SignatureJob`], with a [`SignatureRecipe`] |
 //! | `score` | [`Scoring`] |
 //! | `normalize` | [`Normalization`] |
@@ -32,18 +33,27 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `hdf5` (default) | .h5ad and 10x HDF5 in; `result.h5ad` and task folders out |
+//! | `hdf5` (default) | .h5ad and 10x HDF5 in; `result.h5ad` and task folders out; studies fitted slide by slide |
 //! | `parquet`, `xlsx`, `zarr` | Those formats. Parquet, which Visium HD needs, takes a C compiler |
 //! | `neural` | The methods that train a network, on burn |
 
 mod annotate;
+mod clock;
 mod deconvolve;
 #[cfg(feature = "hdf5")]
 mod demo;
+mod device;
 mod error;
+mod fingerprint;
+mod folder;
+#[cfg(feature = "hdf5")]
+mod merge;
 mod methods;
 mod normalize;
 mod output;
+#[cfg(feature = "hdf5")]
+mod prepare;
+mod private;
 mod record;
 mod scoring;
 mod settings;
@@ -55,10 +65,16 @@ pub use annotate::CellTyping;
 pub use deconvolve::{Deconvolution, Outcome};
 #[cfg(feature = "hdf5")]
 pub use demo::demo;
+pub use device::Device;
 pub use error::{Error, Result};
+pub use fingerprint::Fingerprints;
+#[cfg(feature = "hdf5")]
+pub use merge::Merge;
 pub use methods::{ChosenMethod, DEFAULT_METHOD, METHODS, MethodEntry};
 pub use normalize::{Normalization, Normalized, Scaling};
 pub use output::WRITING;
+#[cfg(feature = "hdf5")]
+pub use prepare::{Preparation, Prepared};
 pub use record::{Effort, ExtraRecord, RunRecord};
 pub use scoring::{ScoreSheet, Scoring};
 pub use settings::Setting;

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use cellmosaic_core::{Convergence, Note, Output, OutputData, Shares};
-use cellmosaic_io::{OpenOptions, Request, Source};
+use cellmosaic_core::{Convergence, Fit, Note, Output, OutputData, Shares};
+use cellmosaic_io::{Format, OpenOptions, Request, Slide, Source};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Error, Result};
+use crate::folder::EXTRAS;
+use crate::{ChosenMethod, Error, Fingerprints, Result};
+
+/// The key among a record's inputs of the name that the slide was given.
+pub(crate) const SLIDE_NAME: &str = "slide-name";
 
 /// The contents of a result's `run.json`.
 ///
@@ -30,6 +34,12 @@ pub struct RunRecord {
     pub seed: u64,
     /// The files given, and the options they were read with, by the names of the command line's flags.
     pub inputs: BTreeMap<String, Value>,
+    /// The kind of file or folder that the spots came from; `None` in an early record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<Format>,
+    /// What the result was made from; `None` in an early record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprints: Option<Fingerprints>,
     /// How the signatures were made from a reference; `None` if they were given.
     pub signatures: Option<Value>,
     /// The settings of the co-location analysis, if there was one.
@@ -90,6 +100,45 @@ impl RunRecord {
     /// The layout that this version writes, and the latest that it reads.
     pub const FORMAT_VERSION: u32 = 1;
 
+    /// The record of a fit that has yet to be made.
+    pub(crate) fn new(method: &ChosenMethod, seed: u64) -> Self {
+        Self {
+            format_version: Self::FORMAT_VERSION,
+            version: crate::VERSION.to_owned(),
+            method: method.name().to_owned(),
+            citation: method.citation().to_owned(),
+            settings: method.settings.clone(),
+            seed,
+            inputs: BTreeMap::new(),
+            format: None,
+            fingerprints: None,
+            signatures: None,
+            colocation: None,
+            types: Vec::new(),
+            shares_of: Shares::Cells,
+            spots: BTreeMap::new(),
+            convergence: Convergence::exact(),
+            notes: Vec::new(),
+            extras: BTreeMap::new(),
+            effort: None,
+        }
+    }
+
+    /// The same record, with what `fit` found.
+    pub(crate) fn describing(self, fit: &Fit<Vec<Output>>) -> Self {
+        let mut statuses = BTreeMap::new();
+        fit.composition.status.iter().for_each(|status| *statuses.entry(status.name()).or_insert(0) += 1);
+        Self {
+            types: fit.composition.types().to_vec(),
+            shares_of: fit.composition.shares_of,
+            spots: statuses.into_iter().map(|(status, count)| (status.to_owned(), count)).collect(),
+            convergence: fit.convergence.clone(),
+            notes: fit.notes.clone(),
+            extras: fit.extras.iter().map(|output| (output.name.to_owned(), ExtraRecord::of(EXTRAS, output))).collect(),
+            ..self
+        }
+    }
+
     /// Reads the text of a `run.json`.
     ///
     /// # Errors
@@ -135,8 +184,14 @@ pub(crate) fn describe_request(request: &Request, path_json: fn(&Path) -> Value)
         Source::Signatures(path) => ("signatures", path, None),
     };
     let keep = Vec::from_iter(request.keep.iter().map(|keep| format!("{}={}", keep.column, keep.value)));
+    let slide = |slide: &Slide| {
+        let [positions, annotations] =
+            [&slide.positions, &slide.annotations].map(|path| path.as_deref().map(path_json));
+        json!({ "name": slide.name, "path": path_json(&slide.path), "positions": positions, "annotations": annotations })
+    };
     let parts = [
-        ("spots", path_json(&request.spots)),
+        (if request.slides.is_empty() { "spots" } else { "samples" }, path_json(&request.spots)),
+        ("slides", request.slides.iter().map(slide).collect()),
         ("more-spots", request.more_spots.iter().map(|path| path_json(path)).collect()),
         (source, path_json(path)),
         ("labelled", json!(request.labelled.as_ref().map(|(spots, _)| path_json(spots)))),

@@ -50,6 +50,12 @@ impl Setting {
         flatten(&to_json(settings)).into_iter().map(|(key, value)| Self { key, value }).collect()
     }
 
+    /// A change for each field, whole, which unlike [`all_of`](Self::all_of) survives dots in the keys of a map.
+    pub(crate) fn fields_of(settings: &Value) -> Vec<Self> {
+        let fields = settings.as_object().into_iter().flatten();
+        fields.map(|(key, value)| Self { key: key.clone(), value: value.to_string() }).collect()
+    }
+
     /// What the value may mean, likeliest first: JSON, a word, a list of either.
     fn readings(&self) -> [Value; 4] {
         let json = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
@@ -75,7 +81,9 @@ fn read<T: DeserializeOwned>(value: Value) -> Option<T> {
 }
 
 pub(crate) fn to_json(settings: &impl Serialize) -> Value {
-    serde_json::to_value(settings).expect("settings are plain data with string keys")
+    // Through text, so that an `f32` keeps its short form.
+    let text = serde_json::to_string(settings);
+    text.and_then(|text| serde_json::from_str(&text)).expect("settings are plain data with string keys")
 }
 
 /// Every setting as the `(key, value)` that would set it.

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use cellmosaic_bayes::{GeneFilter, Regression};
-use cellmosaic_core::{Note, Reference, Run, Signatures};
-use cellmosaic_io::{OpenOptions, ReferenceOptions, check_not_input, open_with, write_table};
+use cellmosaic_core::{Note, Reference, Run, Signatures, Sources};
+use cellmosaic_io::{OpenOptions, ReferenceOptions, Request, Source, check_not_input, open_with, write_table};
 use cellmosaic_normalize::Profiles;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::concerning;
-use crate::{Result, WRITING};
+use crate::{Error, Result, WRITING};
 
 /// How the cells of a type are summarised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +69,23 @@ impl SignatureRecipe {
         };
         let kept = reference.labels().names().locate(signatures.types(), "types of the reference")?;
         reference.select_types(&kept)?.with_signatures(&signatures)
+    }
+
+    /// `sources` with its signatures made anew, if it has a reference.
+    pub(crate) fn remake(&self, sources: Sources, run: &Run) -> cellmosaic_core::Result<Sources> {
+        let Some(reference) = sources.reference() else { return Ok(sources) };
+        let remade = Sources::from(&self.apply(reference, run)?);
+        Ok(sources.labelled().cloned().into_iter().fold(remade, Sources::with_labelled))
+    }
+
+    /// Refuses steps that need cells, if `inputs` has only signatures.
+    pub(crate) fn check(&self, inputs: &Request) -> Result<()> {
+        let wants_cells = *self != Self::default() || !inputs.covariates.is_empty();
+        if wants_cells && matches!(inputs.source, Source::Signatures(_)) {
+            let asked = "a covariate, gene filter or way of making signatures";
+            return Err(Error::Needs { asked, needs: "a reference of single cells, not signatures" });
+        }
+        Ok(())
     }
 
     /// The steps that apply to `reference`, with their settings.

@@ -1,5 +1,7 @@
 //! Task folders: spots, their truth, and what to deconvolve them with.
 
+mod visium;
+
 use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{Groups, Names, Note, Reference, Run, Signatures, Sources, Spots, Table};
@@ -28,6 +30,8 @@ pub struct SimulationJob {
     pub synthetic: SyntheticCells,
     /// The tissue.
     pub simulator: Simulator,
+    /// Whether also to write each slide as Space Ranger would, into `<slide>/outs`, and list them in `samples.csv`.
+    pub visium: bool,
 }
 
 impl SimulationJob {
@@ -54,6 +58,9 @@ impl SimulationJob {
 
         destination.write(run, |files| {
             write_task(files, &tissue.spots, &tissue.truth, &tissue.signatures)?;
+            if self.visium {
+                visium::write(files, &tissue.spots)?;
+            }
             if let Some(reference) = &tissue.reference {
                 files.add("reference.h5ad", |path| write_reference(path, reference))?;
             }

@@ -3,9 +3,12 @@
 mod bad_input;
 mod commands;
 mod deepcat;
+mod help;
 mod manual;
+mod merge;
 mod outputs;
 mod outside_data;
+mod studies;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -8,8 +8,15 @@ use crate::frame::Cells;
 use crate::names::{Join, loose_key};
 use crate::{Column, Frame};
 
-/// A [`loose_key`] without the version of an Ensembl ID.
-fn gene_key(name: &str) -> String {
+/// What a gene is matched by: its name, without letter case, R's dots or the version of an Ensembl ID.
+///
+/// ```
+/// use cellmosaic_io::gene_key;
+///
+/// assert_eq!(gene_key("HLA.DRA"), gene_key("Hla-dra"));
+/// assert_eq!(gene_key("ENSG00000198851.9"), gene_key("ENSG00000198851"));
+/// ```
+pub fn gene_key(name: &str) -> String {
     let unversioned = name.split_once('.').filter(|(id, version)| {
         id.starts_with("ENS") && id.ends_with(|c: char| c.is_ascii_digit()) && version.parse::<u32>().is_ok()
     });

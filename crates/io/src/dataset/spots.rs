@@ -37,7 +37,8 @@ impl FromStr for CellNumbers {
 }
 
 /// Which annotations of a [`Dataset`] describe its spots.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct SpotOptions {
     /// The column of slides. Without it, spots with positions are split by the first of `library_id`, `slide`,
     /// `section`, `sample` and the like that has several values.

@@ -33,6 +33,8 @@ pub(crate) enum Headings {
     OptionalForPositions,
 }
 
+type NumberedRow = (u64, Vec<String>);
+
 pub(crate) struct Sheet {
     path: PathBuf,
     text: Box<dyn Read + Send>,
@@ -108,6 +110,28 @@ impl Sheet {
     pub(crate) fn into_frame(self, notes: &mut Vec<Note>) -> Result<Frame> {
         let columns = self.other_columns().collect();
         self.read(columns, &[], notes, |_| ())
+    }
+
+    /// The headings, and up to `most` rows as they are written, each with its line and a cell for every heading.
+    pub(crate) fn into_rows(self, most: usize) -> Result<(Vec<String>, Vec<NumberedRow>)> {
+        let Self { path, text, dialect, headings, sample, .. } = self;
+        let (mut reader, mut line, mut rows) = (dialect.reader(text), Line::default(), Vec::new());
+        while reader.next(&mut line).map_err(|cause| Error::damaged(&path, place_after(line.number), cause))? {
+            if line.number < sample[0].number {
+                continue;
+            }
+            let place = format!("line {}", line.number);
+            if line.width() > headings.len() {
+                let cause = format!("it has {} fields, but the table has {}", line.width(), headings.len());
+                return Err(Error::invalid(&path, place, cause, "put names that hold the separator in quotes"));
+            }
+            if rows.len() == most {
+                return Err(Error::invalid(&path, place, format_args!("the limit is {most} rows"), "split the table"));
+            }
+            let cells = (0..headings.len()).map(|column| cell_text(&path, &line, column).map(str::to_owned));
+            rows.push((line.number, cells.collect::<Result<_>>()?));
+        }
+        Ok((headings, rows))
     }
 
     /// Reads a table of counts: its rows with their annotations, its headings, and a lane for each row.

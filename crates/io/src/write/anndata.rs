@@ -63,7 +63,7 @@ impl Group {
         encoded(&dataset, "numeric-scalar")
     }
 
-    fn texts(&self, name: &str, texts: &[String]) -> Result<()> {
+    pub(super) fn texts(&self, name: &str, texts: &[String]) -> Result<()> {
         let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
         encoded(&self.0.write_vlen_strings(name, &texts)?, "string-array")
     }
@@ -82,7 +82,7 @@ impl Group {
         encoded(&dataset, "array")
     }
 
-    fn list<S: Copy, T: H5Type>(&self, name: &str, values: &[S], convert: impl Fn(S) -> T) -> Result<()> {
+    pub(super) fn list<S: Copy, T: H5Type>(&self, name: &str, values: &[S], convert: impl Fn(S) -> T) -> Result<()> {
         self.array(name, &[values.len()], |first, len| values[first..first + len].iter().map(|&v| convert(v)).collect())
     }
 

@@ -1,21 +1,18 @@
-//! A fit as an .h5ad that scanpy plots at once, and back.
+//! A fit as an .h5ad that scanpy plots at once.
 
 use std::path::Path;
 
-use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Composition, Groups, Intervals, Output, OutputData, Positions, Shares, Status, Table};
+use cellmosaic_core::{Composition, Groups, Output, OutputData, Positions, Shares, Status};
 
 use super::anndata::{Group, write_h5ad};
 use crate::error::InFile;
-use crate::formats::anndata::{read_frame, read_points};
 use crate::frame::Cells;
-use crate::store::{Container, Store};
-use crate::{Column, Error, Frame, Result};
+use crate::{Column, Frame, Result};
 
-const STATUSES: [Status; 5] =
+pub(super) const STATUSES: [Status; 5] =
     [Status::Fitted, Status::NotConverged, Status::NoCounts, Status::OffTissue, Status::Unexplained];
 /// The names in `obs`, `obsm` and `uns["cellmosaic"]` that a method's own outputs must not take.
-const RESERVED: [&str; 11] = [
+pub(super) const RESERVED: [&str; 11] = [
     "status",
     "dominant_type",
     "slide",
@@ -140,67 +137,4 @@ fn describe_spots(path: &Path, result: &ResultFile<'_>) -> Frame {
         obs.insert(if is_taken { format!("input_{heading}") } else { heading.into() }, column.clone());
     }
     obs
-}
-
-/// A result read back by [`read_result`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct SavedResult {
-    /// The cell types in each spot.
-    pub composition: Composition,
-    /// Where the spots lie.
-    pub positions: Option<Positions>,
-    /// The slide of each spot.
-    pub slides: Option<Groups>,
-    /// The record of the run, as JSON.
-    pub run_json: String,
-}
-
-/// Reads a file made by [`write_result`].
-///
-/// # Errors
-/// If it is not such a file, or is damaged.
-pub fn read_result(path: impl AsRef<Path>) -> Result<SavedResult> {
-    let path = path.as_ref();
-    let store = &*Container::Hdf5(path.into()).open()?;
-    let not_ours = || Error::unrecognised(path, "it is not a result of cellmosaic", "give the result.h5ad of a run");
-    let text = |name: &str| match store.has(name)? {
-        true => store.texts(name)?.pop().ok_or_else(not_ours),
-        false => Err(not_ours()),
-    };
-    let shares_of = if text("uns/cellmosaic/shares_of")? == "cells" { Shares::Cells } else { Shares::Rna };
-    let obs = read_frame(store, "obs", &mut Vec::new())?;
-    let status_of = |label: &str| STATUSES.into_iter().find(|status| status.name() == label);
-    let status: Option<Vec<Status>> = obs.require("status")?.labels().map(|label| status_of(&label?)).collect();
-    let table = |name| read_spot_table(store, name, &obs);
-    let composition = Composition {
-        proportions: table("proportions")?.ok_or_else(not_ours)?,
-        shares_of,
-        rna_shares: table("rna_shares")?.ok_or_else(not_ours)?,
-        abundance: table("abundance")?,
-        intervals: table("lower")?.zip(table("upper")?).map(|(lower, upper)| Intervals { lower, upper }),
-        status: status.ok_or_else(not_ours)?,
-    };
-    let points = read_points(store, "spatial", obs.rows.len())?;
-    Ok(SavedResult {
-        composition,
-        positions: points.map(|points| Positions::new(points, &obs.rows)).transpose().in_file(path)?,
-        slides: obs.groups("slide").ok(),
-        run_json: text("uns/cellmosaic/run")?,
-    })
-}
-
-fn read_spot_table(store: &dyn Store, key: &str, obs: &Frame) -> Result<Option<Table>> {
-    let name = format!("obsm/{key}");
-    if !store.has(&name)? {
-        return Ok(None);
-    }
-    let frame = read_frame(store, &name, &mut Vec::new())?;
-    let headings: Vec<&str> = frame.columns().map(|(heading, _)| heading).collect();
-    let mut values = Vec::with_capacity(frame.rows.len() * headings.len());
-    for heading in &headings {
-        values.extend(frame.numbers(heading)?);
-    }
-    let table = Table::new(DMatrix::from_vec(frame.rows.len(), headings.len(), values), &obs.rows, headings);
-    table.and_then(|table| table.check_non_negative("share").map(|()| Some(table))).in_file(store.path())
 }

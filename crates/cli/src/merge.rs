@@ -1,0 +1,52 @@
+//! `cellmosaic merge`.
+
+use std::path::PathBuf;
+
+use cellmosaic::Run;
+use cellmosaic::pipeline::Merge;
+use clap::Args;
+
+use crate::Result;
+use crate::inputs::Colocating;
+use crate::terminal::Terminal;
+
+const EXAMPLES: &str = "\
+Examples:
+  cellmosaic merge left right --out both
+  cellmosaic merge results/slides/* --colocation 6 --out results/merged
+
+Each spot is named SLIDE_SPOT, after the --slide-name of its job or else its folder. The new folder
+is a result like any other, with composition_by_slide.csv. Results that were made with different
+signatures, methods or settings are refused.";
+
+/// Join the results of slides that were fitted apart
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// Folders that `deconvolve` wrote
+    #[arg(required = true, value_name = "DIR")]
+    results: Vec<PathBuf>,
+    /// The folder to write into
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// Accept results from an earlier cellmosaic, which did not record its signatures
+    #[arg(long)]
+    assume_same_signatures: bool,
+    #[command(flatten)]
+    colocating: Colocating,
+}
+
+impl Arguments {
+    pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
+        let mut job = Merge::new(self.results);
+        job.assume_same_signatures = self.assume_same_signatures;
+        job.colocation = self.colocating.settings()?;
+        let fit = job.run(&self.out, run)?.fit;
+        terminal.notes(&fit.notes);
+        let (results, spots) = (job.results.len(), fit.composition.status.len());
+        terminal
+            .say(format_args!("merged the {spots} spots of {results} result{}", if results == 1 { "" } else { "s" }));
+        terminal.wrote_result(&self.out);
+        Ok(())
+    }
+}

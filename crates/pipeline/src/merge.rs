@@ -1,0 +1,198 @@
+//! Joining the results of slides that were fitted apart.
+
+mod agreement;
+mod notes;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use cellmosaic_bayes::Colocation;
+use cellmosaic_core::{Convergence, Fit, Groups, Names, Note, Output, OutputData, Run};
+use cellmosaic_io::{SavedResult, Slide, read_result};
+use rayon::prelude::*;
+use serde_json::Value;
+
+use crate::clock::Clock;
+use crate::deconvolve::add_colocation;
+use crate::error::concerning;
+use crate::folder::{ALWAYS_WRITTEN, ResultFolder};
+use crate::output::Destination;
+use crate::record::{SLIDE_NAME, path_json};
+use crate::{Error, Outcome, Result, RunRecord};
+
+/// The inputs that say how the cell types were described, which a merged record repeats if all parts agree on them.
+const SHARED_INPUTS: [&str; 5] = ["reference", "signatures", "prepared", "label-key", "cells-per-spot"];
+
+/// Joins result folders into one, as `cellmosaic merge` does.
+///
+/// The new folder has the files of a [`Deconvolution`](crate::Deconvolution), with each spot named `<slide>_<name>`.
+/// A slide has the [name](crate::Deconvolution::slide_name) that its job gave it, or else that of its folder.
+///
+/// It refuses results whose signatures, method, settings or [preparation](crate::Preparation) differ. It warns if
+/// their genes differ, or if each slide learned a platform effect of its own. [`Preparation`](crate::Preparation)
+/// has an example.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Merge {
+    /// The result folders, or their `result.h5ad` files.
+    pub results: Vec<PathBuf>,
+    /// Whether to accept results that have no [`Fingerprints`](crate::Fingerprints), on your word that their
+    /// signatures are the same.
+    pub assume_same_signatures: bool,
+    /// Finds groups of types that occur together, over all the slides.
+    pub colocation: Option<Colocation>,
+}
+
+/// One result, as it was read.
+struct Part {
+    /// As it was given.
+    path: PathBuf,
+    record: RunRecord,
+}
+
+impl Merge {
+    /// Joins these results, in this order.
+    pub fn new(results: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { results: results.into_iter().map(Into::into).collect(), assume_same_signatures: false, colocation: None }
+    }
+
+    /// Does the job, and writes into the folder `out`.
+    ///
+    /// # Errors
+    /// [`Error::Mismatch`] if two results do not belong together; and if one cannot be read, the output cannot be
+    /// written, or the run is cancelled. The folder is then as it was.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Outcome> {
+        cellmosaic_core::setting::at_least("results", self.results.len(), 1)?;
+        let mut clock = Clock::start();
+        let file = |path: &PathBuf| if path.is_file() { path.clone() } else { path.join("result.h5ad") };
+        let files = Vec::from_iter(self.results.iter().map(file));
+        let inputs = [&files[..], &self.results].concat();
+        let destination = Destination { folder: out, kind: "result", inputs: &inputs };
+        destination.check(&ALWAYS_WRITTEN, run)?;
+
+        let read = |(path, file): (&PathBuf, &PathBuf)| {
+            run.report("reading", 0, 1)?;
+            read_part(path, file)
+        };
+        let read: Vec<Result<_>> = self.results.par_iter().zip(&files).map(read).collect();
+        let (parts, mut saved): (Vec<Part>, Vec<SavedResult>) = read.into_iter().collect::<Result<_>>()?;
+        let slides = slide_names(&parts, &files)?;
+        let mut notes = agreement::check(&parts, &slides, self.assume_same_signatures)?;
+        notes.extend(keep_apart(&parts, &slides, &mut saved));
+        let (joined, mut on_joining) = SavedResult::join(&slides, saved).map_err(concerning(&self.results[..1]))?;
+        notes.append(&mut on_joining);
+        notes.extend(notes::gather(&parts, &slides));
+        clock.lap("reading");
+
+        let records = || parts.iter().map(|part| &part.record);
+        let steps = records().map(|record| record.convergence.steps).max().unwrap_or(0);
+        let convergence = Convergence::after(steps, records().all(|record| record.convergence.converged));
+        let extras = outputs(&parts, &joined);
+        let SavedResult { composition, positions, slides: labels, annotations, .. } = joined;
+        let mut fit = Fit { composition, convergence, notes, extras };
+        if let Some(colocation) = &self.colocation {
+            add_colocation(colocation, &mut fit, run)?;
+        }
+        let record = self.record(&parts).describing(&fit);
+        let folder = ResultFolder {
+            title: format!("{} {}", slides.len(), if slides.len() == 1 { "slide" } else { "slides" }),
+            inputs: &inputs,
+            fit: &fit,
+            positions: positions.as_ref(),
+            slides: &labels.expect("a joined result has slides"),
+            by_slide: true,
+            annotations: &annotations,
+            expression: None,
+        };
+        let record = folder.write(&destination, record, clock, run)?;
+        Ok(Outcome { fit, record })
+    }
+
+    fn record(&self, parts: &[Part]) -> RunRecord {
+        let first = parts[0].record.clone();
+        let records = || parts.iter().map(|part| &part.record);
+        let is_shared = |(key, value): &(String, Value)| {
+            SHARED_INPUTS.contains(&key.as_str()) && records().all(|record| record.inputs.get(key) == Some(value))
+        };
+        let mut inputs = BTreeMap::from_iter(first.inputs.clone().into_iter().filter(is_shared));
+        inputs.insert("results".to_owned(), self.results.iter().map(|path| path_json(path)).collect());
+        RunRecord {
+            version: crate::VERSION.to_owned(),
+            inputs,
+            colocation: self.colocation.as_ref().map(crate::settings::to_json),
+            fingerprints: first.fingerprints.clone().filter(|_| records().all(|record| record.fingerprints.is_some())),
+            ..first
+        }
+    }
+}
+
+fn read_part(path: &Path, file: &Path) -> Result<(Part, SavedResult)> {
+    let refuse = |cause: String, remedy: &str| {
+        Error::Io(cellmosaic_io::Error::Unrecognised { path: path.into(), cause, remedy: remedy.to_owned() })
+    };
+    if !file.exists() {
+        let cause = if path.is_dir() { "it holds no result.h5ad" } else { "there is no such folder" };
+        return Err(refuse(cause.to_owned(), "give the folder of a finished `cellmosaic deconvolve`"));
+    }
+    let saved = read_result(file)?;
+    let record =
+        RunRecord::from_json(&saved.run_json).map_err(|error| refuse(error.to_string(), "fit the slide again"))?;
+    Ok((Part { path: path.into(), record }, saved))
+}
+
+fn slide_names(parts: &[Part], files: &[PathBuf]) -> Result<Names> {
+    // A folder that a job was told to write names its slide, and so does a result.h5ad that has been renamed.
+    let place = |file: &PathBuf| {
+        let file = std::path::absolute(file).unwrap_or_else(|_| file.clone());
+        file.parent().filter(|_| file.ends_with("result.h5ad")).map_or_else(|| file.clone(), Path::to_owned)
+    };
+    let by_place = Slide::named_after(&Vec::from_iter(files.iter().map(place)));
+    let given = |part: &Part| Some(part.record.inputs.get(SLIDE_NAME)?.as_str()?.to_owned());
+    let names: Names = parts.iter().zip(by_place).map(|(part, slide)| given(part).unwrap_or(slide.name)).collect();
+
+    let (mut seen_files, mut seen_names) = (HashMap::new(), HashMap::new());
+    for ((part, file), name) in parts.iter().zip(files).zip(names.iter()) {
+        if let Some(first) = seen_files.insert(file.canonicalize().unwrap_or_else(|_| file.clone()), part) {
+            return Err(agreement::mismatch(first, part, "they are the same result", "give each once"));
+        }
+        if let Some(first) = seen_names.insert(name, part) {
+            let remedy = "give each slide once, and its own --slide-name";
+            return Err(agreement::mismatch(first, part, format_args!("both slides are named {name:?}"), remedy));
+        }
+    }
+    Ok(names)
+}
+
+/// Group 1 of one slide is not group 1 of another, whether it is a cluster of spots or a group of types.
+fn keep_apart(parts: &[Part], slides: &Names, saved: &mut [SavedResult]) -> Option<Note> {
+    let mut had_colocation = false;
+    for ((part, slide), result) in parts.iter().zip(slides.iter()).zip(saved) {
+        had_colocation |= result.tables.extract_if(.., |(name, _)| name.starts_with("colocation_")).count() > 0;
+        if let Ok(clusters) = result.annotations.groups("clusters")
+            && part.record.extras.contains_key("clusters")
+        {
+            let own = Groups::from_labels((0..clusters.len()).map(|spot| format!("{slide}_{}", clusters.label(spot))));
+            result.annotations.insert("clusters", (&own).into());
+        }
+    }
+    had_colocation.then(|| Note::info("each slide's co-location stays in its folder; --colocation finds that of all"))
+}
+
+/// The extras that `joined` has, and the numbers on which all parts agree.
+fn outputs(parts: &[Part], joined: &SavedResult) -> Vec<Output> {
+    let output = |(name, extra): (&String, &crate::ExtraRecord)| {
+        // The name comes from a file, and will name one.
+        let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        let table = joined.tables.iter().find(|(other, _)| other == name).map(|(_, table)| table.into());
+        let is_shared = parts.iter().all(|part| part.record.extras.get(name) == Some(extra));
+        let number = extra.value.filter(|_| is_shared).map(OutputData::Number);
+        let labels = || {
+            joined.annotations.columns().find(|(heading, _)| heading == name)?;
+            Some(OutputData::Labels(joined.composition.spots().clone(), joined.annotations.groups(name).ok()?))
+        };
+        let data = table.or(number).or_else(labels).filter(|_| is_plain)?;
+        // Outputs are named by constants. These few short texts live as long as the process instead.
+        Some(Output::new(name.clone().leak(), extra.description.clone().leak(), data))
+    };
+    parts[0].record.extras.iter().filter_map(output).collect()
+}

@@ -1,0 +1,156 @@
+//! What the slides of a study share, worked out once.
+
+mod file;
+mod platform;
+
+use std::path::Path;
+
+use cellmosaic_core::nalgebra::DVector;
+use cellmosaic_core::{Note, Run, Sources};
+use cellmosaic_io::{Request, SampleSize, StudySample, check_not_input, sample_study};
+
+pub use self::file::Prepared;
+use self::file::{Reading, Record, SlideTotal};
+use self::platform::Platform;
+pub(crate) use self::platform::fits_spots_apart;
+use crate::error::{both_sides, concerning};
+use crate::private::Folders;
+use crate::record::{describe_request, path_json};
+use crate::{ChosenMethod, Error, Result, SignatureRecipe, WRITING};
+
+/// Prepares a study whose slides will be fitted apart, as `cellmosaic prepare` does.
+///
+/// It writes one file with all that the slides share: the signatures, a sample of the reference's cells, the genes,
+/// the method with its settings and seed, and the platform effect. That is learned from a [sample](sample_study) of
+/// all the spots, by `auto`, `cell2location`, `rctd` and `stereoscope`, and so is the dampening of `dwls`.
+/// Neither the reference nor the study is ever
+/// held whole, and a slide that cannot be used is left out with a warning.
+///
+/// ```
+/// use cellmosaic_core::Run;
+/// use cellmosaic_io::{Request, Source};
+/// use cellmosaic_pipeline::{Deconvolution, Merge, Preparation};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let at = |name: &str| folder.path().join(name);
+/// std::fs::write(at("left.csv"), "spot,CD3E,MS4A1\na,30,10\nb,0,25\n")?;
+/// std::fs::write(at("right.csv"), "spot,MS4A1,CD3E\na,4,50\n")?;
+/// std::fs::write(at("signatures.csv"), "gene,T,B\nCD3E,12,0\nMS4A1,0,12\n")?;
+/// let run = Run::seeded(1);
+///
+/// let mut study = Request::new(at("left.csv"), Source::Signatures(at("signatures.csv")));
+/// study.more_spots.push(at("right.csv"));
+/// let prepared = Preparation::new(study).run(&at("prepared.h5ad"), &run)?;
+///
+/// // Each of these may be another process, which starts with `Prepared::read`.
+/// for slide in ["left", "right"] {
+///     let job = Deconvolution::prepared(at(slide).with_extension("csv"), prepared.clone(), prepared.method()?);
+///     job.run(&at(slide), &run)?;
+/// }
+/// let merged = Merge::new([at("left"), at("right")]).run(&at("both"), &run)?;
+/// assert_eq!(merged.fit.composition.spots()[..], ["left_a", "left_b", "right_a"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Preparation {
+    /// The slides and the cell types. Labelled spots go to each slide's job instead.
+    pub inputs: Request,
+    /// The method.
+    pub method: ChosenMethod,
+    /// How a reference becomes signatures.
+    pub signatures: SignatureRecipe,
+    /// The size of the sample. A study within it gives the very platform effect of one joint fit.
+    pub sample: SampleSize,
+}
+
+impl Preparation {
+    /// The default method and sample.
+    pub fn new(inputs: Request) -> Self {
+        let (method, signatures, sample) = Default::default();
+        Self { inputs, method, signatures, sample }
+    }
+
+    fn check(&self) -> Result<()> {
+        cellmosaic_core::setting::at_least("most_spots", self.sample.most_spots, 1)?;
+        cellmosaic_core::setting::at_least("most_values", self.sample.most_values, 1)?;
+        if self.inputs.labelled.is_some() {
+            return Err(Error::Needs { asked: "learning from labelled spots", needs: "them in each slide's job" });
+        }
+        self.signatures.check(&self.inputs)
+    }
+
+    /// Does the job, and writes the file `out`, an .h5ad.
+    ///
+    /// # Errors
+    /// If the cell types or all of the slides cannot be read or fitted, the file cannot be written, or the run is
+    /// cancelled.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Prepared> {
+        self.check()?;
+        let study = sample_study(&self.inputs, self.sample, run);
+        run.report("starting", 0, 1)?;
+        let StudySample { spots, share, slides, sources, options, mut notes, files, .. } = study?;
+        check_not_input(out, &files)?;
+
+        let sides = both_sides(&self.inputs);
+        let recipe = sources.reference().map(|reference| self.signatures.describe(reference));
+        let sources = self.signatures.remake(sources, run).map_err(concerning(&sides[1..]))?;
+        let lookup = sources.signatures().genes().lookup();
+        let genes = spots.counts().genes().iter().enumerate();
+        let (in_spots, in_sources): (Vec<usize>, Vec<usize>) =
+            genes.filter_map(|(gene, name)| Some((gene, *lookup.get(name.as_str())?))).unzip();
+        if in_sources.is_empty() {
+            return Err(concerning(&sides)(cellmosaic_core::Error::Empty { what: "genes left in all the slides" }));
+        }
+        let sources = match sources.reference() {
+            Some(reference) => Sources::from(&reference.select_genes(&in_sources)),
+            None => Sources::from(&sources.signatures().select_genes(&in_sources)),
+        };
+
+        let totals: DVector<f64> = slides.iter().map(|(_, totals)| totals).sum();
+        let platform = Platform::learn(&self.method, &spots, &sources, share, totals.as_slice(), run);
+        let platform = platform.map_err(concerning(&sides))?;
+        notes.push(self.say_what_is_shared(platform.is_some(), spots.len(), share));
+        let total = |(name, totals): (String, DVector<f64>)| SlideTotal {
+            name,
+            counts: in_spots.iter().map(|&gene| totals[gene]).sum(),
+        };
+        // Every slide's report repeats these, and it is made to be mailed.
+        let notes_on_signatures = Folders::of(files.iter().map(AsRef::as_ref)).hide(sources.signatures().notes());
+        let record = Record {
+            format_version: Prepared::FORMAT_VERSION,
+            version: crate::VERSION.to_owned(),
+            method: self.method.name().to_owned(),
+            settings: self.method.settings.clone(),
+            seed: run.seed(),
+            inputs: describe_request(&self.inputs, path_json),
+            signatures: recipe,
+            reading: Reading::new(&self.inputs.open, options),
+            slides: slides.into_iter().map(total).collect(),
+            checksum: String::new(),
+            fingerprint: String::new(),
+            notes,
+            notes_on_signatures,
+            platform,
+        };
+        run.report(WRITING, 0, 1)?;
+        Prepared::write(out, record, &sources)
+    }
+
+    fn say_what_is_shared(&self, has_platform: bool, sampled: usize, share: f64) -> Note {
+        let method = self.method.name();
+        if has_platform {
+            let percent = 100.0 * share;
+            Note::info(format!(
+                "what {method} shares between slides is learned from {sampled} spots, {percent:.1}% of the study"
+            ))
+        } else if fits_spots_apart(method, &self.method.settings) {
+            Note::info(format!("{method} fits each spot by itself, so the slides need share only signatures and genes"))
+        } else {
+            Note::warning(format!(
+                "{method} cannot share what it learns from the spots, so slides fitted apart may differ from one joint \
+                 fit; give them all to one `deconvolve`, or choose auto, cell2location, rctd or stereoscope"
+            ))
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The file of a prepared study, and fitting a slide with it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cellmosaic_bayes::Cell2locationExtras;
+use cellmosaic_core::{Fit, Names, Note, Output, Run, Sources, Spots};
+use cellmosaic_io::{GenesIn, OpenOptions, Request, Source, SpotOptions};
+use cellmosaic_io::{read_sources, read_sources_record, write_sources};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Platform;
+use crate::device::DEVICE;
+use crate::fingerprint::Digest;
+use crate::{ChosenMethod, Error, Result, Setting};
+
+/// What a [`Preparation`](crate::Preparation) wrote: all that the slides of a study share. Cheap to clone.
+///
+/// [`Deconvolution::prepared`](crate::Deconvolution::prepared) fits a slide with it. The file is an .h5ad, laid out
+/// as [`write_sources`] says, whose record is JSON with a `format_version`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prepared {
+    path: PathBuf,
+    record: Arc<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Record {
+    pub(super) format_version: u32,
+    pub(super) version: String,
+    pub(super) method: String,
+    pub(super) settings: Value,
+    pub(super) seed: u64,
+    pub(super) inputs: BTreeMap<String, Value>,
+    pub(super) signatures: Option<Value>,
+    pub(super) reading: Reading,
+    pub(super) slides: Vec<SlideTotal>,
+    /// Of the signatures and cells in the file.
+    pub(super) checksum: String,
+    /// Of all that a slide's answer depends on, but for the settings.
+    pub(super) fingerprint: String,
+    pub(super) notes: Vec<Note>,
+    pub(super) notes_on_signatures: Vec<Note>,
+    pub(super) platform: Option<Platform>,
+}
+
+/// How the slides were read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Reading {
+    matrix: Option<String>,
+    bin_size: Option<u32>,
+    genes_in: Option<GenesIn>,
+    spots: SpotOptions,
+}
+
+impl Reading {
+    pub(super) fn new(open: &OpenOptions, spots: SpotOptions) -> Self {
+        Self { matrix: open.matrix.clone(), bin_size: open.bin_size, genes_in: open.genes_in, spots }
+    }
+}
+
+/// A slide that took part, known again by its total count on the tissue in the genes of the study.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct SlideTotal {
+    pub(super) name: String,
+    pub(super) counts: f64,
+}
+
+impl Prepared {
+    /// The layout that this version writes, and the latest that it reads.
+    pub const FORMAT_VERSION: u32 = 1;
+
+    pub(super) fn write(path: &Path, mut record: Record, sources: &Sources) -> Result<Self> {
+        const PLAIN: &str = "a record is plain data with string keys";
+        record.checksum = checksum(sources);
+        let mut digest = Digest::default();
+        digest.text(&serde_json::to_string(&(&record.checksum, record.seed, &record.platform)).expect(PLAIN));
+        record.fingerprint = digest.finish();
+        write_sources(path, sources, &serde_json::to_string(&record).expect(PLAIN))?;
+        Ok(Self { path: path.into(), record: record.into() })
+    }
+
+    /// Opens a prepared study. Its signatures and cells stay in the file until a slide is fitted.
+    ///
+    /// # Errors
+    /// If the file is not one, is damaged, or is of a later format.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format_version: u64,
+        }
+        let (path, text) = (path.as_ref(), read_sources_record(&path)?);
+        let refuse = |cause| Error::Prepared { path: path.into(), cause };
+        let damaged = |error: serde_json::Error| refuse(format!("its record is damaged ({error})"));
+        let Header { format_version } = serde_json::from_str(&text).map_err(damaged)?;
+        if format_version > Self::FORMAT_VERSION.into() {
+            let ours = (crate::VERSION, Self::FORMAT_VERSION);
+            return Err(refuse(format!("its format is {format_version}, and cellmosaic {} reads {}", ours.0, ours.1)));
+        }
+        Ok(Self { path: path.into(), record: Arc::new(serde_json::from_str(&text).map_err(damaged)?) })
+    }
+
+    /// The method that the study was prepared for, with its settings.
+    ///
+    /// # Errors
+    /// If this build has no such method, as with one of your own.
+    pub fn method(&self) -> Result<ChosenMethod> {
+        ChosenMethod::named(&self.record.method, &Setting::fields_of(&self.record.settings))
+    }
+
+    /// The seed, which every slide's fit takes in place of its own run's.
+    pub fn seed(&self) -> u64 {
+        self.record.seed
+    }
+
+    /// The names of the slides that took part.
+    pub fn slides(&self) -> Names {
+        self.record.slides.iter().map(|slide| &slide.name).collect()
+    }
+
+    /// What was kept, dropped or doubted, slides included.
+    pub fn notes(&self) -> Vec<Note> {
+        [&self.record.notes_on_signatures[..], &self.record.notes].concat()
+    }
+
+    /// Reads the signatures, and the reference's cells if there are any, on the genes of the study.
+    ///
+    /// # Errors
+    /// If the file is damaged, or has been replaced.
+    pub fn sources(&self) -> Result<Sources> {
+        let sources = read_sources(&self.path)?;
+        if checksum(&sources) != self.record.checksum {
+            let cause = "its signatures or cells are not those that were written".to_owned();
+            return Err(Error::Prepared { path: self.path.clone(), cause });
+        }
+        let notes = self.record.notes_on_signatures.iter().cloned();
+        Ok(match sources.reference() {
+            Some(reference) => Sources::from(&reference.clone().with_notes(notes)),
+            None => Sources::from(&sources.signatures().clone().with_notes(notes)),
+        })
+    }
+
+    pub(crate) fn fingerprint(&self) -> &str {
+        &self.record.fingerprint
+    }
+
+    pub(crate) fn recipe(&self) -> Option<Value> {
+        self.record.signatures.clone()
+    }
+
+    /// Reads `spots` as the slides of the study were read.
+    pub(crate) fn request(&self, spots: PathBuf) -> Request {
+        let Reading { matrix, bin_size, genes_in, spots: options } = self.record.reading.clone();
+        let SpotOptions { slide_key, batch_key, cells_per_spot, keep } = options;
+        let open = OpenOptions { matrix, bin_size, genes_in, ..OpenOptions::default() };
+        let request = Request::new(spots, Source::Signatures(self.path.clone()));
+        Request { open, slide_key, batch_key, cells_per_spot, keep, ..request }
+    }
+
+    pub(crate) fn check(&self, method: &ChosenMethod) -> Result<()> {
+        let mut settings = self.record.settings.as_object().into_iter().flatten();
+        let is_same = settings.all(|(key, value)| key == DEVICE || method.settings.get(key) == Some(value));
+        if is_same && method.name() == self.record.method {
+            return Ok(());
+        }
+        let cause = format!("it was prepared for {}, and the method or its settings differ", self.record.method);
+        Err(Error::Prepared { path: self.path.clone(), cause })
+    }
+
+    /// The fit, with cell2location's own extras if they are wanted.
+    pub(crate) fn fit(
+        &self,
+        method: &ChosenMethod,
+        spots: &Spots,
+        sources: &Sources,
+        wants_expression: bool,
+        run: &Run,
+    ) -> cellmosaic_core::Result<(Fit<Vec<Output>>, Option<Cell2locationExtras>)> {
+        let Some(platform) = &self.record.platform else { return method.fit(spots, sources, wants_expression, run) };
+        let (fit, extras) = platform.fit(method, spots, sources, run)?;
+        Ok((fit, extras.filter(|_| wants_expression)))
+    }
+
+    /// A warning if one slide's `spots` had no part in the platform effect.
+    pub(crate) fn doubt(&self, spots: &Spots, genes: &Names) -> Option<Note> {
+        self.record.platform.as_ref()?;
+        let places = spots.counts().genes().locate(genes, "genes").ok()?;
+        let on_tissue = Vec::from_iter((0..spots.len()).filter(|&spot| spots.on_tissue()[spot]));
+        let total = spots.counts().select_rows(&on_tissue).gene_totals().select_rows(&places).sum();
+        let took_part = self.record.slides.iter().any(|slide| (slide.counts - total).abs() <= 1e-9 * total);
+        (!took_part).then(|| {
+            Note::warning(
+                "the slide was not among those prepared, or has changed since, so it is measured with the platform \
+                 effect of the others; prepare the study again to include it",
+            )
+        })
+    }
+}
+
+fn checksum(sources: &Sources) -> String {
+    let (mut digest, signatures) = (Digest::default(), sources.signatures());
+    signatures.genes().iter().chain(signatures.types().iter()).for_each(|name| digest.text(name));
+    digest.numbers(signatures.values().as_slice(), f64::to_le_bytes);
+    if let Some(reference) = sources.reference() {
+        let counts = reference.counts();
+        for cell in 0..counts.n_rows() {
+            // Stored zeros do not survive the file.
+            let entries = Vec::from_iter(counts.row(cell).filter(|&(_, count)| count > 0.0));
+            digest.text(reference.labels().label(cell));
+            digest.numbers(&entries, |(gene, count)| ((gene as u64) << 32 | u64::from(count.to_bits())).to_le_bytes());
+        }
+    }
+    digest.finish()
+}
