@@ -157,7 +157,9 @@ def check_bad_slides(study: Study) -> None:
 
 def check_slurm_profile(study: Study) -> None:
     study.run("--profile", "profiles/slurm", "--dry-run", "--forceall")
-    require("mem_mb=16000" in study.log(), "the Slurm profile parses, and sets each job's resources")
+    require("mem_mb=16000" in study.log(), "the Slurm executor accepts its profile in a dry run")
+    jobs = study.run("--profile", "profiles/slurm", "--executor", "local", "--cores", "1", "--forcerun", "merge")
+    require(jobs == ["merge"] and "mem_mb=400" in study.log(), "the merge's memory is worked out from its inputs")
 
 
 def main() -> None:

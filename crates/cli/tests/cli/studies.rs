@@ -3,7 +3,7 @@
 use std::fs;
 
 use cellmosaic::io::{Slide, read_sources, read_sources_record, read_spots, write_sources, write_spots};
-use cellmosaic::nalgebra::dvector;
+use cellmosaic::nalgebra::Vector3;
 use cellmosaic::numeric::stats::pearson;
 use cellmosaic::pipeline::Prepared;
 use cellmosaic::{Counts, Names, Spots};
@@ -141,12 +141,12 @@ fn stored_studies_of_format_1_open_and_give_the_same_answers() {
         ("rctd", [0.709, 0.000, 1.000]),
         ("stereoscope", [0.803, 0.000, 1.000]),
     ];
-    for (method, [a, b, c]) in answers {
+    for (method, shares) in answers {
         fs::copy(format!("{stored}/prepared-format-1-{method}.h5ad"), desk.path("prepared.h5ad")).unwrap();
         let (_, shown) = desk.succeed("deconvolve spots.csv --prepared prepared.h5ad --out result");
         assert!(!shown.contains("not among those prepared") && desk.record("result").method == method);
         let found = desk.table("result/proportions.csv");
-        let gaps = found.values().column(found.columns().position("T").unwrap()) - dvector![a, b, c];
+        let gaps = found.values().column(found.columns().position("T").unwrap()) - Vector3::from(shares);
         // Room for another processor's rounding, and for cell2location's draws.
         assert!(gaps.amax() < 0.03, "{method}: {found:?}");
     }
