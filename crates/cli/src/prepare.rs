@@ -14,7 +14,7 @@ use crate::terminal::Terminal;
 const EXAMPLES: &str = "\
 Examples:
   cellmosaic prepare --samples samples.csv --reference atlas.h5ad --out prepared.h5ad
-  cellmosaic prepare left.h5ad right.h5ad --signatures signatures.csv --method rctd --out prepared.h5ad
+  cellmosaic prepare left.h5ad right.h5ad --reference cells.h5ad --method rctd --out prepared.h5ad
 
 Then fit each slide with `deconvolve SLIDE --prepared FILE`, and join the results with `merge`.
 Slides are read one at a time, and one that cannot be used is left out with a warning.";

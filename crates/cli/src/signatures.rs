@@ -14,7 +14,7 @@ use crate::terminal::Terminal;
 const EXAMPLES: &str = "\
 Examples:
   cellmosaic signatures cells.h5ad --out signatures.csv
-  cellmosaic signatures atlas.h5ad --keep tissue=lung --batch-key donor_id --filter-genes --out lung.csv";
+  cellmosaic signatures atlas.h5ad --keep tissue=lung --batch-key donor_id --out lung.csv";
 
 /// Summarise labelled single cells as a genes × types table
 #[derive(Args)]

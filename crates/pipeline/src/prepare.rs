@@ -10,7 +10,7 @@ use cellmosaic_core::{Note, Run, Sources};
 use cellmosaic_io::{Request, SampleSize, StudySample, check_not_input, sample_study};
 
 pub use self::file::Prepared;
-use self::file::{Reading, Record, SlideTotal};
+use self::file::{Reading, Record, SlideTotal, weighted_total};
 use self::platform::Platform;
 pub(crate) use self::platform::fits_spots_apart;
 use crate::error::{both_sides, concerning};
@@ -113,7 +113,7 @@ impl Preparation {
         notes.push(self.say_what_is_shared(platform.is_some(), spots.len(), share));
         let total = |(name, totals): (String, DVector<f64>)| SlideTotal {
             name,
-            counts: in_spots.iter().map(|&gene| totals[gene]).sum(),
+            weighted_total: weighted_total(&totals, &in_spots),
         };
         // Every slide's report repeats these, and it is made to be mailed.
         let notes_on_signatures = Folders::of(files.iter().map(AsRef::as_ref)).hide(sources.signatures().notes());

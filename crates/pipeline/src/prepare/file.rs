@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cellmosaic_bayes::Cell2locationExtras;
+use cellmosaic_core::nalgebra::DVector;
 use cellmosaic_core::{Fit, Names, Note, Output, Run, Sources, Spots};
 use cellmosaic_io::{GenesIn, OpenOptions, Request, Source, SpotOptions};
 use cellmosaic_io::{read_sources, read_sources_record, write_sources};
@@ -61,11 +62,17 @@ impl Reading {
     }
 }
 
-/// A slide that took part, known again by its total count on the tissue in the genes of the study.
+/// A slide that took part.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct SlideTotal {
     pub(super) name: String,
-    pub(super) counts: f64,
+    /// The [`weighted_total`] by which it is known again.
+    pub(super) weighted_total: f64,
+}
+
+/// A slide's total count on the tissue in each gene of the study, times the gene's number, summed.
+pub(super) fn weighted_total(gene_totals: &DVector<f64>, genes: &[usize]) -> f64 {
+    genes.iter().zip(1_u32..).map(|(&gene, number)| gene_totals[gene] * f64::from(number)).sum()
 }
 
 impl Prepared {
@@ -188,8 +195,8 @@ impl Prepared {
         self.record.platform.as_ref()?;
         let places = spots.counts().genes().locate(genes, "genes").ok()?;
         let on_tissue = Vec::from_iter((0..spots.len()).filter(|&spot| spots.on_tissue()[spot]));
-        let total = spots.counts().select_rows(&on_tissue).gene_totals().select_rows(&places).sum();
-        let took_part = self.record.slides.iter().any(|slide| (slide.counts - total).abs() <= 1e-9 * total);
+        let total = weighted_total(&spots.counts().select_rows(&on_tissue).gene_totals(), &places);
+        let took_part = self.record.slides.iter().any(|slide| (slide.weighted_total - total).abs() <= 1e-9 * total);
         (!took_part).then(|| {
             Note::warning(
                 "the slide was not among those prepared, or has changed since, so it is measured with the platform \
