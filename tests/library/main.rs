@@ -33,7 +33,7 @@ fn quick(name: &str) -> ChosenMethod {
     let changes = match name {
         "gnn-deconvolver" => "mixtures=400 components=30 width=32 epochs=60 edge_shares=0.1",
         "dstg" => "mixtures=400",
-        "scaden" => "mixtures=1500 width=16 training.epochs=8 training.rate=0.01",
+        "scaden" => "mixtures=1500 width=32 training.epochs=8 training.rate=0.01",
         "destvi" => "hidden=32 reference_steps=100 spatial_steps=150",
         _ => "",
     };
