@@ -259,11 +259,18 @@ fn match_genes(genes: &Names, signatures: &Signatures, notes: &mut Vec<Note>) ->
 
 /// Those of `genes` that have no count in any of `spots`.
 fn unseen_genes(counts: &Counts, spots: &[usize], genes: &[usize]) -> Vec<usize> {
-    let mut seen = vec![false; counts.n_genes()];
-    for &spot in spots {
-        counts.row(spot).for_each(|(gene, count)| seen[gene] |= count > 0.0);
+    let (mut seen, mut unseen) = (vec![false; counts.n_genes()], genes.to_vec());
+    // The first spots nearly always settle it.
+    for spots in spots.chunks(256) {
+        for &spot in spots {
+            counts.row(spot).for_each(|(gene, count)| seen[gene] |= count > 0.0);
+        }
+        unseen.retain(|&gene| !seen[gene]);
+        if unseen.is_empty() {
+            break;
+        }
     }
-    genes.iter().copied().filter(|&gene| !seen[gene]).collect()
+    unseen
 }
 
 fn having(status: &[Status], wanted: Status) -> Vec<usize> {

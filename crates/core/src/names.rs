@@ -1,14 +1,24 @@
 //! The names along one axis of a matrix.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use foldhash::fast::RandomState;
 
 use crate::{Error, Result};
 
 /// An ordered list of names, cheap to clone. It reads as a slice of strings.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Names(Arc<[String]>);
+#[derive(Clone, Default)]
+pub struct Names(Arc<List>);
+
+#[derive(Default)]
+struct List {
+    names: Box<[String]>,
+    /// Counts, positions and tables each check the same list, so it is searched only once.
+    first_repeat: OnceLock<Option<usize>>,
+}
 
 impl Names {
     /// `prefix` followed by 0, 1, 2 and so on.
@@ -62,9 +72,12 @@ impl Names {
     /// # Errors
     /// [`Error::RepeatedName`] for the first repeat.
     pub fn check_unique(&self, what: &'static str) -> Result<()> {
-        let mut seen = HashSet::with_capacity(self.len());
-        match self.iter().find(|name| !seen.insert(name.as_str())) {
-            Some(name) => Err(Error::RepeatedName { what, name: name.clone() }),
+        let search = || {
+            let mut seen = HashSet::with_capacity_and_hasher(self.len(), RandomState::default());
+            self.iter().position(|name| !seen.insert(name))
+        };
+        match *self.0.first_repeat.get_or_init(search) {
+            Some(index) => Err(Error::RepeatedName { what, name: self[index].clone() }),
             None => Ok(()),
         }
     }
@@ -84,13 +97,27 @@ impl Deref for Names {
     type Target = [String];
 
     fn deref(&self) -> &[String] {
-        &self.0
+        &self.0.names
+    }
+}
+
+impl PartialEq for Names {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || **self == **other
+    }
+}
+
+impl Eq for Names {}
+
+impl fmt::Debug for Names {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Names").field(&self.0.names).finish()
     }
 }
 
 impl<S: Into<String>> FromIterator<S> for Names {
     fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
-        Self(names.into_iter().map(Into::into).collect())
+        Self(Arc::new(List { names: names.into_iter().map(Into::into).collect(), first_repeat: OnceLock::new() }))
     }
 }
 

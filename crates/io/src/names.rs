@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
 
 use cellmosaic_core::{Names, Note, Table};
 use unicode_normalization::UnicodeNormalization;
@@ -17,6 +16,12 @@ pub(crate) fn heading_key(heading: &str) -> String {
 /// What is left of a name after changes of case, of how accents are stored, and by R's `make.names`.
 pub(crate) fn loose_key(name: &str) -> String {
     let name = name.strip_prefix('X').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(name);
+    if name.is_ascii() {
+        return name
+            .chars()
+            .map(|letter| if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { '.' })
+            .collect();
+    }
     let dotted = name.nfkc().map(|letter| if letter.is_alphanumeric() { letter } else { '.' });
     dotted.flat_map(char::to_lowercase).collect()
 }
@@ -54,6 +59,9 @@ impl Join {
 
     /// Joins equal names, and then those left whose key belongs to one name on each side.
     pub(crate) fn by_key(wanted: &Names, offered: &Names, key: fn(&str) -> String) -> Self {
+        if wanted == offered && offered.check_unique("name").is_ok() {
+            return Self { places: (0..wanted.len()).map(Some).collect(), respelled: None };
+        }
         let lookup = offered.lookup();
         let mut places: Vec<Option<usize>> = wanted.iter().map(|name| lookup.get(name.as_str()).copied()).collect();
         let mut respelled = None;
@@ -110,11 +118,7 @@ fn sole_owners(names: &Names, taken: &HashSet<&str>, key: fn(&str) -> String) ->
 
 /// Gives the second and later uses of a name the suffixes `-1`, `-2` and so on, as anndata does.
 pub(crate) fn make_unique(names: &Names, notes: &mut Vec<Note>) -> Names {
-    // Sorting hashes is several times quicker than filling a set, and nearly always settles it.
-    let hasher = RandomState::new();
-    let mut hashes: Vec<u64> = names.iter().map(|name| hasher.hash_one(name)).collect();
-    hashes.sort_unstable();
-    if hashes.is_sorted_by(|a, b| a < b) {
+    if names.check_unique("name").is_ok() {
         return names.clone();
     }
     let mut used: HashSet<String> = names.iter().cloned().collect();

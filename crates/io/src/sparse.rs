@@ -1,6 +1,6 @@
 //! A compressed matrix that is reshaped in place, so that reading never holds two copies.
 
-use cellmosaic_core::SparseMatrix;
+use cellmosaic_core::{SparseMatrix, large_zeros};
 use rayon::prelude::*;
 
 /// In a map of indices, one that is left out.
@@ -121,7 +121,7 @@ impl Sparse {
         self.indices.iter().for_each(|&index| starts[index as usize + 1] += 1);
         (0..self.width).for_each(|lane| starts[lane + 1] += starts[lane]);
         let total = self.values.len();
-        let (mut indices, mut values, mut next) = (vec![0; total], vec![0.0; total], starts.clone());
+        let (mut indices, mut values, mut next) = (large_zeros(total), large_zeros(total), starts.clone());
         for band in 1..=BANDS {
             let band_end = starts.partition_point(|&start| start < (total * band).div_ceil(BANDS));
             self.retain(|lane, index, value| {

@@ -133,7 +133,7 @@ impl Header {
 }
 
 /// The number that starts the text, and what follows the spaces after it.
-#[inline]
+#[inline(always)]
 fn leading_number(text: &[u8]) -> Option<(f64, &[u8])> {
     let (mut whole, mut len) = (0_u32, 0);
     while let Some(digit @ b'0'..=b'9') = text.get(len).filter(|_| len < 9) {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cellmosaic_core::large_zeros;
 use rayon::prelude::*;
 
 use super::{Array, Container, Kind, Store, check_memory};
@@ -108,7 +109,7 @@ impl StoredMatrix {
         };
         let total = self.n_values();
         check_memory(self.container.open()?.path(), &self.name, total, if *by_row { 8 } else { 16 })?;
-        let (mut indices, mut values) = (vec![0; total], vec![0.0; total]);
+        let (mut indices, mut values) = (large_zeros(total), large_zeros(total));
         let share = total.div_ceil(16 * rayon::current_num_threads()).max(BLOCK_VALUES);
         let shares = indices.par_chunks_mut(share).zip(values.par_chunks_mut(share)).enumerate();
         let read =
@@ -169,7 +170,7 @@ impl StoredMatrix {
             let (first, len) = (starts[lanes.start], starts[lanes.end] - starts[lanes.start]);
             check_memory(store.path(), &self.name, len, 8)?;
             block.starts = starts[lanes.start..=lanes.end].iter().map(|start| start - first).collect();
-            (block.indices, block.values) = (vec![0; len], vec![0.0; len]);
+            (block.indices, block.values) = (large_zeros(len), large_zeros(len));
             self.read_entries(store, first, &mut block.indices, &mut block.values)?;
             return Ok(block);
         }

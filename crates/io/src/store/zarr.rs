@@ -115,6 +115,25 @@ impl Zarr {
         }
     }
 
+    /// Fills `out` from a list of four-byte numbers, starting at `first`.
+    fn fill<T: Copy>(
+        &self,
+        name: &str,
+        array: &Metadata,
+        first: usize,
+        out: &mut [T],
+        read: impl Fn([u8; 4]) -> T,
+    ) -> Result<()> {
+        out.fill(read(array.fill.first_chunk().copied().unwrap_or_default()));
+        self.visit(name, array, first..first + out.len(), |chunk, runs| {
+            for (run, start) in runs {
+                let words = &chunk.as_chunks().0[run.clone()];
+                out[*start..].iter_mut().zip(words).for_each(|(out, &word)| *out = read(word));
+            }
+            Ok(())
+        })
+    }
+
     fn array(&self, name: &str) -> Result<Metadata> {
         let array = self.metadata(name)?.filter(|array| array.shape.len() <= 2);
         array.ok_or_else(|| self.damaged(name, "it is not a list or a matrix"))
@@ -176,6 +195,24 @@ impl Store for Zarr {
             Ok(())
         })?;
         Numbers::decode(&bytes, kind, size).ok_or_else(|| self.damaged(name, "its type of number is unknown"))
+    }
+
+    // The usual types are four bytes wide, and go straight into place.
+    fn fill_indices(&self, name: &str, first: usize, out: &mut [u32]) -> Result<()> {
+        let array = self.array(name)?;
+        match array.element {
+            Element::Number { kind: 'i' | 'u', size: 4 } => self.fill(name, &array, first, out, u32::from_le_bytes),
+            _ => self.numbers(name, first..first + out.len()).map(|numbers| numbers.write_indices(out)),
+        }
+    }
+
+    fn fill_values(&self, name: &str, first: usize, out: &mut [f32]) -> Result<()> {
+        let (array, whole) = (self.array(name)?, |word| i32::from_le_bytes(word) as f32);
+        match array.element {
+            Element::Number { kind: 'f', size: 4 } => self.fill(name, &array, first, out, f32::from_le_bytes),
+            Element::Number { kind: 'i', size: 4 } => self.fill(name, &array, first, out, whole),
+            _ => self.numbers(name, first..first + out.len()).map(|numbers| numbers.write_values(0..out.len(), out)),
+        }
     }
 
     fn texts(&self, name: &str) -> Result<Vec<String>> {
