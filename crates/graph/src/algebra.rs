@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use cellmosaic_core::{Error, Groups, Result, SparseMatrix, setting};
+use cellmosaic_core::{Error, Groups, Result, SparseMatrix, large_zeros, setting};
 use petgraph::unionfind::UnionFind;
 
 use crate::Graph;
@@ -12,11 +12,17 @@ use crate::graph::matrix_from_rows;
 impl Graph {
     /// Has an edge both ways wherever there is one either way, with the larger of the two weights.
     pub fn symmetric(&self) -> Self {
-        let reversed = self.transposed();
-        Self::from_rows(self.n_nodes(), |node, row| {
-            row.extend(self.row(node).map(|(other, weight)| (other, weight.max(reversed.weight(node, other)))));
-            row.extend(reversed.row(node).filter(|&(other, _)| self.weight(node, other) == 0.0));
-        })
+        let (reversed, n_nodes) = (self.transposed(), self.n_nodes());
+        let (mut indices, mut weights) = (large_zeros(2 * self.n_edges()), large_zeros(2 * self.n_edges()));
+        let mut starts = vec![0; n_nodes + 1];
+        for node in 0..n_nodes {
+            let (rows, start) =
+                ([self, &reversed].map(|graph| (graph.neighbours(node), graph.weights(node))), starts[node]);
+            starts[node + 1] = start + merge(rows, &mut indices[start..], &mut weights[start..]);
+        }
+        indices.truncate(starts[n_nodes]);
+        weights.truncate(starts[n_nodes]);
+        Self::of_valid(SparseMatrix::new((n_nodes, n_nodes), starts, indices, weights))
     }
 
     /// Keeps the edges that go both ways, with the smaller of the two weights.
@@ -49,25 +55,34 @@ impl Graph {
     pub fn within_hops(&self, hops: usize) -> Result<Self> {
         setting::at_least("hops", hops, 1)?;
         let total = AtomicUsize::new(0);
-        let graph = Self::from_rows(self.n_nodes(), |node, row| {
+        let fill = |reached: &mut Vec<bool>, node: usize, row: &mut Vec<(u32, f32)>| {
             if total.load(Relaxed) > Self::MOST_EDGES {
                 return;
             }
-            let (mut reached, mut frontier) = (vec![node as u32], vec![node as u32]);
+            self.fetch_beyond(node);
+            reached.resize(self.n_nodes(), false);
+            reached[node] = true;
+            row.push((node as u32, 0.0));
+            let mut frontier = 0..1;
             for _ in 0..hops {
-                frontier = frontier.iter().flat_map(|&from| self.neighbours(from as usize)).copied().collect();
-                frontier.retain(|other| reached.binary_search(other).is_err());
+                for place in frontier.clone() {
+                    let (others, mut len) = (self.neighbours(row[place].0 as usize), row.len());
+                    row.resize(len + others.len(), (0, 1.0));
+                    for &other in others {
+                        row[len].0 = other;
+                        len += usize::from(!std::mem::replace(&mut reached[other as usize], true));
+                    }
+                    row.truncate(len);
+                }
+                frontier = frontier.end..row.len();
                 if frontier.is_empty() {
                     break;
                 }
-                frontier.sort_unstable();
-                frontier.dedup();
-                reached.extend(&frontier);
-                reached.sort();
             }
-            row.extend(reached.into_iter().filter(|&other| other as usize != node).map(|other| (other, 1.0)));
-            total.fetch_add(row.len(), Relaxed);
-        });
+            row.iter().for_each(|&(other, _)| reached[other as usize] = false);
+            total.fetch_add(row.len() - 1, Relaxed);
+        };
+        let graph = Self::of_valid(matrix_from_rows(self.n_nodes(), fill));
         Self::check_edges(total.into_inner())?;
         Ok(graph)
     }
@@ -75,12 +90,19 @@ impl Graph {
     /// The symmetric graph whose weights are the Jaccard overlap of the two ends' neighbourhoods, each end included.
     pub fn shared_neighbours(&self) -> Self {
         let closed = self.looped(1.0);
-        let overlap = |node, other, _| {
-            let (ours, theirs) = (closed.neighbours(node), closed.neighbours(other));
-            let shared = ours.iter().filter(|member| theirs.binary_search(member).is_ok()).count();
-            shared as f64 / (ours.len() + theirs.len() - shared) as f64
+        let fill = |is_ours: &mut Vec<bool>, node: usize, row: &mut Vec<(u32, f32)>| {
+            let ours = closed.neighbours(node);
+            closed.fetch_beyond(node);
+            is_ours.resize(self.n_nodes(), false);
+            ours.iter().for_each(|&member| is_ours[member as usize] = true);
+            for &other in self.neighbours(node) {
+                let theirs = closed.neighbours(other as usize);
+                let shared: usize = theirs.iter().map(|&member| usize::from(is_ours[member as usize])).sum();
+                row.push((other, (shared as f64 / (ours.len() + theirs.len() - shared) as f64) as f32));
+            }
+            ours.iter().for_each(|&member| is_ours[member as usize] = false);
         };
-        self.reweighted(overlap).symmetric()
+        Self::of_valid(matrix_from_rows(self.n_nodes(), fill)).symmetric()
     }
 
     /// Gives every node one edge to itself of this weight, in place of any it had. Zero removes the loops.
@@ -93,6 +115,9 @@ impl Graph {
     }
 
     pub(crate) fn looped(&self, weight: f32) -> Self {
+        if weight == 0.0 && (0..self.n_nodes()).all(|node| !self.neighbours(node).contains(&(node as u32))) {
+            return self.clone();
+        }
         Self::from_rows(self.n_nodes(), |node, row| {
             row.extend(self.row(node).filter(|&(other, _)| other as usize != node).chain([(node as u32, weight)]));
         })
@@ -138,8 +163,31 @@ impl Graph {
     }
 
     fn subtracted_from(&self, diagonal: impl Fn(usize) -> f32 + Sync) -> SparseMatrix {
-        matrix_from_rows(self.n_nodes(), &|node, row| {
+        matrix_from_rows(self.n_nodes(), |(): &mut (), node, row| {
             row.extend(self.row(node).map(|(other, weight)| (other, -weight)).chain([(node as u32, diagonal(node))]));
         })
     }
+}
+
+/// Writes the union of two sorted rows, with the larger weight where they meet, and returns its length.
+fn merge(rows: [(&[u32], &[f32]); 2], indices: &mut [u32], weights: &mut [f32]) -> usize {
+    let (mut next, mut len) = ([0; 2], 0);
+    while next[0] < rows[0].0.len() && next[1] < rows[1].0.len() {
+        let least = rows[0].0[next[0]].min(rows[1].0[next[1]]);
+        // Which row is ahead cannot be predicted, so there is no branch. The bits of weights sort as weights do.
+        let mut take = |side: usize| {
+            let (is_least, bits) = (rows[side].0[next[side]] == least, rows[side].1[next[side]].to_bits());
+            next[side] += usize::from(is_least);
+            bits * u32::from(is_least)
+        };
+        (indices[len], weights[len]) = (least, f32::from_bits(take(0).max(take(1))));
+        len += 1;
+    }
+    for (row, next) in rows.into_iter().zip(next) {
+        for (&index, &weight) in row.0[next..].iter().zip(&row.1[next..]) {
+            (indices[len], weights[len]) = (index, weight);
+            len += 1;
+        }
+    }
+    len
 }

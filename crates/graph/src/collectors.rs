@@ -71,8 +71,30 @@ impl Collector for Nearest {
 
 /// The points up to a distance, which must be finite.
 pub(crate) struct Ball {
-    pub(crate) limit: f64,
-    pub(crate) found: [Vec<(f64, u32)>; LEAF],
+    limit: f64,
+    /// The points that are near enough in some lane.
+    offered: Vec<(Lanes, u32)>,
+}
+
+impl Ball {
+    pub(crate) fn new(radius: f64) -> Self {
+        Self { limit: (radius * radius).min(f64::MAX), offered: Vec::new() }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.offered.clear();
+    }
+
+    /// Appends the points of one lane to `found`.
+    pub(crate) fn add_lane(&self, lane: usize, found: &mut Vec<(f64, u32)>) {
+        let mut len = found.len();
+        found.resize(len + self.offered.len(), (0.0, 0));
+        for (distances, index) in &self.offered {
+            found[len] = (distances[lane], *index);
+            len += usize::from(distances[lane] <= self.limit);
+        }
+        found.truncate(len);
+    }
 }
 
 impl Collector for Ball {
@@ -83,9 +105,7 @@ impl Collector for Ball {
 
     #[inline(always)]
     fn take(&mut self, distances: Lanes, index: f64) {
-        for (found, distance) in self.found.iter_mut().zip(distances) {
-            found.extend((distance <= self.limit).then_some((distance, index as u32)));
-        }
+        self.offered.push((distances, index as u32));
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::hint::black_box;
 
 use cellmosaic_core::{Error, Groups, Names, Result, Run, Stream, setting};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use crate::Graph;
+use crate::graph::FETCHED;
 
 /// Finds communities of high modularity, each of them connected (Traag, Waltman and van Eck 2019).
 ///
@@ -124,6 +126,20 @@ impl Level {
         edges.filter(move |&(other, _)| other != node)
     }
 
+    /// Brings into the cache what visits to `nodes` will read: their edges, the `labels` at both ends, and those
+    /// labels' entries in `by_label`. The nodes come in random order, so a visit would otherwise be mostly waiting.
+    fn fetch(&self, nodes: &[usize], labels: &[usize], by_label: [&[f64]; 2]) {
+        self.graph.fetch(nodes.iter().copied());
+        let (mut ends, mut sum) = (Vec::with_capacity(16 * nodes.len()), 0.0);
+        for &node in nodes {
+            ends.push(node as u32);
+            ends.extend_from_slice(self.graph.neighbours(node));
+            sum += self.degrees[node] + self.graph.weights(node).last().map_or(0.0, |&weight| f64::from(weight));
+        }
+        let entries = ends.iter().map(|&end| by_label.map(|values| values[labels[end as usize]].to_bits()));
+        black_box((sum, entries.fold(0, |bits, [first, second]| bits | first | second)));
+    }
+
     /// Moves each node to its best community, and looks again at the neighbours of those that moved.
     fn move_nodes(&self, labels: &mut [usize], stream: &mut Stream) {
         let (mut totals, mut sizes) = (self.totals(labels), vec![0_usize; self.len()]);
@@ -131,7 +147,12 @@ impl Level {
         let mut unused: Vec<usize> = (0..self.len()).filter(|&label| sizes[label] == 0).collect();
         let (mut queue, mut is_queued) = (VecDeque::from(self.shuffled(stream)), vec![true; self.len()]);
         let mut links = Links::new(self.len());
-        while let Some(node) = queue.pop_front() {
+        for visit in 0_usize.. {
+            if visit.is_multiple_of(FETCHED) {
+                let next = queue.as_slices().0;
+                self.fetch(&next[..FETCHED.min(next.len())], labels, [&totals, &links.weights]);
+            }
+            let Some(node) = queue.pop_front() else { break };
             is_queued[node] = false;
             let (old, degree) = (labels[node], self.degrees[node]);
             totals[old] -= degree;
@@ -165,7 +186,13 @@ impl Level {
         let mut outward: Vec<f64> = (0..self.len()).map(|node| inside(node).map(|edge| edge.1).sum()).collect();
         let (mut parts, mut is_alone) = (Vec::from_iter(0..self.len()), vec![true; self.len()]);
         let mut links = Links::new(self.len());
-        for node in self.shuffled(stream) {
+        let order = self.shuffled(stream);
+        for (visit, &node) in order.iter().enumerate() {
+            if visit.is_multiple_of(FETCHED) {
+                let next = &order[visit..order.len().min(visit + FETCHED)];
+                self.fetch(next, &parts, [&totals, &outward]);
+                self.fetch(next, labels, [&community_totals, &links.weights]);
+            }
             let whole = community_totals[labels[node]];
             let is_connected = |part: usize| outward[part] >= self.penalty * totals[part] * (whole - totals[part]);
             if !is_alone[node] || !is_connected(node) {
@@ -185,6 +212,9 @@ impl Level {
 
     fn coarsened(&self, parts: &[usize], members: &[Vec<usize>]) -> Self {
         let graph = Graph::from_rows(members.len(), |part, row| {
+            if part.is_multiple_of(FETCHED) {
+                self.graph.fetch(members[part..].iter().take(FETCHED).flatten().copied());
+            }
             let edges = members[part].iter().flat_map(|&node| self.graph.row(node));
             let coarse = edges.map(|(other, weight)| (parts[other as usize] as u32, weight));
             row.extend(coarse.filter(|&(other, _)| other as usize != part));

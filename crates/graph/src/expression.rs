@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cellmosaic_core::{Error, Groups, Result, setting};
-use cellmosaic_numeric::{View, ViewMut, dot, multiply};
+use cellmosaic_numeric::{View, ViewMut, dot, multiply, vectorized};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,10 @@ use crate::Neighbours;
 use crate::neighbours::{Lists, nearest_lists, slides_or_one, unit_of};
 
 /// The sides of a tile of inner products, which fits the second-level cache.
-const QUERIES: usize = 64;
-const TARGETS: usize = 512;
+const QUERIES: usize = 192;
+const TARGETS: usize = 256;
+/// The targets that are screened together.
+const LANES: usize = 32;
 
 /// How far apart two profiles are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +68,12 @@ struct Space {
     columns: DMatrix<f64>,
     /// Half of each squared length for distances, and zero for cosines.
     offsets: Vec<f64>,
+    /// The columns in single precision, whose products rule out nearly all targets.
+    rough: DMatrix<f32>,
+    /// Each column's share of a bound on the rounding in those products.
+    slacks: Vec<f64>,
+    /// The offsets less the slacks.
+    floors: Vec<f32>,
     /// The row that each column came from.
     rows: Vec<usize>,
     starts: Vec<usize>,
@@ -94,10 +102,15 @@ impl Space {
                 0.0
             }
         });
-        let offsets = offsets.collect();
+        let offsets: Vec<f64> = offsets.collect();
+        // A sum of n products errs by under n ε |x| |y|, and |x| |y| is at most the mean of the two squares.
+        let rounding = (columns.nrows() + 8) as f64 * f64::from(f32::EPSILON);
+        let slacks = Vec::from_iter(columns.column_iter().map(|column| rounding * column.norm_squared() / 2.0 + 1e-30));
+        let floors = offsets.iter().zip(&slacks).map(|(offset, slack)| (offset - slack) as f32).collect();
+        let rough = columns.map(|value| value as f32);
         let mut starts = vec![0];
         members.iter().for_each(|sample| starts.push(starts[starts.len() - 1] + sample.len()));
-        Ok(Self { columns, offsets, rows, starts, metric, unit })
+        Ok(Self { columns, offsets, rough, slacks, floors, rows, starts, metric, unit })
     }
 
     fn search(&self, lists: Lists, count: usize, is_searched: impl Fn(usize, usize) -> bool + Sync) -> Neighbours {
@@ -131,7 +144,7 @@ impl Space {
         if count == 0 {
             return Vec::new();
         }
-        let all = View::from(&self.columns);
+        let all = View::from(&self.rough);
         let mut best = vec![vec![(f64::INFINITY, u32::MAX); count]; queries.len()];
         let mut products = DMatrix::zeros(TARGETS.min(targets.len()), queries.len());
         for start in targets.clone().step_by(TARGETS) {
@@ -140,18 +153,44 @@ impl Space {
             multiply(out, all.columns(tile.clone()).t(), all.columns(queries.clone()));
             let by_query = products.as_slice().chunks_exact(products.nrows());
             for ((query, best), products) in queries.clone().zip(&mut best).zip(by_query) {
-                for ((target, offset), product) in tile.clone().zip(&self.offsets[tile.clone()]).zip(products) {
-                    // Targets come in order, so a tie stays with the earlier.
-                    let score = offset - product;
-                    if score < best[count - 1].0 && target != query {
-                        best.pop();
-                        let rank = best.partition_point(|held| held.0 <= score);
-                        best.insert(rank, (score, target as u32));
-                    }
-                }
+                vectorized(
+                    #[inline(always)]
+                    || self.screen(query, tile.clone(), products, best),
+                );
             }
         }
         best
+    }
+
+    /// Scores exactly those `targets` whose rough `products` with `query` leave them a chance of a place in `best`.
+    #[inline(always)]
+    fn screen(&self, query: usize, targets: Range<usize>, products: &[f32], best: &mut Vec<(f64, u32)>) {
+        let bar_of = |best: &[(f64, u32)]| ((best[best.len() - 1].0 + self.slacks[query]) as f32).next_up();
+        let (mut bar, floors) = (bar_of(best), &self.floors[targets.clone()]);
+        let ((whole_floors, _), (whole_products, _)) = (floors.as_chunks::<LANES>(), products.as_chunks::<LANES>());
+        for (group, first) in (0..floors.len()).step_by(LANES).enumerate() {
+            // A bit for each target that passes. All of a last, short group pass.
+            let mut passed = match whole_floors.get(group).zip(whole_products.get(group)) {
+                Some((floors, products)) => {
+                    (0..LANES).fold(0, |bits, lane| bits | u32::from(floors[lane] - products[lane] <= bar) << lane)
+                }
+                None => (1 << (floors.len() - first)) - 1,
+            };
+            while passed != 0 {
+                let target = targets.start + first + passed.trailing_zeros() as usize;
+                passed &= passed - 1;
+                if target == query {
+                    continue;
+                }
+                let product = dot(self.columns.column(query).as_slice(), self.columns.column(target).as_slice());
+                // Targets come in order, so a tie stays with the earlier.
+                let score = self.offsets[target] - product;
+                if best.pop_if(|worst| score < worst.0).is_some() {
+                    best.insert(best.partition_point(|held| held.0 <= score), (score, target as u32));
+                    bar = bar_of(best);
+                }
+            }
+        }
     }
 
     fn distance(&self, first: usize, second: usize) -> f64 {

@@ -1,12 +1,16 @@
 //! A weighted graph, and the ways in and out of it.
 
+use std::hint::black_box;
 use std::sync::Arc;
 
-use cellmosaic_core::{Error, Result, SparseMatrix, setting};
+use cellmosaic_core::{Error, Result, SparseMatrix, large_zeros, setting};
 use petgraph::EdgeType;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rayon::prelude::*;
+
+/// The nodes whose data are fetched from memory together.
+pub(crate) const FETCHED: usize = 64;
 
 /// A directed graph with positive weights, held as a sparse matrix whose row i lists the neighbours of node i.
 /// Cheap to clone.
@@ -130,7 +134,35 @@ impl Graph {
 
     /// The graph with every edge reversed.
     pub fn transposed(&self) -> Self {
-        Self(Arc::new(self.0.transpose_view().to_csr()))
+        let n_nodes = self.n_nodes();
+        // Entry i + 1 is where the next edge of row i goes, and so ends as the start of row i + 1.
+        let mut starts = vec![0; n_nodes + 2];
+        self.0.indices().iter().for_each(|&other| starts[other as usize + 2] += 1);
+        (2..starts.len()).for_each(|node| starts[node] += starts[node - 1]);
+        let (mut indices, mut weights) = (large_zeros(self.n_edges()), large_zeros(self.n_edges()));
+        for node in 0..n_nodes {
+            for (other, weight) in self.row(node) {
+                let next = &mut starts[other as usize + 1];
+                (indices[*next], weights[*next]) = (node as u32, weight);
+                *next += 1;
+            }
+        }
+        starts.pop();
+        Self::of_valid(SparseMatrix::new((n_nodes, n_nodes), starts, indices, weights))
+    }
+
+    /// Brings the neighbours of `nodes` into the cache. In a loop this short, the waits for memory overlap.
+    pub(crate) fn fetch(&self, nodes: impl Iterator<Item = usize>) {
+        let ends = |node| [self.neighbours(node).first(), self.neighbours(node).last()];
+        black_box(nodes.flat_map(ends).fold(0, |bits, end| bits | end.unwrap_or(&0)));
+    }
+
+    /// At the first of each run of nodes, [fetches](Self::fetch) the rows of all their neighbours.
+    pub(crate) fn fetch_beyond(&self, node: usize) {
+        if node.is_multiple_of(FETCHED) {
+            let edges = self.edge_range(node).start..self.edge_range(self.n_nodes().min(node + FETCHED) - 1).end;
+            self.fetch(self.0.indices()[edges].iter().map(|&other| other as usize));
+        }
     }
 
     #[inline]
@@ -145,7 +177,7 @@ impl Graph {
 
     /// Lets `fill` list each node's edges in any order. Repeats are added and zeros dropped.
     pub(crate) fn from_rows(n_nodes: usize, fill: impl Fn(usize, &mut Vec<(u32, f32)>) + Sync) -> Self {
-        Self(Arc::new(matrix_from_rows(n_nodes, &fill)))
+        Self(Arc::new(matrix_from_rows(n_nodes, |(): &mut (), node, row| fill(node, row))))
     }
 
     /// Takes a square matrix, by rows, whose weights are all above zero.
@@ -183,31 +215,60 @@ fn check_weight(node: usize, neighbour: usize, weight: f32) -> Result<()> {
     Err(Error::Value { what: "weight", row, column, value: weight.into(), expected: "finite and not negative" })
 }
 
-/// Lists the entries of one row.
-type Fill<'a> = dyn Fn(usize, &mut Vec<(u32, f32)>) + Sync + 'a;
-
-pub(crate) fn matrix_from_rows(n_nodes: usize, fill: &Fill<'_>) -> SparseMatrix {
+/// Lets `fill` list the entries of each row in any order, with scratch space that it keeps from row to row.
+pub(crate) fn matrix_from_rows<Scratch: Default>(
+    n_nodes: usize,
+    fill: impl Fn(&mut Scratch, usize, &mut Vec<(u32, f32)>) + Sync,
+) -> SparseMatrix {
     const TILE: usize = 4096;
-    let tile = |tile: usize| {
+    let tile = |scratch: &mut Scratch, tile: usize| {
         let (mut row, mut entries, mut ends) = (Vec::new(), Vec::new(), Vec::with_capacity(TILE));
         for node in tile * TILE..n_nodes.min((tile + 1) * TILE) {
             row.clear();
-            fill(node, &mut row);
-            row.sort_by_key(|&(neighbour, _)| neighbour);
-            let merged = row.chunk_by(|first, second| first.0 == second.0);
-            let summed = merged.map(|repeats| (repeats[0].0, repeats.iter().map(|edge| edge.1).sum::<f32>()));
-            entries.extend(summed.filter(|&(_, weight)| weight != 0.0));
+            fill(scratch, node, &mut row);
+            add_row(&mut row, &mut entries);
             ends.push(entries.len());
         }
         (entries, ends)
     };
-    let tiles: Vec<_> = (0..n_nodes.div_ceil(TILE)).into_par_iter().map(tile).collect();
+    let tiles: Vec<_> = (0..n_nodes.div_ceil(TILE)).into_par_iter().map_init(Scratch::default, tile).collect();
     let total = tiles.iter().map(|(entries, _)| entries.len()).sum();
-    let (mut starts, mut indices, mut weights) = (vec![0], Vec::with_capacity(total), Vec::with_capacity(total));
+    let (mut starts, mut indices, mut weights) = (vec![0], large_zeros(total), large_zeros(total));
     for (entries, ends) in tiles {
-        starts.extend(ends.iter().map(|end| end + indices.len()));
-        indices.extend(entries.iter().map(|entry| entry.0));
-        weights.extend(entries.iter().map(|entry| entry.1));
+        let start = starts[starts.len() - 1];
+        starts.extend(ends.iter().map(|end| start + end));
+        for ((index, weight), entry) in indices[start..].iter_mut().zip(&mut weights[start..]).zip(entries) {
+            (*index, *weight) = entry;
+        }
     }
     SparseMatrix::new((n_nodes, n_nodes), starts, indices, weights)
+}
+
+/// Appends `row` in order, with repeats added and zeros dropped.
+fn add_row(row: &mut [(u32, f32)], entries: &mut Vec<(u32, f32)>) {
+    sort_by_small_key(row, |&(neighbour, _)| neighbour);
+    let merged = row.chunk_by(|first, second| first.0 == second.0);
+    let summed = merged.map(|repeats| (repeats[0].0, repeats.iter().map(|edge| edge.1).sum::<f32>()));
+    entries.extend(summed.filter(|&(_, weight)| weight != 0.0));
+}
+
+/// A stable sort. A short list is placed by counting the keys below each, which takes no branch that can be missed.
+#[inline]
+pub(crate) fn sort_by_small_key<T: Copy, K: Ord + Copy>(items: &mut [T], key: impl Fn(&T) -> K) {
+    const SHORT: usize = 32;
+    if items.is_sorted_by_key(&key) {
+        return;
+    }
+    if items.len() > SHORT {
+        return items.sort_by_key(key);
+    }
+    let (mut keys, mut sorted) = ([key(&items[0]); SHORT], [items[0]; SHORT]);
+    keys.iter_mut().zip(&*items).for_each(|(slot, item)| *slot = key(item));
+    let (keys, mut placed) = (&keys[..items.len()], [0_u8; SHORT]);
+    for (item, own) in items.iter().zip(keys) {
+        let below = keys.iter().map(|other| u32::from(other < own)).sum::<u32>() as usize;
+        sorted[below + usize::from(placed[below])] = *item;
+        placed[below] += 1;
+    }
+    items.copy_from_slice(&sorted[..items.len()]);
 }

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use cellmosaic_core::{Error, Groups, Result, SparseMatrix, setting};
+use cellmosaic_core::{Error, Groups, Result, SparseMatrix, large_zeros, setting};
 
 use crate::Graph;
+use crate::graph::sort_by_small_key;
 
 /// Each point's neighbours, nearest first, with their distances.
 ///
@@ -53,9 +54,12 @@ impl Neighbours {
 
     /// The graph that joins each point to its neighbours with weight 1.
     pub fn graph(&self) -> Graph {
-        let (len, mut indices) = (self.len(), self.indices.clone());
-        self.starts.windows(2).for_each(|ends| indices[ends[0]..ends[1]].sort_unstable());
-        Graph::of_valid(SparseMatrix::new((len, len), self.starts.clone(), indices, vec![1.0; self.indices.len()]))
+        let (len, mut indices) = (self.len(), large_zeros(self.indices.len()));
+        indices.copy_from_slice(&self.indices);
+        let mut weights = large_zeros(indices.len());
+        weights.fill(1.0);
+        self.starts.windows(2).for_each(|ends| sort_by_small_key(&mut indices[ends[0]..ends[1]], |&index| index));
+        Graph::of_valid(SparseMatrix::new((len, len), self.starts.clone(), indices, weights))
     }
 
     /// The graph with weights exp(−d² / (2 `width`²)) at distance d.
@@ -94,8 +98,8 @@ impl Lists {
         });
         let starts = [0].into_iter().chain(ends).collect();
         Graph::check_edges(total)?;
-        let indices = (0..total).map(|_| AtomicU32::new(0)).collect();
-        Ok(Self { starts, indices, distances: (0..total).map(|_| AtomicU64::new(0)).collect() })
+        let indices = large_zeros(total).into_iter().map(AtomicU32::new).collect();
+        Ok(Self { starts, indices, distances: large_zeros(total).into_iter().map(AtomicU64::new).collect() })
     }
 
     /// Fills the list of `point` with `(distance, neighbour)` pairs.

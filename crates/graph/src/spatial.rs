@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::collectors::{Ball, Gap, Nearest};
+use crate::graph::sort_by_small_key;
 use crate::neighbours::{Lists, nearest_lists, slides_or_one, unit_of};
 use crate::tree::{LEAF, Point, Tree};
 use crate::{Graph, Neighbours};
@@ -118,6 +119,9 @@ impl Neighbours {
     }
 }
 
+/// The squared distance and index of the neighbours of several points, and the bounds of each point's stretch.
+type Found = (Vec<(f64, u32)>, Vec<usize>);
+
 /// The points of one slide, in multiples of `unit`.
 struct Slide<const D: usize> {
     tree: Tree<D>,
@@ -144,6 +148,20 @@ impl<const D: usize> Slide<D> {
         if gaps.is_empty() { 0.0 } else { quantile(&mut gaps, 0.25) }
     }
 
+    /// The points within `radius` of each of `points`, which are whole leaves.
+    fn around(&self, points: &[Point<D>], radius: f64) -> Found {
+        let (mut ball, mut found, mut ends) = (Ball::new(radius), Vec::new(), vec![0]);
+        for leaf in points.chunks(LEAF) {
+            ball.clear();
+            self.tree.search(leaf, &mut ball);
+            for lane in 0..leaf.len() {
+                ball.add_lane(lane, &mut found);
+                ends.push(found.len());
+            }
+        }
+        (found, ends)
+    }
+
     fn store(&self, lists: &Lists, point: &Point<D>, found: impl Iterator<Item = (f64, u32)>) {
         lists.set(point.index as usize, found.map(|(squared, index)| (squared.sqrt() * self.unit, index)));
     }
@@ -165,29 +183,45 @@ fn nearest<const D: usize>(trees: &[Slide<D>], slides: &Groups, count: usize) ->
     Ok(lists.finish())
 }
 
-/// Counts first, so that a radius in the wrong unit is refused before it fills the memory.
 fn within<const D: usize>(trees: &[Slide<D>], radii: &[f64], len: usize) -> Result<Neighbours> {
-    type Visit<'a, const D: usize> = dyn Fn(&Slide<D>, &Point<D>, &mut [(f64, u32)]) -> Result<()> + Sync + 'a;
-    let visit_all = |visit: &Visit<'_, D>| {
-        trees.par_iter().zip(radii).try_for_each(|(slide, radius)| {
-            let ball = || Ball { limit: (radius * radius).min(f64::MAX), found: Default::default() };
-            slide.tree.points().par_chunks(LEAF).try_for_each_init(ball, |ball, leaf| {
-                ball.found.iter_mut().for_each(Vec::clear);
-                slide.tree.search(leaf, ball);
-                leaf.iter().zip(&mut ball.found).try_for_each(|(point, found)| visit(slide, point, found))
+    const SAMPLED: usize = 64;
+    let slides = || trees.par_iter().zip(radii);
+    let count = |step: usize| -> Result<usize> {
+        let total = AtomicUsize::new(0);
+        slides().try_for_each(|(slide, &radius)| {
+            slide.tree.points().par_chunks(LEAF).step_by(step).try_for_each(|leaf| {
+                let found = step * slide.around(leaf, radius).0.len();
+                Graph::check_edges(total.fetch_add(found, Relaxed) + found)
             })
-        })
+        })?;
+        Ok(total.into_inner())
     };
-    let (lengths, total) = (Vec::from_iter((0..len).map(|_| AtomicUsize::new(0))), AtomicUsize::new(0));
-    visit_all(&|_, point, found| {
-        lengths[point.index as usize].store(found.len(), Relaxed);
-        Graph::check_edges(total.fetch_add(found.len(), Relaxed) + found.len())
-    })?;
-    let lists = Lists::new(lengths.into_iter().map(AtomicUsize::into_inner))?;
-    visit_all(&|slide, point, found| {
-        found.sort_unstable_by_key(|&(squared, index)| (squared.to_bits(), index));
-        slide.store(&lists, point, found.iter().copied());
-        Ok(())
-    })?;
+    // Where a sample finds many, all are counted first, so that a radius in the wrong unit cannot fill the memory.
+    if !count(SAMPLED).is_ok_and(|edges| edges < Graph::MOST_EDGES / 16) {
+        count(1)?;
+    }
+    let search = |(slide, &radius): (&Slide<D>, &f64)| {
+        let tile = |tile| {
+            let (mut found, ends) = slide.around(tile, radius);
+            for ends in ends.windows(2) {
+                sort_by_small_key(&mut found[ends[0]..ends[1]], |&(squared, index)| (squared.to_bits(), index));
+            }
+            (found, ends)
+        };
+        slide.tree.points().par_chunks(TILE).map(tile).collect()
+    };
+    let (found, mut lengths): (Vec<Vec<Found>>, _) = (slides().map(search).collect(), vec![0; len]);
+    for (slide, tiles) in trees.iter().zip(&found) {
+        let ends = tiles.iter().flat_map(|(_, ends)| ends.windows(2));
+        ends.zip(slide.tree.points()).for_each(|(ends, point)| lengths[point.index as usize] = ends[1] - ends[0]);
+    }
+    let lists = Lists::new(lengths)?;
+    trees.par_iter().zip(found).for_each(|(slide, tiles)| {
+        slide.tree.points().par_chunks(TILE).zip(tiles).for_each(|(points, (found, ends))| {
+            for (point, ends) in points.iter().zip(ends.windows(2)) {
+                slide.store(&lists, point, found[ends[0]..ends[1]].iter().copied());
+            }
+        });
+    });
     Ok(lists.finish())
 }

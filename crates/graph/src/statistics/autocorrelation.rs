@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use cellmosaic_core::{Error, Result, Table};
+use cellmosaic_core::{Error, Result, Table, large_zeros};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use statrs::function::erf::erfc;
@@ -67,17 +67,22 @@ pub fn autocorrelation(graph: &Graph, values: &Table) -> Result<Vec<Autocorrelat
 /// A graph without self-loops, and Cliff and Ord's sums S₀, S₁ and S₂ of its weights.
 struct Weights {
     graph: Graph,
+    /// The node that each edge leaves, so that one flat loop covers all edges.
+    sources: Vec<u32>,
     sums: [f64; 3],
 }
 
 impl Weights {
     fn new(graph: Graph) -> Self {
+        let reversed = graph.transposed();
         let both_ways = |(node, other, weight): (usize, usize, f32)| {
-            f64::from(weight) * (f64::from(weight) + f64::from(graph.weight(other, node as u32)))
+            f64::from(weight) * (f64::from(weight) + f64::from(reversed.weight(node, other as u32)))
         };
-        let (outward, inward) = (graph.degrees(), graph.transposed().degrees());
+        let (outward, inward) = (graph.degrees(), reversed.degrees());
         let by_node = outward.iter().zip(inward).map(|(outward, inward)| (outward + inward).powi(2)).sum();
-        Self { sums: [outward.iter().sum(), graph.edges().map(both_ways).sum(), by_node], graph }
+        let mut sources = large_zeros(graph.n_edges());
+        (0..graph.n_nodes()).for_each(|node| sources[graph.edge_range(node)].fill(node as u32));
+        Self { sums: [outward.iter().sum(), graph.edges().map(both_ways).sum(), by_node], sources, graph }
     }
 
     fn test(&self, values: &[f64]) -> Autocorrelation {
@@ -89,11 +94,14 @@ impl Weights {
         }
         let mean = values.iter().map(|value| value / unit).sum::<f64>() / n;
         let centred: Vec<f64> = values.iter().map(|value| value / unit - mean).collect();
-        let [squares, fourths] = [2, 4].map(|power| centred.iter().map(|value| value.powi(power)).sum::<f64>());
+        let add_powers = |(squares, fourths), square: f64| (squares + square, fourths + square * square);
+        let (squares, fourths) = centred.iter().map(|value| value * value).fold((0.0, 0.0), add_powers);
         let (mut products, mut differences) = (0.0, 0.0);
-        for (node, other, weight) in self.graph.edges() {
-            products += f64::from(weight) * centred[node] * centred[other];
-            differences += f64::from(weight) * (centred[node] - centred[other]).powi(2);
+        let matrix = self.graph.matrix();
+        for ((&node, &other), &weight) in self.sources.iter().zip(matrix.indices()).zip(matrix.data()) {
+            let (ours, theirs) = (centred[node as usize], centred[other as usize]);
+            products += f64::from(weight) * ours * theirs;
+            differences += f64::from(weight) * (ours - theirs).powi(2);
         }
 
         let (kurtosis, nn, s00) = (n * fourths / (squares * squares), n * n, s0 * s0);

@@ -2,7 +2,7 @@ use cellmosaic_core::SparseMatrix;
 use cellmosaic_graph::{Graph, Neighbours};
 use nalgebra::{DMatrix, dmatrix};
 
-use crate::positions;
+use crate::{positions, uniform};
 
 fn dense(matrix: &SparseMatrix) -> DMatrix<f32> {
     DMatrix::from_fn(matrix.rows(), matrix.cols(), |row, column| *matrix.get(row, column).unwrap_or(&0.0))
@@ -60,4 +60,19 @@ fn graphs_come_back_from_petgraph_and_sprs() {
     assert_eq!(edges(&Graph::from_petgraph(&undirected, |()| 1.0).unwrap()), [(0, 1, 1.0), (1, 0, 1.0)]);
     assert!(Graph::from_edges(2, [(0, 2, 1.0)]).is_err());
     assert!(Graph::from_edges(2, [(0, 1, f32::NAN)]).is_err());
+}
+
+#[test]
+fn short_and_long_rows_agree_with_dense_arithmetic() {
+    for n_edges in [150, 4000] {
+        let triples = uniform(n_edges, 3, 1).map(|value| (60.0 * value) as usize);
+        let triples = || triples.row_iter().map(|edge| (edge[0], edge[1], edge[2] as f32));
+        let (graph, mut expected) = (Graph::from_edges(60, triples()).unwrap(), DMatrix::zeros(60, 60));
+        triples().for_each(|(node, other, weight)| expected[(node, other)] += weight);
+        assert_eq!(dense(graph.matrix()), expected);
+        assert_eq!(dense(graph.symmetric().matrix()), expected.sup(&expected.transpose()));
+        let paths = &expected * &expected + &expected;
+        let reached = paths.map_with_location(|node, other, paths| f32::from(node != other && paths > 0.0));
+        assert_eq!(dense(graph.within_hops(2).unwrap().matrix()), reached);
+    }
 }

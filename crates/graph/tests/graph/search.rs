@@ -130,3 +130,14 @@ fn cosine_neighbours_ignore_length() {
     assert_eq!(found.of(0), [1, 2, 3]);
     assert!(found.distances(0).iter().zip([0.0, 0.4, 1.0]).all(|(found, expected)| (found - expected).abs() < 1e-15));
 }
+
+#[test]
+fn neighbours_too_close_for_single_precision_are_still_ranked() {
+    let mut points = uniform(300, 20, 5) * 1e-4;
+    points.row_mut(0).fill(-1.0);
+    let found = Neighbours::in_expression(&points, None, 4, Metric::Euclidean).unwrap();
+    for point in 1..300 {
+        let expected = Vec::from_iter(ranked(&points, point, |_| true).into_iter().take(4).map(|(_, other)| other));
+        assert_eq!(found.of(point), expected);
+    }
+}
