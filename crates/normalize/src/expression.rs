@@ -22,7 +22,12 @@ impl Range {
             ),
             Self::Cycle => (-100.0, 100.0, "a cycle number from -100 to 100; leave an undetected well empty"),
         };
-        let Some(index) = table.values().iter().position(|&value| value < least || value > most) else { return Ok(()) };
+        let (values, is_outside) = (table.values().as_slice(), |&value: &f64| (value < least) | (value > most));
+        // Folding without an early exit lets the common case, no bad value, vectorise.
+        if !values.iter().fold(false, |any, value| any | is_outside(value)) {
+            return Ok(());
+        }
+        let index = values.iter().take_while(|value| !is_outside(value)).count();
         let (row, column) = (&table.rows()[index % table.rows().len()], &table.columns()[index / table.rows().len()]);
         Err(Error::Value {
             what: "value",

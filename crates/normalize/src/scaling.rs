@@ -1,6 +1,6 @@
 //! One size factor for each sample.
 
-use cellmosaic_core::{Counts, Error, Names, Result, Table, setting};
+use cellmosaic_core::{Counts, Error, Names, Result, Table, large_zeros, setting};
 use cellmosaic_numeric::stats::quantile;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -71,12 +71,20 @@ impl SizeFactors {
 
     fn summarising(expression: &Table, name: &str, summary: impl Fn(&mut [f64]) -> f64 + Sync) -> Result<Self> {
         Range::NotNegative.check(expression)?;
-        let of_sample = |sample| {
-            summary(&mut Vec::from_iter(
-                expression.values().row(sample).iter().copied().filter(|value| !value.is_nan()),
-            ))
+        // Samples are gathered a cache line at a time, since the table is stored by gene.
+        const TOGETHER: usize = 16;
+        let ((n_samples, n_genes), values) = (expression.values().shape(), expression.values().as_slice());
+        let of_samples = |first: usize| {
+            let mut samples = vec![vec![0.0; n_genes]; TOGETHER.min(n_samples - first)];
+            for (gene, column) in values.chunks_exact(n_samples).enumerate() {
+                samples.iter_mut().zip(&column[first..]).for_each(|(sample, &value)| sample[gene] = value);
+            }
+            samples.into_iter().map(|mut sample| {
+                sample.retain(|value| !value.is_nan());
+                summary(&mut sample)
+            })
         };
-        let statistics = (0..expression.rows().len()).into_par_iter().map(of_sample).collect();
+        let statistics = (0..n_samples).into_par_iter().step_by(TOGETHER).flat_map_iter(of_samples).collect();
         Self::new(expression.rows(), name, DVector::from_vec(statistics))
     }
 
@@ -124,8 +132,12 @@ impl SizeFactors {
     /// If a row has no factor, or a value is negative.
     pub fn apply(&self, expression: &Table) -> Result<Table> {
         Range::NotNegative.check(expression)?;
-        let (factors, mut values) = (self.of(expression.rows())?, expression.values().clone());
-        values.column_iter_mut().for_each(|mut column| column.component_div_assign(&factors));
+        let (factors, given) = (self.of(expression.rows())?, expression.values());
+        let mut values = DMatrix::from_vec(given.nrows(), given.ncols(), large_zeros(given.len()));
+        for (mut scaled, given) in values.column_iter_mut().zip(given.column_iter()) {
+            let pairs = given.as_slice().iter().zip(factors.as_slice());
+            scaled.as_mut_slice().iter_mut().zip(pairs).for_each(|(scaled, (value, factor))| *scaled = value / factor);
+        }
         Ok(like(expression, values))
     }
 

@@ -1,6 +1,9 @@
 //! Scalings that keep zeros at zero, and so keep counts sparse.
 
-use cellmosaic_core::{Counts, SparseMatrix};
+use std::ops::Range;
+
+use cellmosaic_core::{Counts, SparseMatrix, large_zeros};
+use rayon::prelude::*;
 
 /// How the counts of a spot or cell are put on a common scale.
 ///
@@ -25,11 +28,16 @@ pub enum Transform {
 impl Transform {
     /// The transformed rows × genes matrix. An empty row stays empty.
     pub fn apply(self, counts: &Counts) -> SparseMatrix {
-        let mut matrix = counts.matrix().clone();
-        for (row, mut stored) in matrix.outer_iterator_mut().enumerate() {
-            stored.iter_mut().zip(self.row(counts, row)).for_each(|((_, value), (_, new))| *value = new as f32);
-        }
-        matrix
+        let matrix = counts.matrix();
+        let (mut indices, mut values) = (large_zeros(matrix.nnz()), large_zeros(matrix.nnz()));
+        indices.copy_from_slice(matrix.indices());
+        let mut rest = values.as_mut_slice();
+        let split = |stored: Range<usize>| rest.split_off_mut(..stored.len()).unwrap_or_default();
+        let rows: Vec<&mut [f32]> = matrix.indptr().iter_outer_sz().map(split).collect();
+        rows.into_par_iter().enumerate().for_each(|(row, values)| {
+            values.iter_mut().zip(self.row(counts, row)).for_each(|(value, (_, new))| *value = new as f32);
+        });
+        SparseMatrix::new(matrix.shape(), matrix.proper_indptr().into_owned(), indices, values)
     }
 
     /// The stored `(gene, value)` pairs of one row, transformed.
@@ -41,9 +49,21 @@ impl Transform {
                 if total > 0.0 { target / total } else { 0.0 }
             }
         };
+        // Most counts are small whole numbers, whose logarithms are taken once a row.
+        let is_log = matches!(self, Self::LogTotal(_));
+        let mut known = [f64::NAN; 32];
         counts.row(row).map(move |(gene, count)| {
-            let scaled = f64::from(count) * factor;
-            (gene, if matches!(self, Self::LogTotal(_)) { scaled.ln_1p() } else { scaled })
+            let (scaled, whole) = (f64::from(count) * factor, count as u32);
+            match known.get_mut(whole as usize).filter(|_| whole as f32 == count) {
+                _ if !is_log => (gene, scaled),
+                Some(log) => {
+                    if log.is_nan() {
+                        *log = scaled.ln_1p();
+                    }
+                    (gene, *log)
+                }
+                None => (gene, scaled.ln_1p()),
+            }
         })
     }
 }

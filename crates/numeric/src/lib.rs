@@ -9,7 +9,7 @@
 //! | Factorisations | [`Nmf`], [`truncated_svd`], [`pca`] |
 //! | Clusters | [`KMeans`] |
 //! | Summaries and scores | [`stats`], [`roc_auc`], [`average_precision`] |
-//! | Kernels of your own | [`simd`], [`vectorized`] |
+//! | Kernels of your own | [`simd`], [`vectorized`], [`ln`] |
 //!
 //! Every result is the same on any number of threads. Matrices of the wrong shape are the caller's bug, and panic.
 //!
@@ -26,6 +26,7 @@
 pub mod cholesky;
 mod dense;
 mod kmeans;
+mod logarithm;
 mod nmf;
 mod nnls;
 mod operator;
@@ -42,6 +43,7 @@ mod view;
 
 pub use dense::{Real, gram, multiply, multiply_add, multiply_scaled, product};
 pub use kmeans::{KMeans, KMeansFit};
+pub use logarithm::ln;
 pub use nmf::{Nmf, NmfFit};
 pub use nnls::{NnlsBatch, NnlsSolver, nnls, regularized};
 pub use operator::Operator;

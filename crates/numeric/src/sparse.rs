@@ -115,6 +115,11 @@ impl<const GATHER: bool> Tile<'_, GATHER> {
     fn block_width(&self) -> usize {
         const CACHED_VALUES: usize = 3000;
         const LEAST_ENTRIES: f64 = 48.0;
+        /// So few that they stay in the second-level cache, where reading each row straight through is quicker.
+        const UNBLOCKED_VALUES: usize = 16_000;
+        if self.inner.len() * self.stride <= UNBLOCKED_VALUES {
+            return self.inner.len().max(1);
+        }
         let cells = self.matrix.rows() as f64 * self.matrix.cols() as f64;
         let spanning = LEAST_ENTRIES * cells / self.matrix.nnz().max(1) as f64;
         (CACHED_VALUES / self.stride).max(spanning as usize).clamp(1, self.inner.len().max(1))

@@ -63,10 +63,11 @@ impl Method for Ols {
         if !cholesky::factor_semidefinite(gram.as_slice(), n_types, &mut factor) {
             return Err(Error::Diverged { method: Self::NAME, step: 0 });
         }
-        let mut by_spot = counts_times(spots, &matched, design).transpose();
         run.report("fitting", 0, 1)?;
-        by_spot.as_mut_slice().par_chunks_mut(n_types).for_each(|target| cholesky::solve(&factor, n_types, target));
-        let coefficients = by_spot.transpose();
+        // One solve for each gene gives the pseudo-inverse, and each spot is then only a product.
+        let mut inverse = design.transpose();
+        inverse.as_mut_slice().par_chunks_mut(n_types).for_each(|gene| cholesky::solve(&factor, n_types, gene));
+        let coefficients = counts_times(spots, &matched, &inverse.transpose());
         let estimate = Estimate::cell_weights(coefficients.map(|weight| if weight < 0.0 { 0.0 } else { weight }));
         let extras = OlsExtras { coefficients: matched.spot_type_table(coefficients)? };
         let mut fit = matched.finish(Self::NAME, estimate, Convergence::exact(), extras)?;

@@ -10,7 +10,7 @@ mod ordered;
 use cellmosaic_core::{Result, Run};
 use cellmosaic_numeric::{NnlsSolver, axpy, cholesky, dot};
 pub(crate) use design::{BLOCK, Design};
-pub(crate) use log_loss::{LogLoss, ln};
+pub(crate) use log_loss::LogLoss;
 pub(crate) use ordered::Ordered;
 use rayon::prelude::*;
 

@@ -1,7 +1,9 @@
 //! The variation of every pair of genes, from half of one matrix product.
 
-use cellmosaic_core::{Error, Names, Result};
-use cellmosaic_numeric::{View, axpy, dot, multiply, vectorized};
+use std::f64::consts::LOG2_E;
+
+use cellmosaic_core::{Error, Names, Result, large_zeros};
+use cellmosaic_numeric::{View, axpy, dot, ln, multiply, vectorized};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -12,13 +14,20 @@ const PANEL: usize = 96;
 
 /// log₂ of samples × genes values, less each gene's mean. Missing values stay NaN.
 pub(super) fn centred_logs(values: &DMatrix<f64>) -> DMatrix<f64> {
-    let mut logs = values.clone();
-    logs.as_mut_slice().par_chunks_mut(values.nrows()).for_each(|gene| {
-        gene.iter_mut().for_each(|value| *value = value.log2());
+    let (mut logs, n_samples) = (large_zeros(values.len()), values.nrows());
+    logs.par_chunks_mut(n_samples).zip(values.as_slice().par_chunks(n_samples)).for_each(|(gene, values)| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (log, &value) in gene.iter_mut().zip(values) {
+                    *log = if value.is_nan() { value } else { LOG2_E * ln(value) };
+                }
+            },
+        );
         let mean = mean_present(gene.iter().copied());
         gene.iter_mut().for_each(|value| *value -= mean);
     });
-    logs
+    DMatrix::from_vec(n_samples, values.ncols(), logs)
 }
 
 /// The lower triangle of V. Panel p has the columns of [`PANEL`] genes from p · `PANEL`, and the rows from there on.
@@ -30,8 +39,8 @@ pub(super) struct Pairwise {
 impl Pairwise {
     pub(super) fn of(logs: &DMatrix<f64>, genes: &Names) -> Result<Self> {
         let starts = (0..logs.ncols()).into_par_iter().step_by(PANEL);
-        if !logs.iter().any(|log| log.is_nan()) {
-            let squares: Vec<f64> = logs.column_iter().map(|gene| dot(gene.as_slice(), gene.as_slice())).collect();
+        let squares: Vec<f64> = logs.column_iter().map(|gene| dot(gene.as_slice(), gene.as_slice())).collect();
+        if !squares.iter().any(|square| square.is_nan()) {
             return Ok(Self { panels: starts.map(|start| complete_panel(logs, &squares, start)).collect() });
         }
         let powers = [0, 1, 2].map(|power| logs.map(|log| if log.is_nan() { 0.0 } else { log.powi(power) }));

@@ -8,12 +8,12 @@ use std::f64::consts::{SQRT_2, TAU};
 use std::ops::RangeInclusive;
 
 use cellmosaic_core::{Result, setting};
-use cellmosaic_numeric::vectorized;
+use cellmosaic_numeric::{ln, vectorized};
 use rayon::prelude::*;
 use statrs::function::erf::erfc;
 use statrs::function::gamma::ln_gamma;
 
-use crate::regression::{BLOCK, Loss, ln};
+use crate::regression::{BLOCK, Loss};
 
 pub(super) const SIGMAS: RangeInclusive<f64> = 0.1..=2.0;
 /// Counts below this have a row each. Larger ones have [`ROWS_A_DOUBLING`], until the blur is negligible.

@@ -1,5 +1,7 @@
 //! A dense matrix laid out for many small regressions on it.
 
+use std::sync::OnceLock;
+
 use cellmosaic_numeric::simd::{Lanes, MOST_LANES, Simd, WithSimd, dispatch};
 use cellmosaic_numeric::vectorized;
 use nalgebra::DMatrix;
@@ -11,6 +13,8 @@ const GROUP: usize = 4;
 /// The Gram kernel keeps this many × [`GROUP`] sums in registers, over this many rows.
 const WEIGHTED: usize = 3;
 const GRAM_ROWS: usize = 512;
+/// With this many columns it pays to pass over the rows of weight zero, such as censored genes, if most are.
+const WIDE: usize = 20;
 /// The share added to the diagonal of a Gram matrix. It is well above single-precision rounding, and makes identical
 /// columns move together.
 const RIDGE: f64 = 2e-6;
@@ -18,6 +22,8 @@ const RIDGE: f64 = 2e-6;
 /// A rows × columns matrix, with a single-precision copy for Gram matrices.
 pub(crate) struct Design {
     values: DMatrix<f64>,
+    /// The transpose, which is made when rows are first passed over.
+    by_rows: OnceLock<DMatrix<f64>>,
     /// Each column over its largest entry, padded with zeros to whole vectors.
     single: Vec<Vec<f32>>,
     largest: Vec<f64>,
@@ -32,7 +38,8 @@ impl Design {
         let single = values.column_iter().zip(&largest).map(|(column, &largest)| padded(column.as_slice(), largest));
         let single: Vec<Vec<f32>> = single.collect();
         let first = |own| single.iter().position(|other| other == own).unwrap_or(0);
-        Self { firsts: single.iter().map(first).collect(), single, all: (0..values.ncols()).collect(), values, largest }
+        let (firsts, all) = (single.iter().map(first).collect(), (0..values.ncols()).collect());
+        Self { values, by_rows: OnceLock::new(), single, largest, firsts, all }
     }
 
     pub(crate) fn values(&self) -> &DMatrix<f64> {
@@ -70,30 +77,20 @@ impl Design {
     /// Writes the weighted sum of `columns`, for the rows from `start`. A weight of zero costs nothing.
     pub(crate) fn times(&self, columns: &[usize], weights: &[f64], start: usize, means: &mut [f64]) {
         let len = means.len();
-        let mut terms = columns.iter().zip(weights).filter(|(_, weight)| **weight != 0.0);
+        let terms = columns.iter().zip(weights).filter(|(_, weight)| **weight != 0.0);
         means.fill(0.0);
-        vectorized(
-            #[inline(always)]
-            || {
-                while let Some(first) = terms.next() {
-                    let mut next = || terms.next().unwrap_or((first.0, &0.0));
-                    let group = [first, next(), next(), next()];
-                    let [a, b, c, d] = [group[0].0, group[1].0, group[2].0, group[3].0];
-                    let (a, b) = (self.part(*a, start, len), self.part(*b, start, len));
-                    let (c, d) = (self.part(*c, start, len), self.part(*d, start, len));
-                    let weights = [*group[0].1, *group[1].1, *group[2].1, *group[3].1];
-                    for row in 0..len {
-                        means[row] +=
-                            (weights[0] * a[row] + weights[1] * b[row]) + (weights[2] * c[row] + weights[3] * d[row]);
-                    }
-                }
-            },
-        );
+        add_weighted(terms.map(|(&column, &weight)| (self.part(column, start, len), weight)), means);
     }
 
     /// Adds to `sums` the product of each of `columns` with `slopes`, for the rows from `start`.
     pub(crate) fn add_transposed(&self, columns: &[usize], start: usize, slopes: &[f64], sums: &mut [f64]) {
-        dispatch(Transposed { design: self, columns, start, slopes, sums });
+        match few_non_zero(slopes, columns.len()).filter(|_| columns == self.all) {
+            Some(rows) => {
+                let (by_rows, width) = (self.by_rows.get_or_init(|| self.values.transpose()).as_slice(), columns.len());
+                add_weighted(rows.iter().map(|&row| (&by_rows[(start + row) * width..][..width], slopes[row])), sums);
+            }
+            None => dispatch(Transposed { design: self, columns, start, slopes, sums }),
+        }
     }
 
     /// The whole symmetric matrix Xᵀ diag(`weights`) X on `columns`, to single precision and with a small ridge.
@@ -103,7 +100,21 @@ impl Design {
             .iter()
             .fold(f64::MIN_POSITIVE, |unit, weight| if weight.abs() > unit { weight.abs() } else { unit });
         let (mut lower, mut gram) = (vec![0.0; size * size], vec![0.0; size * size]);
-        dispatch(Gram { design: self, columns, weights: &padded(weights, unit), lower: &mut lower });
+        let parts = Vec::from_iter(columns.iter().map(|&column| self.single[column].as_slice()));
+        match few_non_zero(weights, size) {
+            Some(rows) => {
+                let mut packed = vec![[0.0; GRAM_ROWS]; size];
+                for rows in rows.chunks(GRAM_ROWS) {
+                    for (packed, part) in packed.iter_mut().zip(&parts) {
+                        packed.iter_mut().zip(rows).for_each(|(value, &row)| *value = part[row]);
+                    }
+                    let weights = padded(&Vec::from_iter(rows.iter().map(|&row| weights[row])), unit);
+                    let parts = Vec::from_iter(packed.iter().map(|part| part.as_slice()));
+                    dispatch(Gram { parts: &parts, weights: &weights, lower: &mut lower });
+                }
+            }
+            None => dispatch(Gram { parts: &parts, weights: &padded(weights, unit), lower: &mut lower }),
+        }
         // Twins read the same entries. Their own differ by rounding, which the ridge would magnify into unequal shares.
         let source = |&own: &usize| columns.iter().take_while(|&&other| self.firsts[other] != self.firsts[own]).count();
         let sources: Vec<usize> = columns.iter().map(source).collect();
@@ -118,6 +129,39 @@ impl Design {
         }
         gram
     }
+}
+
+/// Where `weights` are not zero, if it pays to visit only those rows of `n_columns` columns.
+fn few_non_zero(weights: &[f64], n_columns: usize) -> Option<Vec<usize>> {
+    if n_columns < WIDE {
+        return None;
+    }
+    let (mut rows, mut count) = (vec![0; weights.len()], 0);
+    for (row, &weight) in weights.iter().enumerate() {
+        rows[count] = row;
+        count += usize::from(weight != 0.0);
+    }
+    rows.truncate(count);
+    (2 * count < weights.len()).then_some(rows)
+}
+
+/// Adds each vector times its weight to `sums`, four at a time.
+#[inline(always)]
+fn add_weighted<'a>(mut terms: impl Iterator<Item = (&'a [f64], f64)>, sums: &mut [f64]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            let len = sums.len();
+            while let Some(first) = terms.next() {
+                let mut next = || terms.next().unwrap_or((first.0, 0.0));
+                let group = [first, next(), next(), next()];
+                let (a, b, c, d) = (&group[0].0[..len], &group[1].0[..len], &group[2].0[..len], &group[3].0[..len]);
+                for at in 0..len {
+                    sums[at] += (group[0].1 * a[at] + group[1].1 * b[at]) + (group[2].1 * c[at] + group[3].1 * d[at]);
+                }
+            }
+        },
+    );
 }
 
 fn padded(values: &[f64], unit: f64) -> Vec<f32> {
@@ -159,8 +203,7 @@ impl WithSimd for Transposed<'_> {
 }
 
 struct Gram<'a> {
-    design: &'a Design,
-    columns: &'a [usize],
+    parts: &'a [&'a [f32]],
     weights: &'a [f32],
     lower: &'a mut [f64],
 }
@@ -170,10 +213,10 @@ impl WithSimd for Gram<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let size = self.columns.len();
+        let size = self.parts.len();
         let mut weighted = [[0.0; GRAM_ROWS]; WEIGHTED];
         for (start, weights) in (0..).step_by(GRAM_ROWS).zip(self.weights.chunks(GRAM_ROWS)) {
-            let part = |place: usize| &self.design.single[self.columns[place.min(size - 1)]][start..][..weights.len()];
+            let part = |place: usize| &self.parts[place.min(size - 1)][start..][..weights.len()];
             for first_row in (0..size).step_by(WEIGHTED) {
                 for (offset, weighted) in weighted.iter_mut().enumerate() {
                     for ((product, value), weight) in weighted.iter_mut().zip(part(first_row + offset)).zip(weights) {
@@ -229,9 +272,10 @@ mod tests {
 
     #[test]
     fn kernels_equal_plain_products_on_odd_shapes() {
-        for (rows, columns) in [(1, 1), (7, 2), (33, 5), (600, 13), (1025, 7)] {
+        for (rows, columns) in [(1, 1), (7, 2), (33, 5), (600, 13), (1025, 7), (1700, 23)] {
             let values = DMatrix::from_fn(rows, columns, |row, column| ((row * 7 + column * 13) % 11 + column) as f64);
-            let by_row = DVector::from_fn(rows, |row, _| 1.0 + (row % 5) as f64);
+            let by_row =
+                DVector::from_fn(rows, |row, _| f64::from(columns < WIDE || row % 3 == 0) * (1.0 + (row % 5) as f64));
             let by_column = DVector::from_fn(columns, |column, _| (column % 3) as f64);
             let design = Design::new(values.clone());
             assert_eq!(design.means(by_column.as_slice()), (&values * by_column).as_slice());
