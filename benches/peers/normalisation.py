@@ -1,32 +1,12 @@
-#!/usr/bin/env python3
-"""Time vectorised NumPy versions of geNorm and of negative binomial cell typing.
+"""The peers of normalisation, markers and cell typing: scanpy, or vectorised NumPy where it has none."""
 
-Usage: normalisation.py genorm | typing CELLS
-The inputs have the size and distribution of those of `benches/src/bin/normalisation.rs`.
-Set OMP_NUM_THREADS to choose the threads of the matrix product.
-"""
+from functools import partial
 
-import sys
-import time
-from collections.abc import Callable
-
+import anndata as ad
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 from scipy.special import gammaln, softmax
-
-Floats = NDArray[np.float64]
-Ranking = Callable[[Floats], list[int]]
-
-
-def rank_by_slicing(variation: Floats) -> list[int]:
-    """Recompute M on the genes that are left, as the definition reads."""
-    left, removed = np.arange(len(variation)), []
-    while len(left) > 2:
-        worst = int(variation[np.ix_(left, left)].sum(axis=1).argmax())
-        removed.append(int(left[worst]))
-        left = np.delete(left, worst)
-    return [*map(int, left), *reversed(removed)]
+from timing import Floats, Timing, main, read_values, seconds, warm_seconds
 
 
 def rank_by_running_sums(variation: Floats) -> list[int]:
@@ -40,12 +20,12 @@ def rank_by_running_sums(variation: Floats) -> list[int]:
     return removed[::-1]
 
 
-def genorm(expression: Floats, rank: Ranking) -> tuple[list[int], Floats]:
+def rank_genes(expression: Floats) -> tuple[list[int], Floats]:
     """The ranking and the V(n/n+1) curve of genes x samples values."""
     logs = np.log2(expression)
     covariance = np.cov(logs)
     own = np.diag(covariance)
-    order = rank(np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0)))
+    order = rank_by_running_sums(np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0)))
     factors = logs[order].cumsum(axis=0) / np.arange(1, len(order) + 1)[:, None]
     return order, np.diff(factors[1:], axis=0).std(axis=1, ddof=1)
 
@@ -67,35 +47,64 @@ def type_cells(counts: sp.csr_matrix, shares: Floats, background: float, size: f
     return np.asarray(softmax(scores + np.log(prior), axis=1))
 
 
-def time_genorm() -> None:
-    spread = 0.2 + np.arange(2000)[:, None] / 2000
-    expression = np.exp2(8 + spread * np.random.default_rng(0).normal(size=(2000, 1000)))
-    for rank, repeats in ((rank_by_running_sums, 5), (rank_by_slicing, 1)):
-        seconds = []
-        for _ in range(repeats):
-            start = time.perf_counter()
-            genorm(expression, rank)
-            seconds.append(time.perf_counter() - start)
-        print(f"geNorm, {rank.__name__}, best of {repeats}: {min(seconds):.3f} s", flush=True)
+def genorm() -> Timing:
+    return Timing("NumPy", seconds(partial(rank_genes, read_values("expression.csv"))))
 
 
-def time_typing(n_cells: int) -> None:
-    random = np.random.default_rng(0)
-    shares = random.exponential(size=(20, 1000)) ** 2
-    shares /= shares.sum(axis=1, keepdims=True)
-    each = n_cells // len(shares)
-    counts = sp.vstack([sp.csr_matrix(random.multinomial(200, share, each), dtype=float) for share in shares]).tocsr()
-    start = time.perf_counter()
-    calls = type_cells(counts, shares, 0.02).argmax(axis=1)
-    seconds = time.perf_counter() - start
-    print(f"typing, {len(calls)} cells: {seconds:.2f} s, {(calls == np.arange(len(calls)) // each).sum()} right")
+def size_factors() -> Timing:
+    expression = read_values("expression.csv")
+    return Timing("NumPy", seconds(lambda: expression / np.quantile(expression, 0.75, axis=0)))
+
+
+def typing() -> Timing:
+    counts, means = ad.read_h5ad("reference.h5ad").X, read_values("signatures.csv").T
+    work = partial(type_cells, counts[:1500].astype(float), means / means.sum(axis=1, keepdims=True), 0.02)
+    return Timing("NumPy", seconds(work) * counts.shape[0] / 1500, scaled=True)
+
+
+def log_scaled(cells: ad.AnnData) -> ad.AnnData:
+    import scanpy as sc
+
+    logs = sc.pp.normalize_total(cells, target_sum=1e4, copy=True)
+    sc.pp.log1p(logs)
+    return logs
+
+
+def log_total() -> Timing:
+    return Timing("scanpy", warm_seconds(partial(log_scaled, ad.read_h5ad("reference.h5ad"))))
+
+
+def variable_genes() -> Timing:
+    import scanpy as sc
+
+    cells = ad.read_h5ad("reference.h5ad")
+    return Timing("scanpy", warm_seconds(lambda: sc.pp.highly_variable_genes(log_scaled(cells), n_top_genes=300)))
+
+
+def rank_sum() -> Timing:
+    import scanpy as sc
+
+    cells = log_scaled(ad.read_h5ad("reference.h5ad"))
+    sc.tl.rank_genes_groups(cells[:300].copy(), "cell_type", method="wilcoxon")
+    return Timing("scanpy", seconds(partial(sc.tl.rank_genes_groups, cells, "cell_type", method="wilcoxon")))
+
+
+def signatures() -> Timing:
+    import scanpy as sc
+
+    return Timing(
+        "scanpy", warm_seconds(partial(sc.get.aggregate, ad.read_h5ad("reference.h5ad"), "cell_type", "mean"))
+    )
+
+
+def colocation() -> Timing:
+    """The factorisation that the cell2location package calls, from five starts."""
+    from sklearn.decomposition import NMF
+
+    abundance = read_values("truth.csv")
+    models = [NMF(5, init="random", random_state=seed) for seed in range(5)]
+    return Timing("scikit-learn", seconds(lambda: [model.fit_transform(abundance) for model in models]))
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["genorm"]:
-            time_genorm()
-        case ["typing", cells]:
-            time_typing(int(cells))
-        case _:
-            sys.exit(__doc__)
+    main(genorm, size_factors, typing, log_total, variable_genes, rank_sum, signatures, colocation)

@@ -1,18 +1,15 @@
-//! DeepCAT's speed and accuracy.
+//! DeepCAT's accuracy.
 //!
-//! `deepcat step|tomtom|dapseq|stress|compare [SEEDS]`, or `deepcat validate TASK SETTINGS...`, which scores each JSON object
+//! `deepcat dapseq|stress|compare [SEEDS]`, or `deepcat validate TASK SETTINGS...`, which scores each JSON object
 //! of changes to the default on the validation split alone.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use cellmosaic::deepcat::jobs::{Baseline, DataFiles, KernelSource};
 use cellmosaic::deepcat::*;
 use cellmosaic::nalgebra::DMatrix;
-use cellmosaic::rand::RngExt;
-use cellmosaic::{Names, Run, Table, io};
-use cellmosaic_benches::{Result, Results, data_folder, peak_memory, timed};
+use cellmosaic::{Run, Table, io};
+use cellmosaic_benches::{Result, Results, data_folder, timed};
 
 const SEEDS: [u64; 3] = [0, 1, 2];
 
@@ -24,57 +21,13 @@ fn main() -> Result<()> {
     rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["step"] => step(),
-        ["tomtom"] => tomtom(),
         ["dapseq"] => dapseq(),
         ["stress"] => stress(),
         ["compare"] => compare(&SEEDS),
         ["compare", seeds] => compare(SEEDS.get(..seeds.parse()?).ok_or("give at most 3 seeds")?),
         ["validate", task, ref changes @ ..] => validate(task, changes),
-        _ => Err("give step, tomtom, dapseq, stress, compare, or validate TASK SETTINGS...".into()),
+        _ => Err("give dapseq, stress, compare, or validate TASK SETTINGS...".into()),
     }
-}
-
-fn median(mut seconds: Vec<f64>) -> f64 {
-    seconds.sort_by(f64::total_cmp);
-    seconds[seconds.len() / 2]
-}
-
-/// Whole steps of the published preset on 50 random sequences of 3,200 bases, after one to warm up.
-fn step() -> Result<()> {
-    let (ids, mut stream) = (Names::numbered("s", 301), Run::default().stream("bases", 0));
-    let mut letters = || (0..3200).map(|_| ['A', 'C', 'G', 'T'][stream.random_range(0..4)]).collect::<String>();
-    let sequences = Sequences::new(ids.iter().map(|id| (id, letters())))?;
-    let labels = DMatrix::from_fn(301, 57, |row, task| f64::from((row + task).is_multiple_of(20)));
-    let labels = Labels::new(Table::new(labels, &ids, Names::numbered("task", 57))?)?;
-    let data =
-        Dataset::new(&sequences, &labels, &Split::new(&ids, [vec![Part::Train; 300], vec![Part::Valid]].concat())?)?;
-    let (starts, run) = (Arc::new(Mutex::new(Vec::new())), Run::default());
-    let (heard, canceller) = (Arc::clone(&starts), run.canceller());
-    let run = run.on_progress(move |at| {
-        heard.lock().expect("no thread panics").push(Instant::now());
-        if at.done == 6 {
-            canceller.cancel();
-        }
-    });
-    let stopped = DeepCat::published().train(&data, &run).err();
-    let starts = starts.lock().expect("no thread panics");
-    if starts.len() != 7 {
-        return Err(format!("training ended early: {stopped:?}").into());
-    }
-    let seconds = median(starts[1..].windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect());
-    println!("{seconds:.3} s a step, {:.2} GB at most", peak_memory().unwrap_or(f64::NAN));
-    Ok(())
-}
-
-fn tomtom() -> Result<()> {
-    let folder = data_folder()?.join("../golden/tomtom");
-    let (queries, targets) = (read_motifs(folder.join("queries.meme"))?, read_motifs(folder.join("targets.meme"))?);
-    let once = || timed(|| Tomtom::new(&targets)?.search_all(&queries, f64::INFINITY, &Run::default()));
-    let seconds =
-        (0..9).map(|_| once()).map(|(found, seconds)| found.map(|_| seconds)).collect::<std::result::Result<_, _>>()?;
-    println!("{:.4} s for {} × {} motifs", median(seconds), queries.len(), targets.len());
-    Ok(())
 }
 
 struct Task {

@@ -5,8 +5,8 @@
 use cellmosaic::counts::NegativeBinomial;
 use cellmosaic::nalgebra::{self, DMatrix, dmatrix};
 use cellmosaic::rand::RngExt;
-use cellmosaic::solvers::{LogNormal, Rctd, RnaSieve, SpatialDecon};
-use cellmosaic::{Counts, DynMethod, Error, Groups, Method, Names, Reference, Run, Spots, Stream, Table};
+use cellmosaic::solvers::{Rctd, RnaSieve};
+use cellmosaic::{Counts, Groups, Method, Names, Reference, Run, Spots, Stream, Table};
 use cellmosaic_benches::{Result, Task, peers};
 use rand_distr::StandardNormal;
 
@@ -25,21 +25,12 @@ fn main() -> Result<()> {
 }
 
 fn accuracy() -> Result<()> {
-    println!("| Task | rctd-py | `rctd`, RNA | Ratio | `rctd` | `lognormal` | `spatialdecon` | `rna-sieve` |");
-    println!("|---|---|---|---|---|---|---|---|");
+    println!("| Task | rctd-py | `rctd`, RNA | Ratio |\n|---|---|---|---|");
     for peer in peers()?.iter().filter(|peer| peer.method == "rctd") {
         let task = Task::load(&peer.task)?;
         let rctd = Rctd::default().fit(&task.spots, task.sources(), &Run::default())?.composition;
-        let (rna, cells) = (task.score(&rctd.rna_shares)?.rmse, task.score(&rctd.proportions)?.rmse);
-        print!("| {} | {:.4} | {rna:.4} | {:.3} | {cells:.4} |", peer.task, peer.rmse, rna / peer.rmse);
-        let others: [&dyn DynMethod; 3] = [&LogNormal::default(), &SpatialDecon::default(), &RnaSieve::default()];
-        for method in others {
-            match method.fit_dyn(&task.spots, &task.sources(), &Run::default()) {
-                Err(Error::MissingInput { .. }) => print!(" |"),
-                fit => print!(" {:.4} |", task.score(fit?.proportions())?.rmse),
-            }
-        }
-        println!();
+        let rna = task.score(&rctd.rna_shares)?.rmse;
+        println!("| {} | {:.4} | {rna:.4} | {:.3} |", peer.task, peer.rmse, rna / peer.rmse);
     }
     Ok(())
 }
