@@ -95,7 +95,8 @@ impl DestVi {
     /// The most numbers in one array: a layer's weights, a step's counts, one spot's profiles, or a table of results.
     pub const MOST_ENTRIES: u64 = 250_000_000;
 
-    /// The reference stage alone. The model serves any slide that has some of its genes.
+    /// The reference stage alone. The model serves any slide that has enough of its genes, so for a small panel
+    /// first [select](Reference::select_genes) the panel's.
     ///
     /// # Errors
     /// If a setting is out of range, the cells hold no counts, training diverges, or the run is cancelled.
@@ -109,7 +110,7 @@ impl DestVi {
     /// The spatial stage alone. The settings of the reference stage, and `trained`, play no part.
     ///
     /// # Errors
-    /// If a setting is out of range, the slide has none of the model's genes, training diverges, or the run is cancelled.
+    /// If a setting is out of range, the slide shares no gene with the model, training diverges, or on cancelling.
     pub fn apply(&self, model: &DestViModel, spots: &Spots, run: &Run) -> Result<Fit<DestViExtras>> {
         self.check()?;
         self.deconvolve(&Matched::new(spots, model.signatures())?, model, run)
@@ -137,7 +138,9 @@ impl DestVi {
     }
 
     fn wanted_genes(&self, signatures: &Signatures) -> Result<Vec<usize>> {
-        signatures.genes().locate(&Names::from_iter(&self.expression), "genes that the slide and the reference share")
+        signatures
+            .genes()
+            .locate(&Names::from_iter(&self.expression), "genes that the slide shares with the reference or model")
     }
 
     fn deconvolve(&self, matched: &Matched, model: &DestViModel, run: &Run) -> Result<Fit<DestViExtras>> {

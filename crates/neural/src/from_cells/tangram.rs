@@ -45,7 +45,7 @@ pub enum TangramDensity {
     Counts,
     /// Evenly, which suits spots of one cell each.
     Uniform,
-    /// In proportion to each spot's [own number of cells](cellmosaic_core::CellsPerSpot::Each), or the mean if it has none.
+    /// In proportion to each spot's [own number of cells](cellmosaic_core::CellsPerSpot::Each), or else the mean.
     Cells,
 }
 
@@ -189,7 +189,7 @@ impl Tangram {
         let extras = TangramExtras::of_types(self, matched, all, &cells, placed)?;
         let mut fit = matched.finish(Self::NAME, Estimate::cell_weights(cells), convergence, extras)?;
         fit.notes.push(match known {
-            Some(_) => Note::info(FORCED),
+            Some(_) => Note::warning(FORCED),
             None => {
                 Note::warning("signatures do not say how common the types are, so Tangram makes all equally common")
             }
@@ -213,7 +213,7 @@ impl Tangram {
         let extras = TangramExtras::of_cells(self, matched, reference, used.counts().rows(), placed)?;
         let mut fit = matched.finish(Self::NAME, Estimate::cell_weights(cells), convergence, extras)?;
         fit.notes.extend(match target {
-            None => Some(Note::info(FORCED)),
+            None => Some(Note::warning(FORCED)),
             Some(target) => (target >= n_cells as f64).then(|| {
                 Note::warning(format!("the target of {target:.0} cells leaves out none of the reference's {n_cells}"))
             }),

@@ -16,7 +16,7 @@ pub struct DestViExtras {
     pub unknown: Table,
     /// For each gene, the platform effect e^β and the size θ of its negative binomial.
     pub genes: Table,
-    /// The share ρ of a type's RNA in each spot that is of each [wanted gene](DestVi::expression), in columns `type:gene`.
+    /// Each [wanted gene](DestVi::expression)'s share ρ of each type's RNA in each spot, in columns `type:gene`.
     pub expression: Option<Table>,
     /// The spot's counts of those genes, divided among the types, in the same columns.
     pub assigned_counts: Option<Table>,

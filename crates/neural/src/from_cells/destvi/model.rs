@@ -14,7 +14,7 @@ const KIND: &str = "destvi";
 const VERSION: u32 = 1;
 
 /// The result of [`DestVi`](super::DestVi)'s reference stage: each type's profile as a function of its state, the
-/// prior of those states, and the genes' dispersions. It holds no cell of the reference.
+/// prior of those states, and the genes' dispersions.
 ///
 /// Its file is a safetensors file with a versioned description and a checksum.
 #[derive(Clone, Debug, PartialEq)]

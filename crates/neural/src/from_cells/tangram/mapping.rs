@@ -15,7 +15,7 @@ use crate::from_cells::rows::{dot, softmax, softmax_backward};
 
 /// Something that turns a mapping into predicted counts, and their gradient back into the mapping's.
 pub(super) trait Predictor: Sync {
-    /// Judges rows × spots `shares`, each row times its entry of `filter`, and keeps what [`pull_back`](Self::pull_back) needs.
+    /// Judges rows × spots `shares`, each row times its entry of `filter`, and keeps what `pull_back` needs.
     fn judge(&mut self, shares: &[f32], filter: Option<&[f32]>, objective: &Objective) -> Verdict;
 
     /// Writes the gradient of the last verdict with respect to these rows of the filtered shares.

@@ -70,7 +70,7 @@ impl<'a> Objective<'a> {
         self.settings.spot_weight > 0.0
     }
 
-    /// The cosines and the density. `masses` are the cells in each spot; `spots` is given if they [weigh](Self::weighs_spots).
+    /// The cosines and the density. `masses` are the cells in each spot; `spots` is given if their cosines count.
     pub(super) fn judge(&self, genes: &Overlaps, spots: Option<&Overlaps>, masses: &[f64]) -> Verdict {
         let (mut loss, weight, total) = (0.0, self.settings.density_weight, masses.iter().sum::<f64>());
         let of_spot = |(&mass, &wanted): (&f64, &f64)| {

@@ -1,4 +1,4 @@
-use cellmosaic_core::{Counts, Groups, Method, Names, Reference, Run, Spots};
+use cellmosaic_core::{Counts, Groups, Method, Names, Reference, Run, Signatures, Spots};
 use cellmosaic_neural::LocNet;
 use cellmosaic_solvers::LogNormal;
 
@@ -42,8 +42,8 @@ fn mislabelled_reference_cells_lose_their_weight() {
     let muddled = Reference::new(counts, labels).unwrap();
 
     let learned = LocNet::default().fit(slide.spots(), &muddled, &Run::default()).unwrap().extras.profiles;
-    let distance = |profiles: &cellmosaic_core::Signatures| {
-        let logs = |profiles: &cellmosaic_core::Signatures| profiles.values().column(0).map(f64::ln_1p);
+    let distance = |profiles: &Signatures| {
+        let logs = |profiles: &Signatures| profiles.values().column(0).map(f64::ln_1p);
         (logs(profiles) - logs(clean.signatures())).norm()
     };
     assert!(
