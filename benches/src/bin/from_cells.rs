@@ -50,16 +50,10 @@ fn accuracy() -> Result<()> {
         );
     }
 
-    println!("\n| Task | Cells | Constrained |\n|---|---|---|");
-    for name in SLIDES {
-        let task = Task::load(name)?;
-        let task = Task { spots: task.spots_with_mean_cells()?, ..task };
-        let of_mode = |label, mode| rmse(label, &Tangram { mode, ..Tangram::default() }, name, &task);
-        println!(
-            "| {name} | {} | {} |",
-            of_mode("cells", TangramMode::Cells)?,
-            of_mode("constrained", TangramMode::Constrained)?
-        );
+    let (name, task) = (SLIDES[0], Task::load(SLIDES[0])?);
+    let task = Task { spots: task.spots_with_mean_cells()?, ..task };
+    for (label, mode) in [("cells", TangramMode::Cells), ("constrained", TangramMode::Constrained)] {
+        println!("\n{name}, {label} mode: {}", rmse(label, &Tangram { mode, ..Tangram::default() }, name, &task)?);
     }
     Ok(())
 }
