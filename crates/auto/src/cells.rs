@@ -49,13 +49,13 @@ pub(crate) fn numbers(
     let is_each = matches!(known, CellsPerSpot::Each(_)) && known.mean().is_some();
     let anchors: Vec<f64> =
         (0..levels.len()).filter(|&spot| !is_each || known.of(spot).is_some()).map(|spot| levels[spot]).collect();
-    let mean = known.mean().or(platform.study.map(|study| study.cells)).unwrap_or_else(|| {
+    let mean = known.mean().or(platform.study.as_ref().map(|study| study.cells)).unwrap_or_else(|| {
         let by_counts = passes.spots.iter().map(|spot| f64::from(spot.amount)).sum::<f64>() / usual_size;
         let is_comparable = scale == Scale::CountsPerCell && platform.foreignness() == 0.0;
         // Fewer cells than this would make the spots differ more than they do.
         passes.concentration.max(if is_comparable { (by_counts / levels.len() as f64).min(1e6) } else { 0.0 })
     });
-    let per_level = match platform.study {
+    let per_level = match &platform.study {
         Some(study) if !is_each => mean / study.level,
         _ => mean * anchors.len() as f64 / anchors.iter().sum::<f64>().max(f64::MIN_POSITIVE),
     };

@@ -72,8 +72,8 @@ impl<'a> Inputs<'a> {
         let dictionary = Dictionary::new(&states, &platform.factor_rows(), platform.gene_weights());
         let (sizes, usual_size) = cells::sizes(matched, &platform, constants);
         let effort = self.effort(platform.dispersion(), states.len());
-        let model =
-            Model { states: &states, dictionary: &dictionary, sizes: &sizes, excess: platform.excess(), effort };
+        let (excess, study) = (platform.excess(), platform.study.as_ref());
+        let model = Model { states: &states, dictionary: &dictionary, sizes: &sizes, excess, effort, study };
         let mut passes = model.fit(matched, &layout, settings, run)?;
 
         let known = layout.cells_per_spot();
@@ -92,8 +92,8 @@ impl<'a> Inputs<'a> {
     }
 
     fn learn(&self, settings: &Auto, run: &Run) -> Result<(States, PlatformEffect)> {
-        let room = (MOST_WORK / self.totals.non_zeros.max(1)).min(MOST_WEIGHTS / self.matched.n_spots());
-        let room = (room as f64 / self.study_scale) as usize;
+        let [non_zeros, n_spots] = [self.totals.non_zeros, self.matched.n_spots()].map(|own| self.in_study(own));
+        let room = (MOST_WORK / non_zeros.max(1)).min(MOST_WEIGHTS / n_spots);
         let most =
             self.cells.as_ref().map_or(1, |cells| states::states_that_fit(cells, settings.states_per_type, room));
         let states = self.states(most, settings, run);
@@ -110,9 +110,13 @@ impl<'a> Inputs<'a> {
 
     /// The multiple of the usual steps that a fit with this many states deserves and can afford.
     pub(crate) fn effort(&self, dispersion: f64, n_states: usize) -> usize {
-        let affordable = SPARE_WORK / (self.totals.non_zeros * n_states).max(1);
-        let affordable = (affordable as f64 / self.study_scale) as usize;
+        let affordable = SPARE_WORK / self.in_study(self.totals.non_zeros).saturating_mul(n_states).max(1);
         if dispersion < EXACT_DISPERSION { affordable.clamp(1, MOST_EFFORT) } else { 1 }
+    }
+
+    /// A size of these spots, for the whole study.
+    fn in_study(&self, own: usize) -> usize {
+        (own as f64 * self.study_scale).round() as usize
     }
 
     fn states(&self, most: usize, settings: &Auto, run: &Run) -> States {

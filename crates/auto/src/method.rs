@@ -16,6 +16,8 @@ use crate::{AutoExtras, Constants, PlatformEffect, cells, unexplained};
 
 pub(crate) const MOST_STATES: usize = 100;
 const MOST_NEIGHBOURS: usize = 100;
+/// In a sample with this share of the spots, most keep their neighbours.
+const NEARLY_ALL: f64 = 0.8;
 
 #[doc = include_str!("method.md")]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +75,7 @@ impl Auto {
     /// The platform effect of a whole study, from a `sample` that holds the given `share` of its spots.
     ///
     /// With it, [`fit_with`](Self::fit_with) treats a slide as one fit of the whole study would: it takes as many
-    /// states and steps, and a mean of cells per spot is that of the study, so a denser slide gets more.
+    /// states and steps and the same prior, and a mean of cells per spot is that of the study, so a denser slide gets more.
     ///
     /// # Errors
     /// As for [`fit`](Method::fit), and unless `share` is above 0 and at most 1.
@@ -94,6 +96,9 @@ impl Auto {
             non_zeros: (inputs.totals.non_zeros as f64 / share) as usize,
             cells: mean(&Vec::from_iter(cells.into_iter().map(f64::from))),
             level: mean(&cells::levels(&passes)),
+            concentration: passes.concentration,
+            borrowed: (share >= NEARLY_ALL).then_some(passes.borrowed),
+            state_frequencies: passes.state_frequencies,
         });
         Ok(platform)
     }
@@ -107,7 +112,7 @@ impl Auto {
     ) -> Result<Fit<AutoExtras>> {
         let matched = Matched::new(spots, sources.signatures())?;
         let mut inputs = Inputs::new(&matched, sources, self, run)?;
-        if let Some(study) = given.and_then(|platform| platform.study) {
+        if let Some(study) = given.and_then(|platform| platform.study.as_ref()) {
             inputs.study_scale = (study.non_zeros as f64 / inputs.totals.non_zeros as f64).max(1.0);
         }
         let mut fitted = inputs.fit(given, self, run)?;

@@ -5,6 +5,7 @@ use cellmosaic_core::{Matched, Result, Run, Spots};
 use crate::Auto;
 use crate::dictionary::Dictionary;
 use crate::neighbourhood::Neighbourhood;
+use crate::platform::Study;
 use crate::rows::{Rows, normalize};
 use crate::solver::{Pass, Solver};
 use crate::states::States;
@@ -34,6 +35,8 @@ pub(crate) struct Passes {
     pub(crate) spots: Vec<Spot>,
     pub(crate) borrowed: f64,
     pub(crate) concentration: f64,
+    /// Each state's share of its type's cells.
+    pub(crate) state_frequencies: Vec<f32>,
     /// The steps that the deepest spot took in both passes.
     pub(crate) steps: usize,
 }
@@ -48,6 +51,8 @@ pub(crate) struct Model<'a> {
     pub(crate) excess: f64,
     /// The multiple of the usual steps to take.
     pub(crate) effort: usize,
+    /// The study whose prior these spots take in place of their own.
+    pub(crate) study: Option<&'a Study>,
 }
 
 impl Model<'_> {
@@ -77,8 +82,16 @@ impl Model<'_> {
         let mut shares = Rows::zeros(n_spots, states.n_types);
         shares.update(|spot, cells| to_cells(weights.row(spot), cells));
 
-        let neighbourhood = Neighbourhood::learn(layout, &shares, settings.neighbours)?;
-        let frequencies = self.frequencies_on_slide(&weights, &cells_per_count);
+        let mut neighbourhood = Neighbourhood::learn(layout, &shares, settings.neighbours)?;
+        if let Some(study) = self.study {
+            neighbourhood.concentration = study.concentration;
+            neighbourhood.borrowed = study.borrowed.unwrap_or(neighbourhood.borrowed);
+        }
+        let frequencies = match self.study {
+            // A slide with fewer types, or another reference, has other states.
+            Some(study) if study.state_frequencies.len() == states.len() => study.state_frequencies.clone(),
+            _ => self.frequencies_on_slide(&weights, &cells_per_count),
+        };
         let pseudo_counts = (settings.constants.prior_strength * neighbourhood.concentration) as f32;
         let growth = (settings.constants.prior_growth * self.excess) as f32;
         let with_prior = |spot, solver: &mut Solver, _: &mut [f32]| {
@@ -111,6 +124,7 @@ impl Model<'_> {
             steps,
             borrowed: neighbourhood.borrowed,
             concentration: neighbourhood.concentration,
+            state_frequencies: frequencies,
         })
     }
 

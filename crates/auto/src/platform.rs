@@ -38,7 +38,7 @@ pub struct PlatformEffect {
 }
 
 /// What one slide cannot know of the study that it belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Study {
     /// The non-zeros of all its slides, which set the steps that a fit takes.
@@ -46,6 +46,11 @@ pub(crate) struct Study {
     /// The mean cells of its spots, and the mean level of counts that goes with them.
     pub(crate) cells: f64,
     pub(crate) level: f64,
+    /// The prior of the second pass: each state's share of its type, the strength, and the weight of neighbours.
+    pub(crate) state_frequencies: Vec<f32>,
+    pub(crate) concentration: f64,
+    /// `None` if the sample was too thin to hold a spot's true neighbours.
+    pub(crate) borrowed: Option<f64>,
 }
 
 impl PlatformEffect {
@@ -133,6 +138,7 @@ impl PlatformEffect {
             gene_weights: pick(&self.gene_weights, &genes),
             background: pick(&self.background, &types),
             cell_factors: pick(&self.cell_factors, &types),
+            study: self.study.clone(),
             ..*self
         })
     }
@@ -150,8 +156,11 @@ impl PlatformEffect {
             values.iter().try_for_each(|&value| setting::within(what, value, range.clone()))?;
         }
         setting::within("states_per_type of the platform effect", self.states_per_type, 1..=MOST_STATES)?;
-        for value in self.study.iter().flat_map(|study| [study.cells, study.level]) {
-            setting::positive("size of a spot in the platform effect", value)?;
+        if let Some(study) = &self.study {
+            let sizes = [study.cells, study.level, study.concentration];
+            sizes.into_iter().try_for_each(|size| setting::positive("a size in the platform effect", size))?;
+            let mut shares = study.state_frequencies.iter().map(|&share| share.into()).chain(study.borrowed);
+            shares.try_for_each(|share: f64| setting::within("a share in the platform effect", share, 0.0..=1.0))?;
         }
         setting::non_negative("spread of the platform effect", self.spread)?;
         setting::positive("dispersion of the platform effect", self.dispersion)

@@ -1,13 +1,14 @@
 //! Joining the results of slides that were fitted apart.
 
 mod agreement;
+mod extras;
 mod notes;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use cellmosaic_bayes::Colocation;
-use cellmosaic_core::{Convergence, Fit, Groups, Names, Note, Output, OutputData, Run};
+use cellmosaic_core::{Convergence, Fit, Names, Run};
 use cellmosaic_io::{SavedResult, Slide, read_result};
 use rayon::prelude::*;
 use serde_json::Value;
@@ -78,7 +79,8 @@ impl Merge {
         let (parts, mut saved): (Vec<Part>, Vec<SavedResult>) = read.into_iter().collect::<Result<_>>()?;
         let slides = slide_names(&parts, &files)?;
         let mut notes = agreement::check(&parts, &slides, self.assume_same_signatures)?;
-        notes.extend(keep_apart(&parts, &slides, &mut saved));
+        extras::pool(&mut saved);
+        notes.extend(extras::keep_apart(&parts, &slides, &mut saved));
         let (joined, mut on_joining) = SavedResult::join(&slides, saved).map_err(concerning(&self.results[..1]))?;
         notes.append(&mut on_joining);
         notes.extend(notes::gather(&parts, &slides));
@@ -87,7 +89,7 @@ impl Merge {
         let records = || parts.iter().map(|part| &part.record);
         let steps = records().map(|record| record.convergence.steps).max().unwrap_or(0);
         let convergence = Convergence::after(steps, records().all(|record| record.convergence.converged));
-        let extras = outputs(&parts, &joined);
+        let extras = extras::outputs(&parts, &joined);
         let SavedResult { composition, positions, slides: labels, annotations, .. } = joined;
         let mut fit = Fit { composition, convergence, notes, extras };
         if let Some(colocation) = &self.colocation {
@@ -161,38 +163,4 @@ fn slide_names(parts: &[Part], files: &[PathBuf]) -> Result<Names> {
         }
     }
     Ok(names)
-}
-
-/// Group 1 of one slide is not group 1 of another, whether it is a cluster of spots or a group of types.
-fn keep_apart(parts: &[Part], slides: &Names, saved: &mut [SavedResult]) -> Option<Note> {
-    let mut had_colocation = false;
-    for ((part, slide), result) in parts.iter().zip(slides.iter()).zip(saved) {
-        had_colocation |= result.tables.extract_if(.., |(name, _)| name.starts_with("colocation_")).count() > 0;
-        if let Ok(clusters) = result.annotations.groups("clusters")
-            && part.record.extras.contains_key("clusters")
-        {
-            let own = Groups::from_labels((0..clusters.len()).map(|spot| format!("{slide}_{}", clusters.label(spot))));
-            result.annotations.insert("clusters", (&own).into());
-        }
-    }
-    had_colocation.then(|| Note::info("each slide's co-location stays in its folder; --colocation finds that of all"))
-}
-
-/// The extras that `joined` has, and the numbers on which all parts agree.
-fn outputs(parts: &[Part], joined: &SavedResult) -> Vec<Output> {
-    let output = |(name, extra): (&String, &crate::ExtraRecord)| {
-        // The name comes from a file, and will name one.
-        let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
-        let table = joined.tables.iter().find(|(other, _)| other == name).map(|(_, table)| table.into());
-        let is_shared = parts.iter().all(|part| part.record.extras.get(name) == Some(extra));
-        let number = extra.value.filter(|_| is_shared).map(OutputData::Number);
-        let labels = || {
-            joined.annotations.columns().find(|(heading, _)| heading == name)?;
-            Some(OutputData::Labels(joined.composition.spots().clone(), joined.annotations.groups(name).ok()?))
-        };
-        let data = table.or(number).or_else(labels).filter(|_| is_plain)?;
-        // Outputs are named by constants. These few short texts live as long as the process instead.
-        Some(Output::new(name.clone().leak(), extra.description.clone().leak(), data))
-    };
-    parts[0].record.extras.iter().filter_map(output).collect()
 }

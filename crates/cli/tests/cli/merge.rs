@@ -41,6 +41,20 @@ fn a_merge_holds_every_spot_under_its_slides_name() {
 }
 
 #[test]
+fn the_self_test_of_a_study_is_the_mean_of_its_slides() {
+    let desk = Desk::new();
+    desk.succeed("simulate --slides 2 --spots 36 --genes 80 --types 3 --visium --out .");
+    for slide in ["slide1", "slide2"] {
+        desk.succeed(&format!("deconvolve {slide} --signatures signatures.csv --out fits/{slide}"));
+    }
+    desk.succeed("merge fits/slide1 fits/slide2 --out both");
+    let [first, second, both] = ["fits/slide1", "fits/slide2", "both"]
+        .map(|folder| desk.table(&format!("{folder}/extras/self_test.csv")).get("type2", "rmse").unwrap());
+    assert!(first != second && (both - (first + second) / 2.0).abs() < 1e-6);
+    assert!(desk.text("both/report.html").contains("Telling types apart"));
+}
+
+#[test]
 fn the_same_signatures_merge_in_any_order_and_spelling() {
     let desk = Desk::new();
     desk.write("turned.csv", "gene,B,T\nLyz,2,1\nCd3e,0,12\nMs4a1,10,0\n");

@@ -66,6 +66,25 @@ fn stereoscope_agrees_with_a_joint_run() {
     splitting_changes_little("stereoscope");
 }
 
+/// Its spots are shallow and unevenly so, which makes `auto`'s prior matter.
+#[test]
+#[ignore = "needs CELLMOSAIC_DATA"]
+fn a_real_visium_slide_cut_in_three_agrees_with_a_joint_run() {
+    let (desk, data) = (Desk::new(), std::env::var("CELLMOSAIC_DATA").expect("CELLMOSAIC_DATA is set"));
+    fs::copy(format!("{data}/data/visium-lymph-node/reference.h5ad"), desk.path("reference.h5ad")).unwrap();
+    let spots = read_spots(format!("{data}/data/visium-lymph-node/spots.h5ad")).unwrap();
+    let (mut order, places) = (Vec::from_iter(0..spots.len()), spots.positions().unwrap().coordinates());
+    order.sort_by(|&first, &second| places[(first, 0)].total_cmp(&places[(second, 0)]));
+    for (slide, strip) in SLIDES.iter().zip(order.chunks(spots.len().div_ceil(3))) {
+        let part = spots.select(strip, &Vec::from_iter(0..spots.counts().n_genes()));
+        write_spots(desk.path(&format!("{slide}.h5ad")), &part).unwrap();
+    }
+    desk.succeed("deconvolve a.h5ad b.h5ad c.h5ad --reference reference.h5ad --out joint");
+    desk.succeed("prepare a.h5ad b.h5ad c.h5ad --reference reference.h5ad --out prepared.h5ad");
+    let correlation = agreement(&desk, "--prepared prepared.h5ad");
+    assert!(correlation > 0.99, "{correlation}");
+}
+
 #[test]
 fn a_sample_of_the_spots_stays_within_its_limit_and_serves() {
     let (desk, flags) = (study(), "--samples samples.csv --signatures task/signatures.csv --method rctd");
