@@ -31,3 +31,7 @@ pub use extras::AutoExtras;
 pub use method::Auto;
 pub use platform::PlatformEffect;
 pub use resolution::ConfusablePair;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -29,3 +29,7 @@ pub use regression::{Regression, RegressionFit};
 pub use schedule::Schedule;
 pub use stereoscope::{Stereoscope, StereoscopeExtras, StereoscopePlatform};
 pub use variational::{Posterior, Variable};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -116,3 +116,7 @@ pub mod prelude {
     pub use crate::{CellsPerSpot, Composition, Counts, Fit, Groups, Method, Positions, Reference, Run};
     pub use crate::{Signatures, Sources, Spots, Status, Table};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -90,3 +90,7 @@ pub use sources::{LabelledSpots, Sources};
 pub use spots::{CellsPerSpot, Controls, LocatedSpots, Spots};
 pub use table::{Table, row_shares};
 pub use {nalgebra, rand, sprs};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -28,3 +28,7 @@ pub use gamma_poisson::GammaPoisson;
 pub use histogram::Histogram;
 pub use negative_binomial::NegativeBinomial;
 pub use poisson::Poisson;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

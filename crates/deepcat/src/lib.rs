@@ -81,3 +81,7 @@ pub use split::{HeldOut, Part, Split};
 pub use tomtom::{Match, Tomtom};
 pub use transfer::{Kernels, MotifRule};
 pub use windows::Windows;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -40,3 +40,7 @@ pub use ranked::RankedBrayCurtis;
 pub use simulate::{Design, Simulation, Simulator, Subset};
 pub use splits::{Split, Splitting};
 pub use synthetic::SyntheticCells;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

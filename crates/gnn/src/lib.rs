@@ -36,3 +36,7 @@ pub use convolution::{Gcn, Sgc};
 pub use gat::{AttentionWeights, GatV2};
 pub use stack::{Architecture, Layer, Operator, Stack};
 pub use topology::Topology;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

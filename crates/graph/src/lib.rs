@@ -44,3 +44,7 @@ pub use spatial::{Lattice, Neighbourhood};
 pub use statistics::{
     Autocorrelation, DistanceBin, DistanceProfile, Enrichment, EnrichmentScores, Statistic, autocorrelation,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -76,3 +76,7 @@ pub use write::{OutputFolder, check_not_input, format_table, write_labels, write
 pub use write::{ResultFile, SavedResult, read_result, write_matrix, write_reference, write_result, write_spots};
 #[cfg(feature = "hdf5")]
 pub use write::{read_sources, read_sources_record, write_sources};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -55,3 +55,7 @@ pub use gnn_c2l::{GammaNetwork, GatC2l, GnnC2lExtras, MlpC2l, SgcC2l, Start};
 pub use supervised::{
     Dstg, DstgExtras, GnnDeconvolver, GnnDeconvolverExtras, Loss, Scaden, ScadenExtras, ScadenModel, Trial,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

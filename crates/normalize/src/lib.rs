@@ -46,3 +46,7 @@ pub use profiles::{Average, Profiles, is_unclear_label};
 pub use scaling::SizeFactors;
 pub use transform::Transform;
 pub use variable::{anova_genes, variable_genes};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -53,3 +53,7 @@ pub use sparse::scaled_sparse;
 pub use svd::{Pca, Svd, pca, truncated_svd};
 pub use vector::{axpy, dot, double_lanes, vectorized};
 pub use view::{View, ViewMut};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

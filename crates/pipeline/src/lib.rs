@@ -84,3 +84,7 @@ pub use tasks::{PseudoSpotJob, Shape, SimulationJob};
 
 /// The version of cellmosaic, as results record it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

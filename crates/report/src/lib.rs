@@ -47,3 +47,7 @@ pub use page::{Figure, Page};
 pub use report::{Description, Report};
 pub use svg::{Canvas, Font, Svg};
 pub use text::Unit;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

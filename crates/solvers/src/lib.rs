@@ -61,3 +61,7 @@ pub use spatial_dwls::{SpatialDwls, SpatialDwlsExtras};
 pub use spatialdecon::{SpatialDecon, SpatialDeconExtras};
 pub use spotlight::{Spotlight, SpotlightExtras};
 pub use topics::GeneScaling;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

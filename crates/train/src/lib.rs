@@ -39,3 +39,7 @@ pub use host::{Input, Values, cpu, host_op, is_on_cpu, to_matrix, to_tensor};
 pub use processor::Processor;
 pub use random::{dropout, dropout_mask, uniform};
 pub use training::{Epoch, Optimizer, RateSchedule, Trained, Training};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
