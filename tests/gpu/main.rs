@@ -1,13 +1,13 @@
 //! Networks on a GPU against the same networks on the CPU.
 
+use cellmosaic::Processor;
 use cellmosaic::eval::Simulation;
 use cellmosaic::gnn::burn::Tensor;
 use cellmosaic::gnn::burn::module::{Module, ModuleVisitor, Param};
 use cellmosaic::gnn::burn::tensor::Gradients;
-use cellmosaic::gnn::{Activation, Architecture, Operator, Topology, to_matrix, to_tensor};
+use cellmosaic::gnn::{Activation, Architecture, Operator, Topology, device, to_matrix, to_tensor};
 use cellmosaic::graph::Graph;
 use cellmosaic::nalgebra::DMatrix;
-use cellmosaic::neural::Processor;
 use cellmosaic::pipeline::{ChosenMethod, METHODS, Setting};
 use cellmosaic::prelude::*;
 
@@ -22,7 +22,7 @@ impl ModuleVisitor for Rows {
 
 /// The output of two layers under dropout, the attention weights, and the gradients of the input and every weight.
 fn pass(operator: Operator, activation: Activation, processor: Processor) -> Vec<DMatrix<f32>> {
-    let (run, device) = (Run::default(), processor.device().unwrap());
+    let (run, device) = (Run::default(), device(processor).unwrap());
     let edges = (0..200).map(|edge| (edge % 57, edge * edge % 53, 0.5 + (edge % 3) as f32));
     let topology = Topology::new(&Graph::from_edges(60, edges).unwrap());
     let architecture = Architecture { operator, width: 7, activation, dropout: 0.1, ..Architecture::default() };
@@ -64,7 +64,13 @@ fn a_gpu_gives_every_layer_s_outputs_and_gradients() {
 /// Settings that make each network take only a few steps.
 fn brief(method: &str) -> &'static [&'static str] {
     match method {
-        "mlp-c2l" | "sgc-c2l" | "gat-c2l" => &["model.schedule.most_steps=5", "width=8"],
+        "mlp-c2l" | "sgc-c2l" | "gat-c2l" => &["model.schedule.max_steps=5", "width=8"],
+        "gnn-deconvolver" => &["epochs=4", "mixtures=40", "width=8", "rates=[0.01]", "weight_decays=[0.001]"],
+        "dstg" => &["epochs=4", "mixtures=40", "components=4"],
+        "scaden" => &["training.epochs=2", "mixtures=40", "width=16"],
+        "locnet" => &["max_steps=10"],
+        "destvi" => &["reference_steps=4", "spatial_steps=4", "refining_steps=2", "hidden=8"],
+        "tangram" => &["steps=10"],
         other => panic!("say how to make {other} brief"),
     }
 }

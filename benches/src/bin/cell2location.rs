@@ -44,7 +44,7 @@ fn longer_fit(task: &Task) -> Result<()> {
     let (steps, proportions) = (fit.convergence.steps, fit.composition.proportions);
     println!("{steps} steps: RMSE {:.4}", task.score(&proportions)?.rmse);
 
-    let schedule = Schedule { most_steps: 10 * steps, stop_early: false, ..Schedule::default() };
+    let schedule = Schedule { max_steps: 10 * steps, stop_early: false, ..Schedule::default() };
     let longer = Cell2location { schedule, ..Cell2location::default() }.fit(&spots, &task.signatures, &run)?;
     let (correlation, rmse) =
         (score(longer.proportions(), &proportions)?.pearson, task.score(longer.proportions())?.rmse);

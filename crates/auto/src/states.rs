@@ -105,7 +105,7 @@ fn cluster(cells: &Counts, clusters: usize, owner: usize, run: &Run) -> Vec<usiz
     let mut stream = run.stream("states", owner as u64);
     let scores = (clusters > 1).then(|| pca(&root_shares(cells), COMPONENTS, &mut stream).scores);
     match scores.filter(|scores| scores.ncols() > 0) {
-        Some(scores) => KMeans { clusters, restarts: 1, max_iterations: 10 }.fit(&scores, &mut stream).labels,
+        Some(scores) => KMeans { clusters, restarts: 1, max_steps: 10 }.fit(&scores, &mut stream).labels,
         None => vec![0; cells.n_rows()],
     }
 }

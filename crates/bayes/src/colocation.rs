@@ -104,7 +104,7 @@ impl Colocation {
         }
         let data = abundance.values().select_rows(&occupied);
         let (l1, l2) = (self.penalty * self.l1_share, self.penalty * (1.0 - self.l1_share));
-        let nmf = Nmf { rank: self.factors, l1, l2, tolerance: 1e-5, max_iterations: 20_000 };
+        let nmf = Nmf { rank: self.factors, l1, l2, tolerance: 1e-5, max_steps: 20_000 };
         let from_start = |start| {
             nmf.fit(&data, &mut run.stream("colocation", start as u64), run)
                 .map(|fit| (objective(&nmf, &data, &fit), fit))

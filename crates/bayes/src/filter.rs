@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// Keeps the genes that many cells express, or that a few express strongly, as the markers of rare types do.
 ///
 /// A gene seen in n of C cells, with a mean count of a in those, is kept when
-/// n > `common_share` · C, or n > `fewest_cells` and a > `least_mean` (Kleshchevnikov et al. 2022).
+/// n > `common_share` · C, or n > `least_cells` and a > `least_mean` (Kleshchevnikov et al. 2022).
 /// It is meant for whole transcriptomes; a targeted panel needs no filter.
 ///
 /// ```
@@ -23,14 +23,14 @@ pub struct GeneFilter {
     /// A gene seen in more than this share of cells is always kept (0.05).
     pub common_share: f64,
     /// A rarer gene must be seen in more cells than this (15).
-    pub fewest_cells: usize,
+    pub least_cells: usize,
     /// A rarer gene must have a higher mean than this in the cells where it is seen (1.12).
     pub least_mean: f64,
 }
 
 impl Default for GeneFilter {
     fn default() -> Self {
-        Self { common_share: 0.05, fewest_cells: 15, least_mean: 1.12 }
+        Self { common_share: 0.05, least_cells: 15, least_mean: 1.12 }
     }
 }
 
@@ -42,7 +42,7 @@ impl GeneFilter {
         let is_kept = |&gene: &usize| {
             let seen = seen_in[gene] as f64;
             seen > self.common_share * cells.n_rows() as f64
-                || (seen_in[gene] > self.fewest_cells && totals[gene] / seen > self.least_mean)
+                || (seen_in[gene] > self.least_cells && totals[gene] / seen > self.least_mean)
         };
         (0..cells.n_genes()).filter(is_kept).collect()
     }

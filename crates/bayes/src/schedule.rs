@@ -37,7 +37,7 @@ pub struct Schedule {
     /// Adam's learning rate (0.1).
     pub rate: f64,
     /// The most steps to take (30,000).
-    pub most_steps: usize,
+    pub max_steps: usize,
     /// The drift at which the fit has converged (0.05).
     pub tolerance: f64,
     /// Whether to stop on converging (true), or take all the steps.
@@ -48,7 +48,7 @@ pub struct Schedule {
 
 impl Default for Schedule {
     fn default() -> Self {
-        Self { rate: USUAL_RATE, most_steps: 30_000, tolerance: 0.05, stop_early: true, accelerate: true }
+        Self { rate: USUAL_RATE, max_steps: 30_000, tolerance: 0.05, stop_early: true, accelerate: true }
     }
 }
 
@@ -72,14 +72,14 @@ impl Schedule {
 
     pub(crate) fn check(&self) -> Result<()> {
         setting::within("schedule.rate", self.rate, 1e-6..=1.0)?;
-        setting::at_least("schedule.most_steps", self.most_steps, 1)?;
+        setting::at_least("schedule.max_steps", self.max_steps, 1)?;
         setting::non_negative("schedule.tolerance", self.tolerance)
     }
 
     /// Steps until the fit ends. Its result is that of the last answer.
     pub(crate) fn follow(&self, method: &'static str, climb: &mut dyn Climb, run: &Run) -> Result<Convergence> {
-        let cooling = if self.accelerate { COOLING.min(self.most_steps / 2) } else { 0 };
-        let (mut end, mut drift, mut convergence) = (self.most_steps, Drift::default(), Convergence::after(0, false));
+        let cooling = if self.accelerate { COOLING.min(self.max_steps / 2) } else { 0 };
+        let (mut end, mut drift, mut convergence) = (self.max_steps, Drift::default(), Convergence::after(0, false));
         while convergence.steps < end {
             let step = convergence.steps;
             run.report("fitting", step, end)?;

@@ -26,9 +26,9 @@ pub use self::posterior::{Posterior, Variable};
 pub(crate) use self::slices::{add, multiply};
 
 /// `f32` or `f64`.
-pub(crate) trait Float: Precision + cellmosaic_numeric::Real {}
+pub(crate) trait Float: Precision + cellmosaic_numeric::Float {}
 
-impl<T: Precision + cellmosaic_numeric::Real> Float for T {}
+impl<T: Precision + cellmosaic_numeric::Float> Float for T {}
 
 /// Entries that one thread takes at a time. Sums are made task by task, so this fixes their rounding.
 pub(crate) const ENTRIES_PER_TASK: usize = 4096;

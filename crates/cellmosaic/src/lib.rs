@@ -66,7 +66,7 @@
 //! | [`auto`] | The default method, with intervals and checks on whether to trust it |
 //! | [`bayes`] | cell2location, stereoscope, the reference regression and co-location |
 //! | [`solvers`] | Least squares, RCTD, CARD, SpatialDecon, DWLS, SPOTlight and other classical methods |
-//! | `neural`, `gnn` | GNN-C2L, and the graph layers under it |
+//! | `neural`, `gnn` | GNN-C2L, GNNDeconvolver, LocNet, DSTG, Scaden, DestVI and Tangram; the graph layers under them |
 //! | [`normalize`], [`counts`] | geNorm, background and marker genes; count distributions and cell typing |
 //! | [`graph`] | Spatial and expression graphs, communities and spatial statistics |
 //! | [`eval`] | Simulators, pseudo-spots and metrics |
@@ -82,9 +82,10 @@
 //! |---|---|
 //! | `hdf5` (default) | .h5ad and 10x HDF5, in pure Rust |
 //! | `zarr`, `xlsx` | AnnData Zarr; Excel workbooks |
-//! | `deepcat`, `gpu` | The module `deepcat`, which builds burn; the same on a GPU, through wgpu |
 //! | `parquet` | The positions of Visium HD and Xenium; it needs a C compiler |
 //! | `neural` | The modules `neural` and `gnn`, which build burn |
+//! | `deepcat` | The module `deepcat`, which builds burn |
+//! | `gpu` | Both of those, and [`Processor::Gpu`] for them, through wgpu |
 
 pub use cellmosaic_auto as auto;
 pub use cellmosaic_bayes as bayes;

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::pipeline::{self, Deconvolution, Outcome, Prepared};
-use clap::{Args, ValueEnum};
+use cellmosaic::pipeline::{Deconvolution, Outcome, Prepared};
+use clap::Args;
 
 use crate::Result;
-use crate::inputs::{CellTypes, Colocating, Fitting, Opening, Recipe, Slides};
+use crate::inputs::{CellTypes, Colocating, Device, Fitting, Opening, Recipe, Slides};
 use crate::terminal::Terminal;
 
 const USAGE: &str = "\
@@ -81,12 +81,6 @@ pub(crate) struct Arguments {
     opening: Opening,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Device {
-    Cpu,
-    Gpu,
-}
-
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
         let mut job = if let Some(path) = &self.prepared {
@@ -101,11 +95,9 @@ impl Arguments {
             job.signatures = self.recipe.add_to(&mut job.inputs)?;
             job
         };
-        job.method = match self.device {
-            Some(Device::Cpu) => job.method.on(pipeline::Device::Cpu)?,
-            Some(Device::Gpu) => job.method.on(pipeline::Device::Gpu)?,
-            None => job.method,
-        };
+        if let Some(device) = self.device {
+            job.method = job.method.on(device.into())?;
+        }
         job.colocation = self.colocating.settings()?;
         job.expression = self.expression;
         job.slide_name = self.slide_name;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use cellmosaic::Processor;
 use cellmosaic::bayes::Colocation;
 use cellmosaic::io::{CellNumbers, GenesIn, Keep, OpenOptions, ReferenceOptions, Request, Source, read_samples};
 use cellmosaic::pipeline::{ChosenMethod, DEFAULT_METHOD, Estimator, Setting, SignatureRecipe};
@@ -9,6 +10,23 @@ use clap::{ArgGroup, Args, ValueEnum};
 
 use crate::Result;
 use crate::terminal::Terminal;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Device {
+    /// The processor
+    Cpu,
+    /// A graphics card; needs the feature `gpu`
+    Gpu,
+}
+
+impl From<Device> for Processor {
+    fn from(device: Device) -> Self {
+        match device {
+            Device::Cpu => Self::Cpu,
+            Device::Gpu => Self::Gpu,
+        }
+    }
+}
 
 #[derive(Args)]
 pub(crate) struct Slides {

@@ -167,7 +167,7 @@ impl Model {
     /// # Errors
     /// If that is a GPU, and there is none or the feature `gpu` is off.
     pub fn on(mut self, device: Processor) -> Result<Self> {
-        let device = device.device()?.inner();
+        let device = cellmosaic_train::device(device)?.inner();
         self.members.iter_mut().for_each(|member| member.weights = member.weights.clone().fork(&device));
         Ok(self)
     }

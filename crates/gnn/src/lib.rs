@@ -31,7 +31,7 @@ mod rows;
 mod stack;
 mod topology;
 
-pub use cellmosaic_train::{Activation, Dense, burn, cpu, to_matrix, to_tensor};
+pub use cellmosaic_train::{Activation, Dense, burn, cpu, device, to_matrix, to_tensor};
 pub use convolution::{Gcn, Sgc};
 pub use gat::{AttentionWeights, GatV2};
 pub use stack::{Architecture, Layer, Operator, Stack};

@@ -56,7 +56,8 @@ fn flush(path: &Path) -> io::Result<()> {
 ///
 /// # Errors
 /// [`Error::Write`] if `write` or the move fails. Whatever was at `path` is then unchanged.
-pub fn write_whole(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+pub fn write_whole(path: impl AsRef<Path>, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    let path = path.as_ref();
     let staged_write = || {
         // A device or pipe, such as /dev/stdout, must be written to and not replaced.
         if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {

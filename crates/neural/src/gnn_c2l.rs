@@ -208,7 +208,7 @@ impl Plan<'_> {
         let matched = Matched::new(spots, signatures)?;
         let (graph, note) = self.graph(&matched.layout())?;
         let topology = Topology::with_self_loops(&graph, self.self_weight as f32)?;
-        let (types, device) = (matched.n_types(), self.device.device()?);
+        let (types, device) = (matched.n_types(), cellmosaic_train::device(self.device)?);
         let mut stack = self.architecture.init([types; 2], &mut run.stream("weights", 0), &device)?;
         let cells = matched.spots().cells_per_spot().mean().unwrap_or(Cell2location::DEFAULT_CELLS_PER_SPOT);
         self.start.apply(&mut stack, self.architecture.width, cells / types as f64);

@@ -105,7 +105,7 @@ impl Negatives {
     ///
     /// # Errors
     /// If `expression` has other genes or samples than the probes describe, or as for [`factors`](Self::factors).
-    pub fn normalise(&self, expression: &Table) -> Result<(Table, Self)> {
+    pub fn normalize(&self, expression: &Table) -> Result<(Table, Self)> {
         Error::check_length("genes", self.gene_pools.len(), expression.columns().len())?;
         let factors = self.factors()?;
         let divide = |table: &Table, pools: &[Vec<usize>]| {

@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use crate::{View, ViewMut};
 
 /// `f32` or `f64`.
-pub trait Real: nalgebra::RealField + Copy + sealed::Sealed {}
+pub trait Float: nalgebra::RealField + Copy + sealed::Sealed {}
 
-impl Real for f32 {}
-impl Real for f64 {}
+impl Float for f32 {}
+impl Float for f64 {}
 
 mod sealed {
     use super::{View, ViewMut};
@@ -35,7 +35,7 @@ mod sealed {
 }
 
 #[allow(unsafe_code, reason = "the kernels of gemm take raw pointers")]
-fn checked_gemm<T: Real>(out: ViewMut<'_, T>, keep: T, scale: T, left: View<'_, T>, right: View<'_, T>) {
+fn checked_gemm<T: Float>(out: ViewMut<'_, T>, keep: T, scale: T, left: View<'_, T>, right: View<'_, T>) {
     let ((rows, columns), depth) = (out.shape(), left.shape().1);
     assert_eq!((left.shape(), right.shape()), ((rows, depth), (depth, columns)), "shapes of a matrix product");
     // SAFETY: each view was checked, when made, to lie inside its slice, and the shapes agree. No two entries of
@@ -66,7 +66,7 @@ fn checked_gemm<T: Real>(out: ViewMut<'_, T>, keep: T, scale: T, left: View<'_, 
 }
 
 /// `out = keep · out + scale · left · right`, on this thread. With `keep` zero, `out` is not read.
-pub fn multiply_scaled<'a, T: Real>(
+pub fn multiply_scaled<'a, T: Float>(
     out: impl Into<ViewMut<'a, T>>,
     keep: T,
     scale: T,
@@ -86,7 +86,7 @@ pub fn multiply_scaled<'a, T: Real>(
 /// multiply(ViewMut::by_rows(&mut outer, 2, 2), row.t(), row);
 /// assert_eq!(outer, [1.0, 2.0, 2.0, 4.0]);
 /// ```
-pub fn multiply<'a, T: Real>(
+pub fn multiply<'a, T: Float>(
     out: impl Into<ViewMut<'a, T>>,
     left: impl Into<View<'a, T>>,
     right: impl Into<View<'a, T>>,
@@ -95,7 +95,7 @@ pub fn multiply<'a, T: Real>(
 }
 
 /// `out += left · right`, on this thread.
-pub fn multiply_add<'a, T: Real>(
+pub fn multiply_add<'a, T: Float>(
     out: impl Into<ViewMut<'a, T>>,
     left: impl Into<View<'a, T>>,
     right: impl Into<View<'a, T>>,
@@ -104,7 +104,7 @@ pub fn multiply_add<'a, T: Real>(
 }
 
 /// `left · right`, on all cores.
-pub fn product<'a, T: Real>(left: impl Into<View<'a, T>>, right: impl Into<View<'a, T>>) -> DMatrix<T> {
+pub fn product<'a, T: Float>(left: impl Into<View<'a, T>>, right: impl Into<View<'a, T>>) -> DMatrix<T> {
     let (left, right) = (left.into(), right.into());
     let ((rows, depth), columns) = (left.shape(), right.shape().1);
     assert_eq!(depth, right.shape().0, "inner sizes of a matrix product");
@@ -133,7 +133,7 @@ pub fn product<'a, T: Real>(left: impl Into<View<'a, T>>, right: impl Into<View<
 }
 
 /// The Gram matrix `matrixᵀ · matrix`, exactly symmetric, on all cores.
-pub fn gram<'a, T: Real>(matrix: impl Into<View<'a, T>>) -> DMatrix<T> {
+pub fn gram<'a, T: Float>(matrix: impl Into<View<'a, T>>) -> DMatrix<T> {
     let matrix = matrix.into();
     let mut gram = product(matrix.t(), matrix);
     gram.fill_upper_triangle_with_lower_triangle();

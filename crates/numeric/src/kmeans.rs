@@ -24,7 +24,7 @@ pub struct KMeans {
     /// The number of starts, of which the best is kept.
     pub restarts: usize,
     /// The most iterations from each start.
-    pub max_iterations: usize,
+    pub max_steps: usize,
 }
 
 /// The clusters that [`KMeans`] found, numbered by their first point. None is empty.
@@ -41,7 +41,7 @@ pub struct KMeansFit {
 impl KMeans {
     /// Four starts of at most 100 iterations.
     pub fn new(clusters: usize) -> Self {
-        Self { clusters, restarts: 4, max_iterations: 100 }
+        Self { clusters, restarts: 4, max_steps: 100 }
     }
 
     /// Clusters the rows of `points`.
@@ -66,7 +66,7 @@ impl KMeans {
     /// Here and below, points and centres are columns.
     fn descend(&self, points: &DMatrix<f64>, stream: &mut Stream) -> KMeansFit {
         let (mut centres, mut labels) = (self.seed(points, stream), Vec::new());
-        for _ in 0..self.max_iterations.max(1) {
+        for _ in 0..self.max_steps.max(1) {
             let nearest = nearest_centres(points, &centres);
             if nearest == labels {
                 break;

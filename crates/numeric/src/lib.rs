@@ -41,7 +41,7 @@ mod testing;
 mod vector;
 mod view;
 
-pub use dense::{Real, gram, multiply, multiply_add, multiply_scaled, product};
+pub use dense::{Float, gram, multiply, multiply_add, multiply_scaled, product};
 pub use kmeans::{KMeans, KMeansFit};
 pub use logarithm::ln;
 pub use nmf::{Nmf, NmfFit};

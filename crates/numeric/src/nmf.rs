@@ -35,8 +35,8 @@ pub struct Nmf {
     pub l2: f64,
     /// Stop when an iteration's summed projected gradients are at most this share of the first one's.
     pub tolerance: f64,
-    /// The most iterations, each one sweep over W and one over H.
-    pub max_iterations: usize,
+    /// The most steps, each one sweep over W and one over H.
+    pub max_steps: usize,
 }
 
 /// The factors that [`Nmf`] found.
@@ -46,16 +46,16 @@ pub struct NmfFit {
     pub loadings: DMatrix<f64>,
     /// H, rank × columns.
     pub factors: DMatrix<f64>,
-    /// The iterations taken.
-    pub iterations: usize,
+    /// The steps taken.
+    pub steps: usize,
     /// Whether the tolerance was met.
     pub converged: bool,
 }
 
 impl Nmf {
-    /// No penalties, a tolerance of 10⁻⁴ and at most 200 iterations.
+    /// No penalties, a tolerance of 10⁻⁴ and at most 200 steps.
     pub fn new(rank: usize) -> Self {
-        Self { rank, l1: 0.0, l2: 0.0, tolerance: 1e-4, max_iterations: 200 }
+        Self { rank, l1: 0.0, l2: 0.0, tolerance: 1e-4, max_steps: 200 }
     }
 
     /// Factorises `data`, starting from entries |N(0, 1)| √(mean(X) / rank) drawn from `stream`.
@@ -74,15 +74,15 @@ impl Nmf {
         let mut factors = DMatrix::from_fn(columns, self.rank, &mut draw);
         let mut loadings = DMatrix::from_fn(rows, self.rank, &mut draw);
 
-        let (mut first, mut iterations, mut converged) = (None, 0, false);
-        while iterations < self.max_iterations && !converged {
-            run.report("factorising", iterations, self.max_iterations)?;
+        let (mut first, mut steps, mut converged) = (None, 0, false);
+        while steps < self.max_steps && !converged {
+            run.report("factorising", steps, self.max_steps)?;
             let mut violation = self.sweep(&mut loadings, &factors, &data.times(&factors));
             violation += self.sweep(&mut factors, &loadings, &data.transposed_times(&loadings));
             converged = violation <= self.tolerance * *first.get_or_insert(violation);
-            iterations += 1;
+            steps += 1;
         }
-        Ok(NmfFit { loadings, factors: factors.transpose(), iterations, converged })
+        Ok(NmfFit { loadings, factors: factors.transpose(), steps, converged })
     }
 
     /// Minimises over each column of `moving` in turn, and returns the summed projected gradients met.
@@ -149,7 +149,7 @@ mod tests {
     fn a_planted_product_is_recovered() {
         let thinned = |rows, columns, seed| uniform(rows, columns, seed).map(|value| (value - 0.4).max(0.0));
         let data = thinned(300, 3, 1) * thinned(3, 20, 2);
-        let nmf = Nmf { tolerance: 1e-7, max_iterations: 5000, ..Nmf::new(3) };
+        let nmf = Nmf { tolerance: 1e-7, max_steps: 5000, ..Nmf::new(3) };
         let fit = nmf.fit(&data, &mut stream(3), &Run::default()).unwrap();
         assert!(fit.converged && (fit.loadings * fit.factors - data).amax() < 1e-4);
     }
@@ -157,7 +157,7 @@ mod tests {
     #[test]
     fn a_penalised_fit_is_stationary() {
         let (data, nmf) =
-            (uniform(40, 9, 1) * 5.0, Nmf { l1: 0.02, l2: 0.03, tolerance: 1e-9, max_iterations: 50_000, rank: 3 });
+            (uniform(40, 9, 1) * 5.0, Nmf { l1: 0.02, l2: 0.03, tolerance: 1e-9, max_steps: 50_000, rank: 3 });
         let NmfFit { loadings, factors, converged, .. } = nmf.fit(&data, &mut stream(2), &Run::default()).unwrap();
         assert!(converged);
         let residual = &loadings * &factors - &data;
@@ -173,7 +173,7 @@ mod tests {
     #[test]
     fn storage_and_threads_do_not_matter() {
         let (sparse, dense) = sparse(600, 50, 0.3, 1);
-        let nmf = Nmf { max_iterations: 5, ..Nmf::new(4) };
+        let nmf = Nmf { max_steps: 5, ..Nmf::new(4) };
         let fit = |data: &dyn Operator, threads| {
             on_threads(threads, || nmf.fit(data, &mut stream(2), &Run::default()).unwrap())
         };

@@ -65,7 +65,7 @@ pub use annotate::CellTyping;
 pub use deconvolve::{Deconvolution, Outcome};
 #[cfg(feature = "hdf5")]
 pub use demo::demo;
-pub use device::Device;
+
 pub use error::{Error, Result};
 pub use fingerprint::Fingerprints;
 #[cfg(feature = "hdf5")]

@@ -115,7 +115,7 @@ impl Normalization {
 
         run.report("normalising", 0, 1)?;
         let probes: Names = read.controls.columns().iter().chain(&self.negatives).collect();
-        let done = self.normalise(table, &probes, pools.as_ref(), labels.as_deref());
+        let done = self.normalize(table, &probes, pools.as_ref(), labels.as_deref());
         let mut done = done.map_err(concerning(&[&self.table]))?;
         done.notes.splice(..0, read.notes);
 
@@ -128,7 +128,7 @@ impl Normalization {
         Ok(done)
     }
 
-    fn normalise(
+    fn normalize(
         &self,
         mut table: Table,
         probes: &Names,
@@ -200,7 +200,7 @@ impl Normalization {
                 let columns = Vec::from_iter(negatives.factors()?.iter().map(|pool| pool.factors().clone()));
                 let pools = negatives.background().levels().columns().clone();
                 done.tables.push(("factors.csv", Table::new(DMatrix::from_columns(&columns), genes.rows(), pools)?));
-                (genes, *negatives) = negatives.normalise(&genes)?;
+                (genes, *negatives) = negatives.normalize(&genes)?;
                 None
             }
             Scaling::None => None,

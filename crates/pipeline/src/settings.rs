@@ -127,7 +127,7 @@ mod tests {
     #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
     #[serde(default, deny_unknown_fields)]
     struct Example {
-        most_steps: usize,
+        max_steps: usize,
         label: String,
         genes: Vec<String>,
         ranks: Vec<usize>,
@@ -141,7 +141,7 @@ mod tests {
     #[test]
     fn a_value_is_read_as_the_kind_that_its_setting_takes() {
         let example = changed(&["most-steps=3", "label=7", "genes=ACTB, 18", "ranks=4", "inner.label=a=b"]).unwrap();
-        assert_eq!((example.most_steps, &example.label[..], &example.ranks[..]), (3, "7", &[4][..]));
+        assert_eq!((example.max_steps, &example.label[..], &example.ranks[..]), (3, "7", &[4][..]));
         assert_eq!(example.genes, ["ACTB", "18"]);
         assert!(flatten(&to_json(&example)).contains(&("inner.label".into(), "a=b".into())));
     }
@@ -149,8 +149,8 @@ mod tests {
     #[test]
     fn a_mistake_names_the_setting_and_what_would_do() {
         let message = |change| changed(&[change]).unwrap_err().to_string();
-        assert!(message("steps=3").contains("steps=3") && message("steps=3").contains("most_steps"));
-        assert!(message("most_steps=-1").contains("most_steps=-1"));
-        assert!(message("most_steps").contains("KEY=VALUE"));
+        assert!(message("steps=3").contains("steps=3") && message("steps=3").contains("max_steps"));
+        assert!(message("max_steps=-1").contains("max_steps=-1"));
+        assert!(message("max_steps").contains("KEY=VALUE"));
     }
 }

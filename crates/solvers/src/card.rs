@@ -41,7 +41,7 @@ use model::{Model, Problem};
 /// | `imputed_per_spot` | 0 | a separate function |
 /// | `tolerance` | 10⁻⁴ | 10⁻⁴ |
 /// | `objective_tolerance` | 0 | 10⁻⁴, which stops early |
-/// | `max_iterations` | 1000 | 1000 |
+/// | `max_steps` | 1000 | 1000 |
 ///
 /// # Departures from the original
 /// - V starts at the mean of the original's random start, so the fit is deterministic. Identical types share equally.
@@ -84,7 +84,7 @@ pub struct Card {
     /// Also stop when the objective rises by less than this share of itself.
     pub objective_tolerance: f64,
     /// The most iterations for each correlation.
-    pub max_iterations: usize,
+    pub max_steps: usize,
 }
 
 impl Default for Card {
@@ -98,7 +98,7 @@ impl Default for Card {
             imputed_per_spot: 0.0,
             tolerance: 1e-4,
             objective_tolerance: 0.0,
-            max_iterations: 1000,
+            max_steps: 1000,
         }
     }
 }
@@ -153,7 +153,7 @@ impl Method for Card {
         setting::within("imputed_per_spot", self.imputed_per_spot, 0.0..=100.0)?;
         setting::non_negative("tolerance", self.tolerance)?;
         setting::non_negative("objective_tolerance", self.objective_tolerance)?;
-        setting::at_least("max_iterations", self.max_iterations, 1)
+        setting::at_least("max_steps", self.max_steps, 1)
     }
 
     fn estimate(&self, spots: &LocatedSpots, sources: &Sources, run: &Run) -> Result<Fit<CardExtras>> {

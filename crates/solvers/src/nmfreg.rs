@@ -29,7 +29,7 @@ use crate::topics::{GeneScaling, fit_topics, inverse_deviation, inverse_deviatio
 /// | `variable_genes` | 2000 | chosen beforehand |
 /// | `scaling` | `reference` | `slide` |
 /// | `tolerance` | 10⁻⁴ | 10⁻⁴ |
-/// | `max_iterations` | 200 | 200 |
+/// | `max_steps` | 200 | 200 |
 ///
 /// # Departures from the original
 /// - With `reference` scaling, a type's share of RNA is the RNA that its factors explain. With `slide` scaling, genes
@@ -61,18 +61,12 @@ pub struct NmfReg {
     /// Stop the factorisation when its gradient has shrunk to this share of its first size.
     pub tolerance: f64,
     /// The most iterations of the factorisation.
-    pub max_iterations: usize,
+    pub max_steps: usize,
 }
 
 impl Default for NmfReg {
     fn default() -> Self {
-        Self {
-            factors: None,
-            variable_genes: 2000,
-            scaling: GeneScaling::default(),
-            tolerance: 1e-4,
-            max_iterations: 200,
-        }
+        Self { factors: None, variable_genes: 2000, scaling: GeneScaling::default(), tolerance: 1e-4, max_steps: 200 }
     }
 }
 
@@ -126,7 +120,7 @@ impl Method for NmfReg {
         setting::within("factors", self.factors.unwrap_or(1), 1..=2000)?;
         setting::at_least("variable_genes", self.variable_genes, 1)?;
         setting::non_negative("tolerance", self.tolerance)?;
-        setting::at_least("max_iterations", self.max_iterations, 1)
+        setting::at_least("max_steps", self.max_steps, 1)
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<NmfRegExtras>> {
@@ -142,7 +136,7 @@ impl Method for NmfReg {
         let scale =
             |cell, gene, count| (f64::from(count) * cell_scales[gene] / f64::max(cell_totals[cell], 1e-30)) as f32;
         let rank = self.factors.unwrap_or_else(|| default_factors(types.len(), cells.n_rows()));
-        let nmf = Nmf { tolerance: self.tolerance, max_iterations: self.max_iterations, ..Nmf::new(rank) };
+        let nmf = Nmf { tolerance: self.tolerance, max_steps: self.max_steps, ..Nmf::new(rank) };
         let nmf = nmf.fit(&scaled_sparse(cells.matrix(), scale), &mut run.stream("nmfreg", 0), run)?;
         let (topics, owners) = (nmf.factors.transpose(), Owners::vote(&nmf.loadings, &labels));
 
@@ -174,7 +168,7 @@ impl Method for NmfReg {
         };
         let estimate =
             if self.scaling == GeneScaling::Slide { Estimate::cell_weights(scores) } else { Estimate::rna(scores) };
-        let convergence = Convergence::after(nmf.iterations, nmf.converged);
+        let convergence = Convergence::after(nmf.steps, nmf.converged);
         // Any factors serve as a basis, so a spot has converged if its own regression has.
         let mut fit = matched.finish(Self::NAME, estimate.with_converged(batch.converged), convergence, extras)?;
         fit.notes.extend(owners.notes(types, &factor_names));

@@ -38,7 +38,7 @@ use crate::topics::{GeneScaling, fit_topics, inverse_deviations};
 /// | `scaling` | `reference` | `slide` |
 /// | `least_share` | 0.01 | 0.01 |
 /// | `tolerance` | 10⁻⁴ | none |
-/// | `max_iterations` | 2000 | 2000 |
+/// | `max_steps` | 2000 | 2000 |
 ///
 /// # Departures from the original
 /// - The original solves with T in place of Tᵀ, which permutes the types unless the cells are sorted.
@@ -77,7 +77,7 @@ pub struct Spotlight {
     /// Stop when an iteration moves at most this share of any topic's weight between genes.
     pub tolerance: f64,
     /// The most iterations of the factorisation.
-    pub max_iterations: usize,
+    pub max_steps: usize,
 }
 
 impl Default for Spotlight {
@@ -91,7 +91,7 @@ impl Default for Spotlight {
             scaling: GeneScaling::default(),
             least_share: 0.01,
             tolerance: 1e-4,
-            max_iterations: 2000,
+            max_steps: 2000,
         }
     }
 }
@@ -137,7 +137,7 @@ impl Method for Spotlight {
         setting::require("smoothing", self.smoothing, (0.0..1.0).contains(&self.smoothing), "from 0 to below 1")?;
         setting::within("least_share", self.least_share, 0.0..=1.0)?;
         setting::non_negative("tolerance", self.tolerance)?;
-        setting::at_least("max_iterations", self.max_iterations, 1)
+        setting::at_least("max_steps", self.max_steps, 1)
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<SpotlightExtras>> {

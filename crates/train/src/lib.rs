@@ -25,8 +25,9 @@ mod activation;
 mod adam;
 mod archive;
 mod dense;
+mod device;
 mod host;
-mod processor;
+
 mod random;
 pub mod testing;
 mod training;
@@ -34,9 +35,10 @@ mod training;
 pub use activation::Activation;
 pub use archive::Archive;
 pub use burn;
+pub use cellmosaic_core::Processor;
 pub use dense::{Dense, RowTiles, linear, sum_in_order};
+pub use device::device;
 pub use host::{Input, Values, cpu, host_op, is_on_cpu, to_matrix, to_tensor};
-pub use processor::Processor;
 pub use random::{dropout, dropout_mask, uniform};
 pub use training::{Epoch, Optimizer, RateSchedule, Trained, Training};
 

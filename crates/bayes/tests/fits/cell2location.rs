@@ -61,7 +61,7 @@ fn batches_of_different_depth_get_their_own_sensitivity() {
 
 #[test]
 fn the_original_steps_reach_the_same_answer() {
-    let schedule = Schedule { most_steps: 3000, rate: 0.01, ..Schedule::original() };
+    let schedule = Schedule { max_steps: 3000, rate: 0.01, ..Schedule::original() };
     let plain = fit(&Cell2location { schedule, ..Cell2location::default() }, &slide(50));
     assert_eq!(plain.convergence.steps, 3000);
     assert!(rmse(plain.proportions(), fit(&Cell2location::default(), &slide(50)).proportions()) < 0.02);
@@ -83,7 +83,7 @@ fn a_fit_in_phases_is_right_and_the_same_on_any_threads() {
 #[test]
 fn too_few_steps_are_reported_and_a_cancelled_run_stops() {
     let settings =
-        Cell2location { schedule: Schedule { most_steps: 7, ..Schedule::default() }, ..Cell2location::default() };
+        Cell2location { schedule: Schedule { max_steps: 7, ..Schedule::default() }, ..Cell2location::default() };
     assert_eq!(fit(&settings, &slide(5)).composition.status, [Status::NotConverged; 5]);
     let run = Run::default();
     let canceller = run.canceller();

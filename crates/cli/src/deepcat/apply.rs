@@ -3,28 +3,12 @@
 use std::path::PathBuf;
 
 use cellmosaic::Run;
+use cellmosaic::deepcat::Extraction;
 use cellmosaic::deepcat::jobs::{DatabaseFile, ModelInput, MotifsJob, MutagenesisJob, PredictJob, TomtomJob};
-use cellmosaic::deepcat::{Extraction, Processor};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::Written;
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Device {
-    /// The processor
-    Cpu,
-    /// A graphics card; needs the feature `gpu`
-    Gpu,
-}
-
-impl From<Device> for Processor {
-    fn from(device: Device) -> Self {
-        match device {
-            Device::Cpu => Self::Cpu,
-            Device::Gpu => Self::Gpu,
-        }
-    }
-}
+use crate::inputs::Device;
 
 #[derive(Args)]
 struct Input {

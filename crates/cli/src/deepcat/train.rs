@@ -9,8 +9,9 @@ use cellmosaic::pipeline::Setting;
 use clap::{Args, ValueEnum};
 
 use super::Written;
-use super::apply::{Device, Known};
+use super::apply::Known;
 use crate::Result;
+use crate::inputs::Device;
 use crate::terminal::Terminal;
 
 const EXAMPLES: &str = "\

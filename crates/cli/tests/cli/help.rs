@@ -58,10 +58,3 @@ fn quiet_keeps_warnings_and_nothing_else() {
         desk.succeed("deconvolve spots.csv --signatures signatures.csv -m nnls --out result --quiet");
     assert!(printed.is_empty() && shown.lines().count() == 1 && shown.starts_with("warning: spots with no count"));
 }
-
-#[test]
-fn any_method_takes_the_cpu_and_few_take_a_gpu() {
-    let (desk, fit) = (Desk::new(), "deconvolve spots.csv --signatures signatures.csv --method nnls --out result");
-    desk.refuse(&format!("{fit} --device gpu"), 2, &["nnls", "only on the CPU", "--device cpu"]);
-    desk.succeed(&format!("{fit} --device cpu"));
-}

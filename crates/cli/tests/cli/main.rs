@@ -3,6 +3,7 @@
 mod bad_input;
 mod commands;
 mod deepcat;
+mod device;
 mod help;
 mod manual;
 mod merge;

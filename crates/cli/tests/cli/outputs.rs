@@ -108,7 +108,7 @@ fn ctrl_c_spoils_no_earlier_result() {
     let desk = Desk::with_task();
     desk.succeed("deconvolve spots.csv --signatures signatures.csv --method nnls --out result");
     let before = contents(&desk.path("result"));
-    let endless = "--method cell2location --set schedule.stop_early=false --set schedule.most_steps=10000000";
+    let endless = "--method cell2location --set schedule.stop_early=false --set schedule.max_steps=10000000";
     let mut command =
         desk.command(&format!("deconvolve task/spots.h5ad --signatures task/signatures.csv {endless} --out result"));
     let untouched = desk.path("result").metadata().unwrap().modified().unwrap();

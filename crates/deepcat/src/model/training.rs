@@ -65,7 +65,7 @@ impl DeepCat {
             has_kernels,
             "false, unless kernels come from motifs or a model",
         )?;
-        let (device, all_tasks) = (options.device.device()?, data.tasks().len());
+        let (device, all_tasks) = (cellmosaic_train::device(options.device)?, data.tasks().len());
         let profiles = options.profiles.clone().unwrap_or_else(|| TaskProfiles::from_labels(data));
         let partition = |count: usize| match count {
             1 => Ok(vec![0; all_tasks]),

@@ -150,7 +150,7 @@ impl DestVi {
         check_size([3, self.spatial_batch.min(matched.n_spots()), n_genes], "lower spatial_batch or most_genes")?;
         check_size([matched.n_spots(), n_types, wanted.len()], "ask for the expression of fewer genes at a time")?;
 
-        let slide = spatial::Slide::new(self, matched.counts(), &on_slide, self.device.device()?);
+        let slide = spatial::Slide::new(self, matched.counts(), &on_slide, cellmosaic_train::device(self.device)?);
         let (networks, convergence) = slide.train(run)?;
         let found = readout::read(&slide, &networks, &wanted, run)?;
         if !found.is_finite() {

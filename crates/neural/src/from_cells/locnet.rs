@@ -113,7 +113,7 @@ impl Method for LocNet {
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<LocNetExtras>> {
-        let device = self.device.device()?;
+        let device = cellmosaic_train::device(self.device)?;
         let matched = Matched::new(spots, reference.signatures())?;
         let (reference, means) = (matched.reference(reference)?, matched.signatures());
         let (members, sampled) = sample_cells(&reference, self.most_cells, run);

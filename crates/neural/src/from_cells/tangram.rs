@@ -162,7 +162,7 @@ impl Tangram {
         let remedy = "train the clusters mode on the CPU, which has no such limit";
         Self::check_size("genes × spots in Tangram on a GPU", means.n_genes(), objective.n_spots(), remedy)?;
         let masses = Vec::from_iter(sizes.iter().map(|&size| size as f32));
-        tensors::train(sums.cast(), &masses, objective, &self.device.device()?, run)
+        tensors::train(sums.cast(), &masses, objective, &cellmosaic_train::device(self.device)?, run)
     }
 
     fn place_cells(&self, cells: &SparseMatrix, objective: &Objective, run: &Run) -> Result<(Placed, Convergence)> {
@@ -173,7 +173,7 @@ impl Tangram {
         Self::check_size("cells × genes in Tangram on a GPU", cells.rows(), cells.cols(), remedy)?;
         let mut dense = DMatrix::zeros(cells.cols(), cells.rows());
         cells.iter().for_each(|(&count, (cell, gene))| dense[(gene as usize, cell as usize)] = count);
-        tensors::train(dense, &vec![1.0; cells.rows()], objective, &self.device.device()?, run)
+        tensors::train(dense, &vec![1.0; cells.rows()], objective, &cellmosaic_train::device(self.device)?, run)
     }
 
     fn fit_clusters(&self, matched: &Matched, sources: &Sources, run: &Run) -> Result<Fit<TangramExtras>> {

@@ -153,7 +153,7 @@ impl Method for Dstg {
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<DstgExtras>> {
-        let (matched, device) = (Matched::new(spots, reference.signatures())?, self.device.device()?);
+        let (matched, device) = (Matched::new(spots, reference.signatures())?, cellmosaic_train::device(self.device)?);
         let reference = matched.reference(reference)?;
         let genes = anova_genes(&reference, self.most_genes);
         let in_spots = Vec::from_iter(genes.iter().map(|&gene| matched.gene_indices()[gene]));

@@ -265,7 +265,7 @@ impl GnnDeconvolver {
         notes: Vec<Note>,
         run: &Run,
     ) -> Result<Fit<GnnDeconvolverExtras>> {
-        let device = self.device.device()?;
+        let device = cellmosaic_train::device(self.device)?;
         let known = Vec::from_iter(examples.iter().flat_map(|set| set.shares.iter().copied()));
         let labels = Labels::first(DMatrix::from_vec(matched.n_types(), known.len() / matched.n_types(), known));
         let space = Space::new(self, examples, matched.spots(), run)?;

@@ -158,7 +158,7 @@ impl Method for Scaden {
         }
         let reference =
             Reference::from_sources(sources).map_err(|needs| Error::MissingInput { method: Self::NAME, needs })?;
-        let (matched, device) = (Matched::new(spots, reference.signatures())?, self.device.device()?);
+        let (matched, device) = (Matched::new(spots, reference.signatures())?, cellmosaic_train::device(self.device)?);
         let (model, verdict) = self.train(&matched, &matched.reference(&reference)?, &device, run)?;
         let shares = predict(&model, &matched, &device, run)?.0;
         verdict.finish(Self::NAME, &matched, &shares, ScadenExtras { model })
@@ -187,7 +187,7 @@ impl Scaden {
             );
             return Err(Error::Unsuitable { method: Self::NAME, cause, remedy: "train a model on this slide".into() });
         }
-        let (shares, depth) = predict(model, &matched, &self.device.device()?, run)?;
+        let (shares, depth) = predict(model, &matched, &cellmosaic_train::device(self.device)?, run)?;
         if (depth / model.depth()).ln().abs() > DEPTH_RATIO.ln() {
             let depths =
                 format!("the spots have {depth:.0} counts each, and the model learned from {:.0}", model.depth());

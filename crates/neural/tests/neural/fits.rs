@@ -7,7 +7,7 @@ use cellmosaic_neural::{GatC2l, MlpC2l, SgcC2l};
 use crate::tissue;
 
 fn brief() -> Cell2location {
-    Cell2location { schedule: Schedule { most_steps: 20, ..Schedule::default() }, ..Cell2location::default() }
+    Cell2location { schedule: Schedule { max_steps: 20, ..Schedule::default() }, ..Cell2location::default() }
 }
 
 #[test]

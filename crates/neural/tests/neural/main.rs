@@ -1,11 +1,8 @@
 //! The joint objective against finite differences, recovery of planted tissue, and awkward slides.
 
 mod fits;
-
 mod from_cells;
-
 mod gradients;
-
 mod supervised;
 
 use cellmosaic_core::Run;

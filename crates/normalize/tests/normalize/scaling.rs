@@ -54,7 +54,7 @@ fn each_pool_has_its_own_background_and_factors() {
     let pools = Groups::from_labels(["a", "a", "a", "b", "b"]);
     let (genes, negatives) = Negatives::split(&all, &["g1", "g2", "g4"].into(), Some(&pools)).unwrap();
     assert_near(negatives.background().table(genes.columns()).unwrap().values(), dmatrix![2.5, 3.0; 10.0, 3.0]);
-    let (genes, negatives) = negatives.normalise(&genes).unwrap();
+    let (genes, negatives) = negatives.normalize(&genes).unwrap();
     assert_near(genes.values(), dmatrix![20.0, 10.0; 5.0, 10.0]);
     assert_near(negatives.background().levels().values(), dmatrix![5.0, 3.0; 5.0, 3.0]);
     let error = Negatives::split(&all, &["g1"].into(), Some(&pools)).unwrap_err();

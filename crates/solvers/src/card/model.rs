@@ -145,8 +145,8 @@ impl<'a> Problem<'a> {
         let mut products = Products { targets: self.targets(&model.basis), gram: gram(&model.basis), smoothed };
         let mut roughness = self.roughness(&model, &products);
         let mut before = (model.abundances.clone(), self.objective(&model, self.misfit(&model, &products), &roughness));
-        for iteration in 1..=self.settings.max_iterations {
-            run.report("fitting", iteration - 1, self.settings.max_iterations)?;
+        for iteration in 1..=self.settings.max_steps {
+            run.report("fitting", iteration - 1, self.settings.max_steps)?;
             model.means = each_column(&model.abundances, |_, map| match total_degree > 0.0 {
                 true => dot(map, &self.degrees) / total_degree,
                 false => map.iter().sum::<f64>() / n_spots,

@@ -43,7 +43,7 @@ fn default_fit(settings: &Card) -> Fit<CardExtras> {
 
 #[test]
 fn the_fit_follows_the_original_from_its_start() {
-    let first = fit_from(&Card { max_iterations: 1, ..Card::default() }, &selected_basis(), "card/init_v.csv");
+    let first = fit_from(&Card { max_steps: 1, ..Card::default() }, &selected_basis(), "card/init_v.csv");
     assert!((first.abundances - table("card/v_after_1_iteration.csv").values()).amax() < 1e-8);
     let model = fit_from(&original(&GRID), &selected_basis(), "card/init_v.csv");
     assert_eq!((model.correlation, model.trace.len()), (0.99, 21));

@@ -46,8 +46,8 @@ pub(super) fn fit(
 
     let (smoothing, tile) = (Smoothing { share: settings.smoothing, n_topics }, labels.len().div_ceil(16).max(32));
     let (mut iterations, mut converged) = (0, false);
-    while iterations < settings.max_iterations && !converged {
-        run.report("factorising", iterations, settings.max_iterations)?;
+    while iterations < settings.max_steps && !converged {
+        run.report("factorising", iterations, settings.max_steps)?;
         let mut topic_totals = genes.column_sum();
         smoothing.apply(topic_totals.as_mut_slice());
         let pass = |(index, loadings)| {

@@ -7,7 +7,7 @@ fn original() -> Spotlight {
         markers: markers(),
         scaling: GeneScaling::Slide,
         tolerance: 0.0,
-        max_iterations: 420,
+        max_steps: 420,
         ..Spotlight::default()
     }
 }

@@ -31,8 +31,8 @@ fn planted_proportions_are_recovered() {
         (&Nnls::default(), 0.002),
         (&Dwls::default(), 0.002),
         (&SpatialDwls { least_enrichment: -100.0, least_share: 0.0, ..SpatialDwls::default() }, 0.002),
-        (&Card { tolerance: 1e-8, max_iterations: 20_000, ..Card::default() }, 0.01),
-        (&NmfReg { factors: Some(5), tolerance: 1e-7, max_iterations: 2000, ..NmfReg::default() }, 0.05),
+        (&Card { tolerance: 1e-8, max_steps: 20_000, ..Card::default() }, 0.01),
+        (&NmfReg { factors: Some(5), tolerance: 1e-7, max_steps: 2000, ..NmfReg::default() }, 0.05),
         (&Spotlight { smoothing: 0.0, ..Spotlight::default() }, 0.05),
     ];
     let error = |solver: &dyn DynMethod| {

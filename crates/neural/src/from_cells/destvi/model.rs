@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Error, Result, Scale, Signatures, setting};
+use cellmosaic_core::{Result, Scale, Signatures, setting};
 use cellmosaic_train::Archive;
 use serde::{Deserialize, Serialize};
 
@@ -135,16 +135,6 @@ impl DestViModel {
     /// # Errors
     /// If it cannot be read, or as for [`from_bytes`](Self::from_bytes). The message names the file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let in_file = |cause, remedy| Error::SavedModel { cause: format!("{}: {cause}", path.display()), remedy };
-        let remedy = "give the file extras/model.safetensors of an earlier destvi run";
-        if !path.is_file() {
-            return Err(in_file("there is no such file".into(), remedy));
-        }
-        let bytes = std::fs::read(path).map_err(|error| in_file(error.to_string(), remedy))?;
-        Self::from_bytes(&bytes).map_err(|error| match error {
-            Error::SavedModel { cause, remedy } => in_file(cause, remedy),
-            other => in_file(format!("its description is not valid ({other})"), remedy),
-        })
+        crate::saved::load(path.as_ref(), Self::from_bytes)
     }
 }

@@ -52,7 +52,7 @@ struct Cells {
 /// The model of a reference whose every gene and type is expressed.
 pub(super) fn train(settings: &DestVi, reference: &Reference, run: &Run) -> Result<(DestViModel, Vec<Note>)> {
     let (members, sampled) = sample_cells(reference, settings.most_cells, run);
-    let cells = Cells::new(reference, &members.concat(), settings.latent, settings.device.device()?);
+    let cells = Cells::new(reference, &members.concat(), settings.latent, cellmosaic_train::device(settings.device)?);
     let (n_cells, n_genes, steps) = (cells.labels.len(), cells.counts.n_genes(), settings.reference_steps);
     let batch = settings.reference_batch.min(n_cells);
     check_size([1, batch.max(settings.hidden), n_genes], "lower reference_batch, hidden or most_genes")?;

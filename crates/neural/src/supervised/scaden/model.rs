@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Counts, Error, Names, Result, Scale, Signatures, setting};
+use cellmosaic_core::{Counts, Names, Result, Scale, Signatures, setting};
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor, TensorData};
 use cellmosaic_train::{Archive, Dense, Values, cpu};
@@ -131,15 +131,7 @@ impl ScadenModel {
     /// # Errors
     /// If the file cannot be read, and as for [`from_bytes`](Self::from_bytes). The message names the file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let in_file =
-            |cause: String, remedy| Error::SavedModel { cause: format!("{}: {cause}", path.display()), remedy };
-        let remedy = "give the extras/model.safetensors of an earlier run of scaden";
-        let bytes = std::fs::read(path).map_err(|error| in_file(error.to_string(), remedy))?;
-        Self::from_bytes(&bytes).map_err(|error| match error {
-            Error::SavedModel { cause, remedy } => in_file(cause, remedy),
-            other => in_file(other.to_string(), remedy),
-        })
+        crate::saved::load(path.as_ref(), Self::from_bytes)
     }
 
     pub(super) fn loss(&self) -> Loss {
