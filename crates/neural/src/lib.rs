@@ -33,8 +33,8 @@
 //! - The graph is built for each slide. The original lays all sections on top of one another.
 //! - A spot attends to its own nearest spots, as it averages over them in SGC. In the original's GAT the edges
 //!   are reversed.
-//! - It follows cell2location's [`Schedule`](cellmosaic_bayes::Schedule), with the weights at a tenth of its rate,
-//!   and stops when converged. The original takes 25,000 steps at a rate of 0.002.
+//! - It follows cell2location's [`Schedule`](cellmosaic_bayes::Schedule), with the weights at a tenth of its rate
+//!   over the square of the depth, and stops when converged. The original takes 25,000 steps at a rate of 0.002.
 //! - The network [starts](Start) near the identity. The original starts at random.
 //! - The settings of the model are cell2location's. The paper's experiments set `detection_alpha` to 200.
 //!

@@ -76,7 +76,10 @@ impl Network for GammaNetwork {
 
     fn step(&mut self, rate: f32) {
         let gradients = std::mem::take(&mut self.gradients);
-        self.stack = self.optimizer.step(SHARE_OF_RATE * f64::from(rate), self.stack.clone(), gradients);
+        // A step in each hidden layer is magnified by those after it, and at the full rate deep networks collapse.
+        let hidden = self.stack.layers.len().max(2) - 1;
+        let rate = SHARE_OF_RATE * f64::from(rate) / hidden.pow(2) as f64;
+        self.stack = self.optimizer.step(rate, self.stack.clone(), gradients);
         self.steps += 1;
         self.dropout = self.run.stream("dropout", self.steps);
     }
