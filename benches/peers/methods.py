@@ -89,4 +89,4 @@ def regression() -> Timing:
 
 
 if __name__ == "__main__":
-    main(auto, nnls, rctd, ols, nmfreg, cell2location, stereoscope, regression)
+    main(auto, nnls, rctd, ols, nmfreg, cell2location, stereoscope, regression, others={"auto-signatures": auto})

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.spatial.distance import jensenshannon
+from scipy.spatial.distance import cdist, jensenshannon
+from scipy.stats import pearsonr, spearmanr
 from sklearn.metrics import average_precision_score, roc_auc_score
 from timing import Floats, Timing, main, read_values, seconds
 
@@ -29,6 +30,21 @@ def score() -> Timing:
     return Timing("SciPy, scikit-learn", seconds(work))
 
 
+def score_proteins() -> Timing:
+    pairs = list(zip(read_values("truth.csv").T.copy(), read_values("estimate.csv").T.copy()))
+    return Timing("SciPy", seconds(lambda: [(pearsonr(*pair), spearmanr(*pair)) for pair in pairs]))
+
+
+def ranked_bray_curtis() -> Timing:
+    shares = read_values("estimate.csv")
+
+    def curve() -> object:
+        nearest = np.partition(cdist(shares[:100], shares, "braycurtis"), 100, axis=1)[:, :101]
+        return np.median(np.sort(nearest, axis=1), axis=0)
+
+    return Timing("SciPy", seconds(curve))
+
+
 def area(measure: Callable[..., float]) -> Timing:
     work = partial(measure, read_values("truth.csv")[:, 0] > 0, read_values("estimate.csv")[:, 0].copy())
     return Timing("scikit-learn", seconds(work))
@@ -37,4 +53,4 @@ def area(measure: Callable[..., float]) -> Timing:
 AREAS = {"roc-auc": partial(area, roc_auc_score), "average-precision": partial(area, average_precision_score)}
 
 if __name__ == "__main__":
-    main(score, others=AREAS)
+    main(score, score_proteins, ranked_bray_curtis, others=AREAS)

@@ -2,10 +2,11 @@
 
 use cellmosaic::bayes::{Colocation, Regression};
 use cellmosaic::counts::typing::{Background, Context, Typing};
-use cellmosaic::eval::{PseudoSpots, Simulator, Tiling, score};
-use cellmosaic::normalize::{GeNorm, PairwiseAuc, RankSum, SizeFactors, Transform, anova_genes, variable_genes};
+use cellmosaic::eval::{PseudoSpots, RankedBrayCurtis, Simulator, Tiling, score, score_proteins};
+use cellmosaic::normalize::{GeNorm, OverRepresentation, PairwiseAuc, RankSum, SizeFactors, Transform};
+use cellmosaic::normalize::{anova_genes, variable_genes};
 use cellmosaic::numeric::{average_precision, roc_auc};
-use cellmosaic::{Reference, Run, Table, io};
+use cellmosaic::{Names, Reference, Run, Table, io};
 use cellmosaic_benches::Result;
 
 use crate::job::{Job, seconds};
@@ -35,6 +36,18 @@ pub(crate) fn jobs() -> Vec<Job> {
         })
         .command("score truth.csv estimate.csv")
         .peer("metrics"),
+        Job::new("score-proteins", "points", || {
+            let (proteins, estimate) = (io::read_table("truth.csv")?, io::read_table("estimate.csv")?);
+            let markers = Vec::from_iter(proteins.columns().iter().map(|name| (name.clone(), Names::from([name]))));
+            seconds(|| Ok(score_proteins(&proteins, &estimate, &markers)?))
+        })
+        .peer("metrics"),
+        Job::new("ranked-bray-curtis", "points", || {
+            let (settings, shares) =
+                (RankedBrayCurtis { ranks: 100, most_spots: 100 }, io::read_table("estimate.csv")?);
+            seconds(|| Ok(settings.curve(&shares, &Run::default())?))
+        })
+        .peer("metrics"),
         area("roc-auc", roc_auc),
         area("average-precision", average_precision),
         on_samples("genorm", |table| seconds(|| Ok(GeNorm::default().rank(table)?)))
@@ -48,6 +61,13 @@ pub(crate) fn jobs() -> Vec<Job> {
         on_cells("anova-genes", "cells", |cells| seconds(|| Ok(anova_genes(cells, 300)))),
         on_cells("rank-sum", "cells", |cells| seconds(|| Ok(RankSum::default().markers(cells)?))).peer("normalisation"),
         on_cells("pairwise-auc", "cells", |cells| seconds(|| Ok(PairwiseAuc::default().markers(cells)?))),
+        on_cells("label-clusters", "cells", |cells| {
+            let (genes, types) = (cells.counts().genes().chunks(20), cells.labels().names().iter());
+            let markers = Vec::from_iter(types.cloned().zip(genes.map(Names::from_iter)));
+            seconds(|| {
+                Ok(OverRepresentation::default().label(cells.counts(), cells.labels(), &markers, &Run::default())?)
+            })
+        }),
         on_cells("signatures", "cells", |cells| {
             seconds(|| Ok(Reference::new(cells.counts().clone(), cells.labels().clone())?.signatures().clone()))
         })
