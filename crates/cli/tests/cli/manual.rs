@@ -21,7 +21,9 @@ use crate::{BINARY, Desk, errors};
 const PRELUDE: &str = r#"
 set -euo pipefail
 unrun() { printf '%s\t' "$@" >>"$UNRUN"; echo >>"$UNRUN"; }
-for program in python python3 pip snakemake git sbatch .ci/run; do eval "$program() { unrun $program \"\$@\"; }"; done
+for program in python python3 pip snakemake git sbatch taskset .ci/run target/release/everything; do
+    eval "$program() { unrun $program \"\$@\"; }"
+done
 cargo() { if [ "$1" = demo ]; then cellmosaic "$@"; else unrun cargo "$@"; fi; }
 cellmosaic() {
     echo "+ cellmosaic $*" >&2
