@@ -74,7 +74,8 @@ READERS: dict[str, Callable[[], Timing]] = {
     "csv-gzip": reading("pandas", pd.read_csv, "csv/counts.csv.gz", index_col=0),
     "geomx": reading("pandas", pd.read_excel, "geomx/export.xlsx", index_col=0),
     "table": reading("pandas", pd.read_csv, "estimate.csv", index_col=0),
-} | {folder: reading("pandas", plain_tables, folder) for folder in PLAIN_TABLES}
+    **{folder: reading("pandas", plain_tables, folder) for folder in PLAIN_TABLES},
+}
 
 if __name__ == "__main__":
     main(write_h5ad, write_table, others={f"read-{name}": job for name, job in READERS.items()})

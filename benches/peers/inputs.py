@@ -18,13 +18,12 @@ import pandas as pd
 import pyarrow as pa
 import scipy.io
 import scipy.sparse as sp
+from numpy.random import Generator
 from pyarrow import csv
 from timing import Floats
 
-Random = np.random.Generator
 
-
-def about(random: Random, size: int) -> int:
+def about(random: Generator, size: int) -> int:
     return round(size * random.uniform(0.85, 1.15))
 
 
@@ -56,20 +55,20 @@ def annotated(counts: Any, rows: list[str]) -> ad.AnnData:
     return ad.AnnData(sp.csr_matrix(counts, dtype="float32"), pd.DataFrame(index=rows), genes)
 
 
-def profiles(random: Random, genes: int, types: int, depth: float) -> Floats:
+def profiles(random: Generator, genes: int, types: int, depth: float) -> Floats:
     """Types x genes mean counts. A tenth of the genes are raised in each type."""
     raised = np.where(random.random((types, genes)) < 0.1, 6.0, 1.0)
     means = random.lognormal(0, 1.3, genes) * random.lognormal(0, 0.5, (types, genes)) * raised
     return np.asarray(means * depth / means.sum(axis=1).mean())
 
 
-def draw(random: Random, weights: Any, means: Floats) -> sp.csr_matrix:
+def draw(random: Generator, weights: Any, means: Floats) -> sp.csr_matrix:
     """Overdispersed counts around `weights @ means`."""
     blocks = (weights[first : first + 2000] @ means for first in range(0, len(weights), 2000))
     return sp.vstack([sp.csr_matrix(random.poisson(block * random.gamma(8, 1 / 8, block.shape))) for block in blocks])
 
 
-def write_cells(random: Random, means: Floats, count: int) -> None:
+def write_cells(random: Generator, means: Floats, count: int) -> None:
     labels = np.arange(count) % len(means)
     cells = annotated(draw(random, np.eye(len(means))[labels], means), names("cell", count))
     cells.obs["cell_type"] = pd.Categorical.from_codes(labels, names("type", len(means)))
@@ -78,7 +77,7 @@ def write_cells(random: Random, means: Floats, count: int) -> None:
     write_csv("signatures.csv", {"gene": cells.var_names}, means.T, names("type", len(means)))
 
 
-def tissue(random: Random, spots: int) -> str:
+def tissue(random: Generator, spots: int) -> str:
     genes, types = about(random, 600), about(random, 14)
     means = profiles(random, genes, types, 700)
     write_cells(random, means, 60 * types)
@@ -95,20 +94,20 @@ def tissue(random: Random, spots: int) -> str:
     return f"{spots:,} spots × {genes} genes × {types} types, with {60 * types} reference cells"
 
 
-def cells(random: Random, count: int) -> str:
+def cells(random: Generator, count: int) -> str:
     genes, types = about(random, 1100), about(random, 17)
     write_cells(random, profiles(random, genes, types, 300), count)
     return f"{count:,} cells × {genes:,} genes × {types} types"
 
 
-def samples(random: Random, count: int) -> str:
+def samples(random: Generator, count: int) -> str:
     genes = about(random, 1800)
     logs = 8 + random.uniform(0.2, 1.2, (genes, 1)) * random.normal(size=(genes, count))
     write_csv("expression.csv", {"gene": names("Gene", genes)}, np.exp2(logs).round(2), names("sample", count))
     return f"{count:,} samples × {genes:,} genes"
 
 
-def sparse_counts(random: Random, rows: int, genes: int, depth: int) -> sp.csr_matrix:
+def sparse_counts(random: Generator, rows: int, genes: int, depth: int) -> sp.csr_matrix:
     levels = random.lognormal(0, 1.5, genes)
     table = np.repeat(np.arange(genes, dtype="int32"), np.ceil(levels * 1e6 / levels.sum()).astype(int))
     starts = np.concatenate([[0], random.poisson(depth, rows).cumsum()])
@@ -134,7 +133,7 @@ def write_tenx(path: str, data: ad.AnnData) -> None:
         matrix["features/genome"] = np.full(data.n_vars, b"made")
 
 
-def bins(random: Random, count: int) -> str:
+def bins(random: Generator, count: int) -> str:
     genes = about(random, 14_000)
     data = annotated(sparse_counts(random, count, genes, 130), barcodes(count))
     data.obsm["spatial"] = places = lattice(count)
@@ -157,7 +156,7 @@ def bins(random: Random, count: int) -> str:
     return f"{count:,} bins × {genes:,} genes, {data.X.nnz / 1e6:.1f} million non-zeros"
 
 
-def text(random: Random, count: int) -> str:
+def text(random: Generator, count: int) -> str:
     genes = names("Gene", about(random, 1000))
     counts, rows, places = sparse_counts(random, count, len(genes), 250), barcodes(count), lattice(count)
     with gzip.open(create("mtx/matrix.mtx.gz"), "wb", compresslevel=4) as file:
@@ -181,7 +180,7 @@ def text(random: Random, count: int) -> str:
     return f"{count:,} cells (for GeoMx, {count // 50} segments) × {len(genes):,} genes"
 
 
-def points(random: Random, count: int) -> str:
+def points(random: Generator, count: int) -> str:
     rows, types = {"spot": names("spot", count)}, names("type", about(random, 12))
     write_csv("plane.csv", rows, random.random((count, 2)) * count**0.5, "xy")
     write_csv("space.csv", rows, random.random((count, 3)), "xyz")
@@ -193,7 +192,7 @@ def points(random: Random, count: int) -> str:
     return f"{count:,} points × {len(types)} types"
 
 
-def features(random: Random, count: int) -> str:
+def features(random: Generator, count: int) -> str:
     rows, width = {"spot": names("spot", count)}, about(random, 40)
     values = random.normal(size=(10, width))[random.integers(10, size=count)] + random.normal(size=(count, width))
     write_csv("features.csv", rows, values, names("component", width))
@@ -201,12 +200,12 @@ def features(random: Random, count: int) -> str:
     return f"{count:,} points × {width} features"
 
 
-def write_fasta(random: Random, path: str, ids: list[str], length: int) -> None:
+def write_fasta(random: Generator, path: str, ids: list[str], length: int) -> None:
     bases = np.frombuffer(b"ACGT", "uint8")[random.integers(4, size=(len(ids), length), dtype="uint8")]
     Path(path).write_bytes(b"".join(b">%s\n%s\n" % (name.encode(), row.tobytes()) for name, row in zip(ids, bases)))
 
 
-def write_motifs(random: Random, path: str, count: int) -> None:
+def write_motifs(random: Generator, path: str, count: int) -> None:
     lines = ["MEME version 4\n\nALPHABET= ACGT\n"]
     for name in names("motif", count):
         rows = random.dirichlet(np.full(4, 0.4), random.integers(6, 20))
@@ -215,7 +214,7 @@ def write_motifs(random: Random, path: str, count: int) -> None:
     Path(path).write_text("\n".join(lines) + "\n")
 
 
-def dna(random: Random, count: int) -> str:
+def dna(random: Generator, count: int) -> str:
     length, tasks, ids = about(random, 600), names("task", about(random, 30)), names("gene", count + 8)
     write_fasta(random, "sequences.fa", ids, length)
     write_csv("labels.csv", {"id": ids}, random.binomial(1, 0.3, (len(ids), len(tasks))), tasks)
@@ -230,7 +229,7 @@ def dna(random: Random, count: int) -> str:
     return f"{count} sequences × {length} bases × {len(tasks)} tasks; {count // 5} motifs against 600"
 
 
-KINDS: dict[str, tuple[Callable[[Random, int], str], int]] = {
+KINDS: dict[str, tuple[Callable[[Generator, int], str], int]] = {
     "section": (tissue, 200),
     "slide": (tissue, 2000),
     "cells": (cells, 3000),
