@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_value_is_read_as_the_kind_that_its_setting_takes() {
-        let example = changed(&["most-steps=3", "label=7", "genes=ACTB, 18", "ranks=4", "inner.label=a=b"]).unwrap();
+        let example = changed(&["max-steps=3", "label=7", "genes=ACTB, 18", "ranks=4", "inner.label=a=b"]).unwrap();
         assert_eq!((example.max_steps, &example.label[..], &example.ranks[..]), (3, "7", &[4][..]));
         assert_eq!(example.genes, ["ACTB", "18"]);
         assert!(flatten(&to_json(&example)).contains(&("inner.label".into(), "a=b".into())));
