@@ -56,6 +56,7 @@
 //! # Ok::<(), cellmosaic_core::Error>(())
 //! ```
 
+mod dense;
 mod from_cells;
 mod gnn_c2l;
 mod saved;

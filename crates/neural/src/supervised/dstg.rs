@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use super::Loss;
 use super::convolution::{Convolutions, Nodes};
 use super::examples::{Examples, Labels, Verdict, blame, check_mixtures, mixtures_like};
-use super::tensors::{SPOTS_IN_A_TILE, constant, dense_rows};
+use super::tensors::{SPOTS_IN_A_TILE, constant};
+use crate::dense::dense_rows;
 
 const VALIDATION_SHARE: f64 = 0.1;
 const LOSS: Loss = Loss::CrossEntropy;

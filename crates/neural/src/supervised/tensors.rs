@@ -1,6 +1,6 @@
-//! Starting weights, and sparse rows as a network's input.
+//! Starting weights, and a network's input.
 
-use cellmosaic_core::{SparseMatrix, Stream};
+use cellmosaic_core::Stream;
 use cellmosaic_train::burn::tensor::{Device, Tensor, TensorData};
 use cellmosaic_train::{Activation, Dense, uniform};
 
@@ -22,16 +22,4 @@ pub(super) fn glorot(
 pub(super) fn constant(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
     let shape = [values.len() / width, width];
     Tensor::from_data(TensorData::new(values, shape), &device.clone().without_autodiff())
-}
-
-/// The given rows of `matrix` in full, one after another.
-pub(super) fn dense_rows(matrix: &SparseMatrix, rows: impl ExactSizeIterator<Item = usize>) -> Vec<f32> {
-    let mut values = vec![0.0; rows.len() * matrix.cols()];
-    for (row, dense) in rows.zip(values.chunks_exact_mut(matrix.cols())) {
-        let stored = matrix.indptr().outer_inds_sz(row);
-        for (&column, &value) in matrix.indices()[stored.clone()].iter().zip(&matrix.data()[stored]) {
-            dense[column as usize] = value;
-        }
-    }
-    values
 }

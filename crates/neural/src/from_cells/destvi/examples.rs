@@ -7,9 +7,9 @@ use rand_distr::{Beta, Gamma};
 use rayon::prelude::*;
 
 use super::decoder::select_rows;
-use super::layers::dense_rows;
 use super::prior::Anchor;
 use super::spatial::Slide;
+use crate::dense::dense_rows;
 use crate::from_cells::rows::{add_scaled, sum};
 
 /// Added to the depth of a simulated spot, so that it is never empty.
@@ -47,7 +47,7 @@ impl Examples {
         let streams = Vec::from_iter(spots.iter().map(|_| Stream::from_rng(stream)));
         let mut counts = vec![0.0; 3 * spots.len() * sizes.len()];
         let of_spot = |((copies, &spot), mut stream): ((&mut [f32], &usize), Stream)| {
-            let measured = dense_rows(slide.counts, &[spot]);
+            let measured = dense_rows(slide.counts.matrix(), spot..spot + 1);
             let (truth, profile) = simulate(slide, platform, &mut stream);
             let (depth, n_genes) = (sum(&measured) + MORE_COUNTS, sizes.len());
             for (gene, (&share, &size)) in profile.iter().zip(sizes).enumerate() {

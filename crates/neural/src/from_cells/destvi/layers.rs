@@ -7,7 +7,7 @@ use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
 use cellmosaic_train::{burn, dropout_mask, host_op, linear, uniform};
 
-use crate::from_cells::rows::{add_scaled, densify, dot, sum};
+use crate::from_cells::rows::{add_scaled, dot, sum};
 use crate::from_cells::tensor;
 
 /// An affine map with a bias for each group, layer normalisation, ReLU and dropout.
@@ -163,11 +163,4 @@ impl Formula<1, 1> for Feature {
     fn apply<R: Real>(self, [centre]: [R; 1], [count]: [R; 1]) -> [R; 1] {
         [count.times_plus(count.like(self.scale.into()), count.like(1.0)).ln() - centre]
     }
-}
-
-/// Some rows of `counts`, end to end.
-pub(super) fn dense_rows(counts: &Counts, rows: &[usize]) -> Vec<f32> {
-    let mut dense = vec![0.0; rows.len() * counts.n_genes()];
-    densify(&mut dense, counts.n_genes(), rows.iter().map(|&row| counts.row(row)));
-    dense
 }

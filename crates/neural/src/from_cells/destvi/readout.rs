@@ -6,9 +6,9 @@ use cellmosaic_numeric::vectorized;
 use cellmosaic_train::Values;
 use rayon::prelude::*;
 
-use super::layers::dense_rows;
 use super::likelihood::sizes;
 use super::spatial::{Networks, Slide};
+use crate::dense::dense_rows;
 use crate::from_cells::rows::{add_scaled, dot, softmax, sum};
 
 /// The spots whose counts are dense at one time.
@@ -57,7 +57,7 @@ pub(super) fn read(slide: &Slide, networks: &Networks, wanted: &[usize], run: &R
         (slide.counts.n_rows(), slide.n_types(), slide.spots_at_once(), Vec::new());
     for spots in Vec::from_iter(0..n_spots).chunks(SPOTS_AT_ONCE) {
         run.report("reading spots", spots[0], n_spots)?;
-        let counts = dense_rows(slide.counts, spots);
+        let counts = dense_rows(slide.counts.matrix(), spots.iter().copied());
         let [shares, states] = slide.outputs(networks, &counts, None).map(Values::of);
         let tiles = (
             counts.par_chunks(at_once * n_genes),

@@ -12,10 +12,11 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use super::decoder::Decoder;
-use super::layers::{Block, Features, add_offsets, dense_rows, sum_by_group};
+use super::layers::{Block, Features, add_offsets, sum_by_group};
 use super::likelihood::{Likelihood, sizes};
 use super::prior::Prior;
 use super::{DestVi, DestViModel, check_size, schedule};
+use crate::dense::dense_rows;
 use crate::from_cells::descent::fused_loss;
 use crate::from_cells::rows::{add_scaled, softmax, softmax_backward, sum};
 use crate::from_cells::{sample_cells, tensor};
@@ -137,7 +138,7 @@ impl Cells {
 
     /// The mean over `cells` of the negative log likelihood and the weighted divergence from N(0, I).
     fn loss(&self, network: &Autoencoder, cells: &[usize], divergence_weight: f32, stream: &mut Stream) -> Tensor<1> {
-        let (counts, types) = (dense_rows(&self.counts, cells), self.types(cells));
+        let (counts, types) = (dense_rows(self.counts.matrix(), cells.iter().copied()), self.types(cells));
         let moments = self.encode(network, &counts, &types, Some(stream));
         let states = self.draw_states(moments.clone(), cells, stream);
         let logits = linear(through(&network.decoder, states, &types, Some(stream)), network.output.val());
@@ -156,7 +157,13 @@ impl Cells {
     /// Each type's mixture of the states of its cells. `None` if one is not finite.
     fn prior(&self, network: &Autoencoder, run: &Run) -> Option<Prior> {
         let encode = |cells: &[usize]| {
-            Values::of(self.encode(network, &dense_rows(&self.counts, cells), &self.types(cells), None)).to_vec()
+            Values::of(self.encode(
+                network,
+                &dense_rows(self.counts.matrix(), cells.iter().copied()),
+                &self.types(cells),
+                None,
+            ))
+            .to_vec()
         };
         let mut prior = Prior::empty(self.latent);
         for (cells, index) in self.labels.members().iter().zip(0..) {

@@ -7,7 +7,7 @@ use cellmosaic_normalize::{Moments, Transform};
 use cellmosaic_numeric::{Operator, View, product, scaled_sparse, truncated_svd};
 
 use super::Dstg;
-use crate::supervised::tensors::dense_rows;
+use crate::dense::dense_rows;
 
 const LOG: Transform = Transform::LogTotal(1e4);
 /// A gene's standard score is capped here, as in Seurat.

@@ -10,9 +10,10 @@ use cellmosaic_numeric::{Pca, pca};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
 
 use super::GnnDeconvolver;
+use crate::dense::dense_rows;
 use crate::supervised::convolution::Nodes;
 use crate::supervised::examples::Examples;
-use crate::supervised::tensors::{SPOTS_IN_A_TILE, constant, dense_rows};
+use crate::supervised::tensors::{SPOTS_IN_A_TILE, constant};
 
 /// The principal components in which neighbours are sought.
 const SEARCHED_COMPONENTS: usize = 50;
