@@ -41,7 +41,7 @@ pub(crate) fn excess_share(dispersion: f64) -> f64 {
 }
 
 pub(crate) fn adapt(
-    sample: &Sample,
+    sample: &mut Sample,
     states: &States,
     bulk: &Bulk,
     gene_weights: &[f32],
@@ -52,12 +52,12 @@ pub(crate) fn adapt(
     let mut factors = Factors::new(sample, states, bulk, gene_weights, constants);
     let mut dictionary = Dictionary::new(states, &factors.whole(), gene_weights);
     let mut shares = sample.start(&states.even_shares());
-    let mut loads = sample.climb(&dictionary, &mut shares, effort * FIRST_STEPS)?;
+    let mut loads = sample.climb(&dictionary, &mut shares, effort * FIRST_STEPS);
     for round in 0..ROUNDS {
         run.report("platform effect", round, ROUNDS)?;
         factors.update(states, &dictionary, &sample.attribute(&dictionary, &loads), &loads);
         dictionary = Dictionary::new(states, &factors.whole(), gene_weights);
-        loads = sample.climb(&dictionary, &mut shares, effort * STEPS_IN_A_ROUND)?;
+        loads = sample.climb(&dictionary, &mut shares, effort * STEPS_IN_A_ROUND);
     }
     let scatter = gene_scatter(sample, &dictionary, &loads);
     let weighted = |value: &dyn Fn(usize) -> f64| {

@@ -9,12 +9,13 @@ use crate::dictionary::Dictionary;
 use crate::passes::{Model, Passes};
 use crate::resolution::Resolution;
 use crate::rows::normalize;
-use crate::sample::Sample;
+use crate::sample::{Budget, Sample};
 use crate::states::{self, States};
 use crate::{Auto, Constants, PlatformEffect, adapt, cells, polish};
 
 /// The most non-zeros × states of a pass. A larger slide gets fewer states for each type, down to one.
 const MOST_WORK: usize = 1_500_000_000;
+const PLATFORM_SAMPLE: Budget = Budget { enough: 20, work: 80_000_000 };
 /// The most spots × states, whose weights are kept between the passes.
 const MOST_WEIGHTS: usize = 30_000_000;
 
@@ -97,9 +98,10 @@ impl<'a> Inputs<'a> {
         let most =
             self.cells.as_ref().map_or(1, |cells| states::states_that_fit(cells, settings.states_per_type, room));
         let states = self.states(most, settings, run);
-        let (sample, gene_weights) = (self.sample(states.len()), self.gene_weights(&settings.constants));
-        let adapt =
-            |effort| adapt::adapt(&sample, &states, &self.bulk, &gene_weights, effort, &settings.constants, run);
+        let gene_weights = self.gene_weights(&settings.constants);
+        let mut sample = Sample::of(self, &gene_weights, states.len(), &PLATFORM_SAMPLE);
+        let mut adapt =
+            |effort| adapt::adapt(&mut sample, &states, &self.bulk, &gene_weights, effort, &settings.constants, run);
         let first = adapt(1)?;
         let adapted = match self.effort(first.dispersion, states.len()) {
             1 => first,
@@ -124,10 +126,6 @@ impl<'a> Inputs<'a> {
             Some(cells) => States::of_cells(&self.profiles, cells, most, settings.constants.state_shrinkage, run),
             None => States::of_types(&self.profiles),
         }
-    }
-
-    pub(crate) fn sample(&self, n_states: usize) -> Sample {
-        Sample::of(self.matched, self.totals.non_zeros, n_states)
     }
 
     /// The weight of each gene that its abundance alone gives it.

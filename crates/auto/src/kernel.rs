@@ -22,10 +22,15 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
+    pub(crate) fn with_capacity(len: usize) -> Self {
+        Self { indices: Vec::with_capacity(len), values: Vec::with_capacity(len) }
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, f32)> + Clone + '_ {
         self.indices.iter().map(|&index| index as usize).zip(self.values.iter().copied())
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, index: usize, value: f32) {
         self.indices.push(index as u32);
         self.values.push(value);

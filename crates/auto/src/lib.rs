@@ -4,6 +4,7 @@
 //! slides be fitted apart and still be compared.
 
 mod adapt;
+mod block;
 mod bulk;
 mod cells;
 mod constants;

@@ -4,6 +4,8 @@ use cellmosaic_numeric::simd::{MOST_LANES, Simd, WithSimd, dispatch};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use crate::block::COLUMNS;
+
 /// Rows are handed to threads, and transposed, in tiles of this many.
 const TILE: usize = 32;
 
@@ -26,7 +28,7 @@ fn padded(width: usize) -> usize {
             S::F32_LANES
         }
     }
-    width.next_multiple_of(dispatch(LaneCount))
+    width.next_multiple_of(dispatch(LaneCount).max(COLUMNS))
 }
 
 impl Rows {

@@ -4,6 +4,7 @@ use cellmosaic_core::{Result, Run};
 use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 use rayon::prelude::*;
 
+use crate::block::{Block, MEMBERS, Workspace};
 use crate::kernel::{Entries, LEAST_MEAN, add_gradient};
 use crate::rows::Rows;
 
@@ -13,11 +14,11 @@ const LEAST_SHARE: f32 = 1e-7;
 const LONGEST_LEAP: f32 = 3.0;
 /// Each step is lengthened by this share. EM never overshoots, so anything below 1 is stable.
 const OVERSHOOT: f32 = 0.8;
-const SPOTS_IN_A_TILE: usize = 32;
 /// The values of the table that can be counted on to stay in the second-level cache.
 const CACHED_VALUES: usize = 40_000;
 
 /// One spot while it is fitted.
+#[derive(Default)]
 pub(crate) struct Solver {
     /// Its counts, as weighted shares.
     pub(crate) entries: Entries,
@@ -36,21 +37,6 @@ pub(crate) struct Solver {
 }
 
 impl Solver {
-    fn new(stride: usize) -> Self {
-        let row = vec![0.0; stride];
-        Self {
-            entries: Entries::default(),
-            depth: 0.0,
-            steps: 0,
-            prior_strength: 0.0,
-            expected: row.clone(),
-            means: Vec::new(),
-            gradient: row.clone(),
-            ahead: row,
-            swept: 0,
-        }
-    }
-
     pub(crate) fn load(&mut self, counts: impl Iterator<Item = (usize, f32)>, gene_weights: &[f32]) {
         self.depth = self.entries.set_shares(counts, gene_weights);
         self.means.resize(self.entries.indices.len(), 0.0);
@@ -73,6 +59,19 @@ impl Solver {
             &mut self.gradient,
             &mut self.means[part],
         );
+    }
+}
+
+/// Up to [`MEMBERS`] spots that are fitted together.
+pub(crate) struct Tile {
+    pub(crate) solvers: Vec<Solver>,
+    block: Option<Block>,
+}
+
+impl Tile {
+    /// Takes loaded solvers, for tables of about this shape.
+    pub(crate) fn new(solvers: Vec<Solver>, n_genes: usize, n_states: usize) -> Self {
+        Self { block: Block::of(solvers.iter().map(|solver| &solver.entries), n_genes, n_states), solvers }
     }
 }
 
@@ -103,56 +102,84 @@ impl<'a> Pass<'a> {
         finish: &(dyn Fn(&Solver, &[f32]) -> T + Sync),
     ) -> Result<Vec<T>> {
         let (n_spots, width, stride) = (shares.len(), shares.width(), shares.stride());
-        let fit_tile = |solvers: &mut Vec<Solver>, (tile, rows): (usize, &mut [f32])| {
-            let first = tile * SPOTS_IN_A_TILE;
+        let fit_tile = |(spare, workspace): &mut (Vec<Solver>, Workspace), (tile, rows): (usize, &mut [f32])| {
+            let (first, mut solvers) = (tile * MEMBERS, std::mem::take(spare));
             self.progress.map_or(Ok(()), |(run, stage)| run.report(stage, first, n_spots))?;
-            solvers.resize_with(rows.len() / stride, || Solver::new(stride));
+            solvers.resize_with(rows.len() / stride, || Solver { expected: vec![0.0; stride], ..Solver::default() });
             for (spot, (solver, shares)) in (first..).zip(solvers.iter_mut().zip(rows.chunks_mut(stride))) {
                 prepare(spot, solver, &mut shares[..width]);
-                solver.ahead.copy_from_slice(shares);
             }
-            self.climb_tile(solvers, rows);
-            Ok(Vec::from_iter(
-                solvers.iter().zip(rows.chunks(stride)).map(|(solver, row)| finish(solver, &row[..width])),
-            ))
+            let mut tile = Tile::new(solvers, self.table.len(), width);
+            self.climb_tile(&mut tile, rows, workspace);
+            *spare = tile.solvers;
+            let describe = |(member, (solver, row)): (usize, (&mut Solver, &[f32]))| {
+                if tile.block.is_some() {
+                    workspace.copy_means(member, &solver.entries.indices, &mut solver.means);
+                }
+                finish(solver, &row[..width])
+            };
+            Ok(Vec::from_iter(spare.iter_mut().zip(rows.chunks(stride)).enumerate().map(describe)))
         };
-        let tiles = shares.values_mut().par_chunks_mut(SPOTS_IN_A_TILE * stride).enumerate();
-        let tiles: Vec<Vec<T>> = tiles.map_init(Vec::new, fit_tile).collect::<Result<_>>()?;
+        let tiles = shares.values_mut().par_chunks_mut(MEMBERS * stride).enumerate();
+        let tiles: Vec<Vec<T>> = tiles.map_init(Default::default, fit_tile).collect::<Result<_>>()?;
         Ok(tiles.into_iter().flatten().collect())
     }
 
-    /// A shallow spot takes all its steps while its own genes are in the cache. Deep spots step together, a
-    /// range of genes at a time.
-    fn climb_tile(&self, solvers: &mut [Solver], rows: &mut [f32]) {
-        let (stride, entries) = (self.table.stride(), solvers.iter().map(|solver| solver.means.len()).sum::<usize>());
-        if entries * stride > CACHED_VALUES * solvers.len() {
-            return self.climb(solvers, rows, CACHED_VALUES.div_ceil(stride));
+    /// Improves the padded `rows` of shares of a tile's spots.
+    ///
+    /// Spots with few zeros step together as a block, and other deep spots a range of genes at a time. A shallow spot
+    /// takes all its steps while its own genes are in the cache.
+    pub(crate) fn climb_tile(&self, tile: &mut Tile, rows: &mut [f32], workspace: &mut Workspace) {
+        let (table, stride, solvers) = (self.table, self.table.stride(), &mut tile.solvers[..]);
+        let in_ranges = |len: usize| {
+            move |solvers: &mut [Solver], step: usize| {
+                for start in (0..table.len()).step_by(len) {
+                    climbing(solvers, step).for_each(|(_, solver)| solver.sweep_up_to(table, start + len));
+                }
+            }
+        };
+        let entries: usize = solvers.iter().map(|solver| solver.means.len()).sum();
+        if let Some(block) = &tile.block {
+            self.climb(solvers, rows, &mut |solvers, step| {
+                climbing(solvers, step)
+                    .for_each(|(at, solver)| workspace.set_weights(at, &solver.ahead[..table.width()]));
+                block.sweep(table, workspace);
+                climbing(solvers, step).for_each(|(at, solver)| workspace.copy_gradient(at, &mut solver.gradient));
+            });
+        } else if entries * stride > CACHED_VALUES * solvers.len() {
+            self.climb(solvers, rows, &mut in_ranges(CACHED_VALUES.div_ceil(stride)));
+        } else {
+            for (one, row) in solvers.chunks_mut(1).zip(rows.chunks_mut(stride)) {
+                self.climb(one, row, &mut in_ranges(table.len()));
+            }
         }
-        solvers
-            .chunks_mut(1)
-            .zip(rows.chunks_mut(stride))
-            .for_each(|(one, row)| self.climb(one, row, self.table.len()));
     }
 
-    /// Takes lengthened EM steps, with Nesterov's momentum on the logarithms of the shares.
-    fn climb(&self, solvers: &mut [Solver], rows: &mut [f32], genes_at_once: usize) {
-        let table = self.table;
+    /// Takes lengthened EM steps, with Nesterov's momentum on the logarithms of the shares. `sweep` finds the
+    /// gradients of a step.
+    fn climb(&self, solvers: &mut [Solver], rows: &mut [f32], sweep: &mut dyn FnMut(&mut [Solver], usize)) {
+        let (width, stride) = (self.table.width(), self.table.stride());
+        for (solver, shares) in solvers.iter_mut().zip(rows.chunks(stride)) {
+            shares.clone_into(&mut solver.ahead);
+            solver.gradient.resize(stride, 0.0);
+        }
         for step in 0..solvers.iter().map(|solver| solver.steps).max().unwrap_or(0) {
-            for start in (0..table.len()).step_by(genes_at_once) {
-                let climbing = solvers.iter_mut().filter(|solver| step < solver.steps);
-                climbing.for_each(|solver| solver.sweep_up_to(table, start + genes_at_once));
-            }
+            sweep(solvers, step);
             let momentum = (step + 4) as f32 / (step + 6) as f32;
-            for (solver, shares) in
-                solvers.iter_mut().zip(rows.chunks_mut(table.stride())).filter(|(solver, _)| step < solver.steps)
-            {
+            for (member, solver) in climbing(solvers, step) {
+                let shares = &mut rows[member * stride..][..stride];
                 dispatch(Step { solver, shares, cells_per_count: self.cells_per_count, momentum });
-                shares[table.width()..].fill(0.0);
+                shares[width..].fill(0.0);
                 solver.gradient.fill(0.0);
                 solver.swept = 0;
             }
         }
     }
+}
+
+/// The solvers that take this step, with their places.
+fn climbing(solvers: &mut [Solver], step: usize) -> impl Iterator<Item = (usize, &mut Solver)> {
+    solvers.iter_mut().enumerate().filter(move |(_, solver)| step < solver.steps)
 }
 
 struct Step<'a> {

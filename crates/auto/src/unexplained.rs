@@ -10,9 +10,11 @@ use crate::fitted::Inputs;
 use crate::kernel::sweep;
 use crate::passes::surplus;
 use crate::rows::{Rows, normalize};
-use crate::sample::Sample;
+use crate::sample::{Budget, Sample};
 use crate::solver::{Pass, Solver};
 
+/// One profile deserves less work than the platform effect, but where spots are cheap it takes more: the type may be rare.
+const SAMPLE: Budget = Budget { enough: 100, work: 27_000_000 };
 const FIRST_STEPS: usize = 6;
 const ROUNDS: usize = 12;
 const LAST_STEPS: usize = 4;
@@ -72,16 +74,16 @@ pub(crate) fn find(
 /// The known types, with their gene factors refitted, and the unknown one after them.
 fn learn(inputs: &Inputs<'_>, effort: usize, constants: &Constants, run: &Run) -> Result<Dictionary> {
     let (n_genes, n_types) = inputs.profiles.shape();
-    // One profile needs less than the platform effect does, so the sample is sized as for three times the types.
-    let sample = &inputs.sample(3 * n_types);
+    let gene_weights = inputs.abundance_weights(constants);
+    let sample = &mut Sample::of(inputs, &gene_weights, n_types, &SAMPLE);
     let largest = (MOST_SPREADS * inputs.bulk.spread).exp() as f32;
     let ratios = Vec::from_iter(inputs.bulk.ratios.iter().map(|&ratio| (ratio as f32).min(largest)));
     let rates = Rows::build(n_genes, n_types, |gene, row| {
         row.iter_mut().zip(&inputs.profiles.row(gene)).for_each(|(to, &rate)| *to = rate as f32 * ratios[gene]);
     });
-    let known = &Dictionary::of_rates(rates, &inputs.abundance_weights(constants));
+    let known = &Dictionary::of_rates(rates, &gene_weights);
     let mut shares = sample.start(&vec![1.0 / n_types as f32; n_types]);
-    let loads = sample.climb(known, &mut shares, effort * FIRST_STEPS)?;
+    let loads = sample.climb(known, &mut shares, effort * FIRST_STEPS);
     let (first_profile, totals) = (surprises(sample, known, &loads), sample.gene_totals());
     let mut whole = Dictionary::of_rates(
         Rows::build(n_genes, n_types + 1, |gene, row| {
@@ -96,7 +98,7 @@ fn learn(inputs: &Inputs<'_>, effort: usize, constants: &Constants, run: &Run) -
     });
     for round in 0..ROUNDS {
         run.report("unexplained genes", round, ROUNDS)?;
-        let loads = sample.climb(&whole, &mut shares, effort * STEPS_IN_A_ROUND)?;
+        let loads = sample.climb(&whole, &mut shares, effort * STEPS_IN_A_ROUND);
         let attributed = sample.attribute(&whole, &loads);
         let loads: Vec<f32> = loads.weighted_sum(|_| 1.0).iter().map(|&load| load as f32).collect();
         let mean_count = totals.iter().sum::<f32>() / n_genes as f32;

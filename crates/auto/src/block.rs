@@ -1,0 +1,221 @@
+//! The sweep of [`kernel`](crate::kernel) for counts with few zeros, which it is quicker not to skip.
+//!
+//! Many spots (or genes) lie side by side in the SIMD lanes, so each entry of the table is read once for all of them.
+
+use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
+
+use crate::kernel::{Entries, LEAST_MEAN};
+use crate::rows::Rows;
+
+/// The spots or genes of a block: a whole number of pairs and of triples of vectors under AVX2, or three under AVX-512.
+pub(crate) const MEMBERS: usize = 48;
+/// The rows of the table whose means, and the columns whose gradients, are summed at once.
+const ROWS: usize = 6;
+pub(crate) const COLUMNS: usize = 4;
+/// The rows of the table whose ratios stay in the first-level cache.
+const CACHED_ROWS: usize = 10 * ROWS;
+
+/// One number for each member.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Across([f32; MEMBERS]);
+
+const ZEROS: Across = Across([0.0; MEMBERS]);
+
+/// The values of up to [`MEMBERS`] spots or genes, zeros included.
+pub(crate) struct Block(Vec<Across>);
+
+/// What a block's sweeps read and write.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    weights: Vec<Across>,
+    gradients: Vec<Across>,
+    means: Vec<Across>,
+}
+
+impl Block {
+    /// The block of `members`, if that is the quicker way to sweep them over a table of this length and width.
+    pub(crate) fn of<'a>(members: impl Iterator<Item = &'a Entries> + Clone, len: usize, width: usize) -> Option<Self> {
+        let (stored, all) = (members.clone().map(|entries| entries.indices.len()).sum::<usize>(), MEMBERS * len);
+        // A stored entry costs about twice as much for each state, and twenty states' worth to find.
+        if 2 * stored * (width + 20) < all * (width + 3) || 4 * stored < all {
+            return None;
+        }
+        let mut values = vec![ZEROS; len.next_multiple_of(ROWS)];
+        for (member, entries) in members.enumerate() {
+            entries.iter().for_each(|(index, value)| values[index].0[member] = value);
+        }
+        Some(Self(values))
+    }
+
+    /// Finds every member's means and gradient at the weights in `workspace`.
+    pub(crate) fn sweep(&self, table: &Rows, workspace: &mut Workspace) {
+        workspace.gradients.clear();
+        workspace.gradients.resize(table.width().next_multiple_of(COLUMNS), ZEROS);
+        workspace.means.resize(self.0.len(), ZEROS);
+        dispatch(Sweep { values: &self.0, table, workspace });
+    }
+}
+
+impl Workspace {
+    /// Gives a member one weight for each column of the table.
+    pub(crate) fn set_weights(&mut self, member: usize, weights: &[f32]) {
+        self.weights.resize(weights.len(), ZEROS);
+        self.weights.iter_mut().zip(weights).for_each(|(all, &weight)| all.0[member] = weight);
+    }
+
+    pub(crate) fn copy_gradient(&self, member: usize, gradient: &mut [f32]) {
+        gradient.iter_mut().zip(&self.gradients).for_each(|(value, all)| *value = all.0[member]);
+    }
+
+    pub(crate) fn copy_means(&self, member: usize, indices: &[u32], means: &mut [f32]) {
+        means.iter_mut().zip(indices).for_each(|(mean, &index)| *mean = self.means[index as usize].0[member]);
+    }
+}
+
+struct Sweep<'a> {
+    values: &'a [Across],
+    table: &'a Rows,
+    workspace: &'a mut Workspace,
+}
+
+impl WithSimd for Sweep<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (Workspace { weights, gradients, means }, table) = (self.workspace, self.table);
+        let mut ratios = [ZEROS; CACHED_ROWS];
+        let stretches = self.values.chunks(CACHED_ROWS).zip(means.chunks_mut(CACHED_ROWS));
+        for (start, (values, means)) in (0..).step_by(CACHED_ROWS).zip(stretches) {
+            // Twelve sums are the most that the sixteen registers of AVX2 can hold beside their terms.
+            if S::F32_LANES < 16 {
+                find_means::<S, 2>(simd, table, start, weights, means);
+            } else {
+                find_means::<S, 3>(simd, table, start, weights, means);
+            }
+            for ((ratios, values), means) in ratios.iter_mut().zip(values).zip(&*means) {
+                for vector in 0..MEMBERS / S::F32_LANES {
+                    let at = vector * S::F32_LANES;
+                    let mean = Lanes::load(simd, &means.0[at..]) + LEAST_MEAN;
+                    (Lanes::load(simd, &values.0[at..]) / mean).store(&mut ratios.0[at..]);
+                }
+            }
+            add_gradients::<S, 3>(simd, table, start, &ratios[..values.len()], gradients);
+        }
+    }
+}
+
+/// The means at the rows of the table from `start`, summed `V` vectors of members at a time.
+#[inline(always)]
+fn find_means<S: Simd, const V: usize>(simd: S, table: &Rows, start: usize, weights: &[Across], means: &mut [Across]) {
+    let last = table.len() - 1;
+    for group in 0..MEMBERS / (V * S::F32_LANES) {
+        let at = group * V * S::F32_LANES;
+        for (index, means) in means.as_chunks_mut::<ROWS>().0.iter_mut().enumerate() {
+            let (mut rows, mut sums) = ([&[][..]; ROWS], [[Lanes::splat(simd, 0.0); V]; ROWS]);
+            for (offset, row) in rows.iter_mut().enumerate() {
+                // Past the table's end the values are zero, so any row serves.
+                *row = &table.padded_row(last.min(start + index * ROWS + offset))[..weights.len()];
+            }
+            for (column, weights) in weights.iter().enumerate() {
+                add_products(simd, &mut sums, rows.map(|row| &row[column]), &weights.0[at..]);
+            }
+            for (means, sums) in means.iter_mut().zip(&sums) {
+                for (vector, sum) in sums.iter().enumerate() {
+                    sum.store(&mut means.0[at + vector * S::F32_LANES..]);
+                }
+            }
+        }
+    }
+}
+
+/// Adds the rows of the table from `start`, each times its ratios, to `gradients`.
+#[inline(always)]
+fn add_gradients<S: Simd, const V: usize>(
+    simd: S,
+    table: &Rows,
+    start: usize,
+    ratios: &[Across],
+    gradients: &mut [Across],
+) {
+    let rows = table.values()[start * table.stride()..].chunks_exact(table.stride());
+    for group in 0..MEMBERS / (V * S::F32_LANES) {
+        let at = group * V * S::F32_LANES;
+        for (index, gradients) in gradients.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
+            let mut sums = [[Lanes::splat(simd, 0.0); V]; COLUMNS];
+            for (row, ratios) in rows.clone().zip(ratios) {
+                add_products(simd, &mut sums, row.as_chunks().0[index].each_ref(), &ratios.0[at..]);
+            }
+            for (gradient, sums) in gradients.iter_mut().zip(&sums) {
+                for (vector, sum) in sums.iter().enumerate() {
+                    sum.add_to(&mut gradient.0[at + vector * S::F32_LANES..]);
+                }
+            }
+        }
+    }
+}
+
+/// Adds each of `factors` times the first vectors of `across` to its row of `sums`.
+#[inline(always)]
+fn add_products<S: Simd, const N: usize, const V: usize>(
+    simd: S,
+    sums: &mut [[Lanes<S>; V]; N],
+    factors: [&f32; N],
+    across: &[f32],
+) {
+    let mut vectors = [Lanes::splat(simd, 0.0); V];
+    for (index, vector) in vectors.iter_mut().enumerate() {
+        *vector = Lanes::load(simd, &across[index * S::F32_LANES..]);
+    }
+    for row in 0..N {
+        let factor = Lanes::splat(simd, *factors[row]);
+        for vector in 0..V {
+            sums[row][vector] = vectors[vector].mul_add(factor, sums[row][vector]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::sweep;
+    use crate::kernel::tests::{row, table};
+
+    fn members(count: usize, len: usize, one_in: usize) -> Vec<Entries> {
+        let member = |member: usize| {
+            let (mut entries, stored) =
+                (Entries::default(), (0..len).filter(|at| (at + member).is_multiple_of(one_in)));
+            stored.for_each(|index| entries.push(index, 1.0 + (index * member % 7) as f32));
+            entries
+        };
+        (0..count).map(member).collect()
+    }
+
+    #[test]
+    fn a_block_matches_the_sweep_over_non_zeros() {
+        let mut workspace = Workspace::default();
+        for (len, width, count) in [(2, 1, MEMBERS), (63, 13, 40), (64, 16, MEMBERS), (131, 37, 47), (70, 3, 30)] {
+            let (table, members) = (table(len, width), members(count, len, 2));
+            let weights = |member| row(&Vec::from_iter((0..width).map(|state| 1.0 / (1 + state + member) as f32)));
+            (0..count).for_each(|member| workspace.set_weights(member, &weights(member)[..width]));
+            Block::of(members.iter(), len, width).unwrap().sweep(&table, &mut workspace);
+            for (member, entries) in members.iter().enumerate() {
+                let (mut gradient, mut means) = (weights(0), Vec::new());
+                sweep(&table, entries, &weights(member), &mut gradient, &mut means);
+                let mut found = [vec![0.0; gradient.len()], vec![0.0; means.len()]];
+                workspace.copy_gradient(member, &mut found[0]);
+                workspace.copy_means(member, &entries.indices, &mut found[1]);
+                // Only the order of single-precision sums differs.
+                let close = |(found, expected): (f32, f32)| (found - expected).abs() <= 1e-5 * expected;
+                assert!(found.concat().into_iter().zip([gradient, means].concat()).all(close), "{len} {width}");
+            }
+        }
+    }
+
+    #[test]
+    fn sparse_or_few_members_make_no_block() {
+        assert!(Block::of(members(MEMBERS, 100, 10).iter(), 100, 8).is_none());
+        assert!(Block::of(members(3, 100, 1).iter(), 100, 8).is_none());
+    }
+}
