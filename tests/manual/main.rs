@@ -33,8 +33,9 @@ impl Desk {
         env::set_current_dir(folder.path()).unwrap();
         let simulator = Simulator { spots: 100, platform_effect: 0.3, ..Simulator::default() };
         let synthetic = SyntheticCells { genes: 300, ..SyntheticCells::default() };
-        let job = SimulationJob { simulator, synthetic, ..SimulationJob::default() };
-        write_visium(Path::new("visium/outs"), &job.run(Path::new("demo"), &Run::default()).unwrap().spots);
+        let job = SimulationJob { simulator, synthetic, visium: true, ..SimulationJob::default() };
+        job.run(Path::new("demo"), &Run::default()).unwrap();
+        fs::rename("demo/slide1", "visium").unwrap();
         fs::copy("demo/spots.h5ad", "spots.h5ad").unwrap();
         fs::copy("demo/reference.h5ad", "cells.h5ad").unwrap();
         Self { _folder: folder, _turn: turn }
@@ -44,28 +45,6 @@ impl Desk {
 impl Drop for Desk {
     fn drop(&mut self) {
         env::set_current_dir(root()).unwrap();
-    }
-}
-
-/// The parts of Space Ranger's output that are read.
-fn write_visium(outs: &Path, spots: &Spots) {
-    let (counts, places) = (spots.counts(), spots.positions().unwrap().coordinates());
-    let shape = format!("{} {} {}", counts.n_genes(), counts.n_rows(), counts.matrix().nnz());
-    let mut matrix = format!("%%MatrixMarket matrix coordinate integer general\n{shape}\n");
-    let mut positions = String::from("barcode,in_tissue,array_row,array_col,pxl_row_in_fullres,pxl_col_in_fullres\n");
-    for (spot, name) in spots.names().iter().enumerate() {
-        matrix.extend(counts.row(spot).map(|(gene, count)| format!("{} {} {count}\n", gene + 1, spot + 1)));
-        positions += &format!("{name},1,{},{},{},{}\n", spot / 10, spot % 10, places[(spot, 1)], places[(spot, 0)]);
-    }
-    let features = counts.genes().iter().map(|gene| format!("{gene}\t{gene}\tGene Expression\n")).collect();
-    for (name, text) in [
-        ("filtered_feature_bc_matrix/matrix.mtx", matrix),
-        ("filtered_feature_bc_matrix/features.tsv", features),
-        ("filtered_feature_bc_matrix/barcodes.tsv", spots.names().join("\n")),
-        ("spatial/tissue_positions.csv", positions),
-    ] {
-        fs::create_dir_all(outs.join(name).parent().unwrap()).unwrap();
-        fs::write(outs.join(name), text).unwrap();
     }
 }
 

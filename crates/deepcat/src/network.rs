@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Run, Stream};
+use cellmosaic_train::burn::tensor::Tensor;
 use cellmosaic_train::burn::tensor::activation::{log_sigmoid, relu};
-use cellmosaic_train::burn::tensor::{Tensor, TensorData};
-use cellmosaic_train::{Values, dropout, host_op, to_matrix};
+use cellmosaic_train::{Values, dropout, host_op, tensor, to_matrix};
 use rand::Rng;
 
 use crate::dna::reverse_complement;
@@ -125,7 +125,7 @@ impl Network {
         let kernels = Tensor::cat(self.kernels.iter().map(|part| weights.get(part[0])).collect(), 0);
         let constant = |values: Vec<f32>, rows: usize| {
             let shape = [rows, values.len() / rows];
-            Tensor::<2>::from_data(TensorData::new(values, shape), &kernels.device())
+            tensor(values, shape, &kernels.device())
         };
         // A product centres much more quickly than a mean over so short an axis.
         let centring = constant((0..16_usize).map(|index| f32::from(index.is_multiple_of(5)) - 0.25).collect(), 4);
@@ -140,14 +140,20 @@ impl Network {
         Tensor::cat(parts.map(|part| part.reshape([-1])).collect(), 0)
     }
 
-    /// The trunk's features. On the processor the trunk is one fused operation.
+    /// The trunk's features. On the processor the trunk is one fused operation, with a gradient only if there is a
+    /// `stream`.
     fn features(&self, weights: &Weights, sequences: &[&[u8]], stream: Option<&mut Stream>) -> Tensor<2> {
         let (flat, rate) = (self.trunk_weights(weights), self.settings.token_dropout);
         if !weights.on_processor() {
             return plain::features(&self.trunk, flat, sequences, rate, stream);
         }
-        let mask = stream.map(|stream| Mask { rate, key: stream.next_u32() }).unwrap_or_default();
-        host_op([flat.into()], [sequences.len(), self.trunk.features()], |[flat]| {
+        let shape = [sequences.len(), self.trunk.features()];
+        let Some(stream) = stream else {
+            let device = flat.device();
+            return tensor(self.trunk.infer(&Values::of(flat), sequences), shape, &device);
+        };
+        let mask = Mask { rate, key: stream.next_u32() };
+        host_op([flat.into()], shape, |[flat]| {
             let (features, pass) = self.trunk.forward(&flat, sequences, mask);
             (features.into(), move |upstream: &[f32], _| [pass.backward(&flat, upstream)])
         })
@@ -158,10 +164,9 @@ impl Network {
         &self,
         weights: &Weights,
         moments: &[f32],
-        sequences: &[&[u8]],
+        mut features: Tensor<2>,
         mut stream: Option<&mut Stream>,
     ) -> Tensor<2> {
-        let mut features = self.features(weights, sequences, stream.as_deref_mut());
         if let Some(lstm) = &self.lstm {
             features = lstm.forward(weights, dropout(features, self.settings.token_dropout, stream.as_deref_mut()));
         }
@@ -170,7 +175,7 @@ impl Network {
                 Some(_) => batch_moments(features.clone()),
                 None => [0, 1].map(|half| {
                     let values = moments[half * moments.len() / 2..][..moments.len() / 2].to_vec();
-                    Tensor::from_data(TensorData::new(values, [1, moments.len() / 2]), &features.device())
+                    tensor(values, [1, moments.len() / 2], &features.device())
                 }),
             };
             features = (features - means) * scales;
@@ -192,8 +197,8 @@ impl Network {
         penalty: f32,
         stream: &mut Stream,
     ) -> Tensor<1> {
-        let logits = self.logits(weights, &[], sequences, Some(stream));
-        let labels = Tensor::<2>::from_data(TensorData::new(labels, logits.dims()), &logits.device());
+        let logits = self.logits(weights, &[], self.features(weights, sequences, Some(stream)), Some(stream));
+        let labels = tensor(labels, logits.dims(), &logits.device());
         let loss = (logits.clone() * (-labels + 1.0) - log_sigmoid(logits)).mean();
         if penalty == 0.0 {
             return loss;
@@ -216,8 +221,8 @@ impl Network {
         8 * self.trunk.tile_len()
     }
 
-    /// Sequences × tasks. Every batch is filled up to one size, so that a sequence's logits have the same bytes
-    /// whatever it is predicted with.
+    /// Sequences × tasks. The trunk's tiles and the heads' batches are each filled up to one size, so that a
+    /// sequence's logits have the same bytes whatever it is predicted with.
     pub(crate) fn predict(
         &self,
         weights: &Weights,
@@ -226,8 +231,12 @@ impl Network {
         run: &Run,
     ) -> Result<DMatrix<f64>> {
         let one_strand = |batch: &[&[u8]]| {
-            let filled: Vec<&[u8]> = batch.iter().cycle().take(self.batch_len()).copied().collect();
-            to_matrix(self.logits(weights, moments, &filled, None)).rows(0, batch.len()).map(f64::from)
+            let whole = if weights.on_processor() { self.trunk.tile_len() } else { self.batch_len() };
+            let filled: Vec<&[u8]> = batch.iter().cycle().take(batch.len().next_multiple_of(whole)).copied().collect();
+            let features = self.features(weights, &filled, None).repeat_dim(0, self.batch_len().div_ceil(filled.len()));
+            to_matrix(self.logits(weights, moments, features.narrow(0, 0, self.batch_len()), None))
+                .rows(0, batch.len())
+                .map(f64::from)
         };
         let mut all = DMatrix::zeros(sequences.len(), self.heads.tasks());
         for (first, batch) in (0..).step_by(self.batch_len()).zip(sequences.chunks(self.batch_len())) {

@@ -116,21 +116,41 @@ impl Trunk {
 
     /// The features of each sequence, a row each.
     pub(crate) fn forward(self: &Arc<Self>, weights: &[f32], sequences: &[&[u8]], mask: Mask) -> (Vec<f32>, Pass) {
+        let (features, tiles) = self.forward_then(weights, sequences, mask, Some);
+        (features, Pass { trunk: Arc::clone(self), tiles })
+    }
+
+    /// The features alone, with no dropout. Each thread uses one tile's memory again and again.
+    pub(crate) fn infer(&self, weights: &[f32], sequences: &[&[u8]]) -> Vec<f32> {
+        let give_back = |tile| {
+            self.tiles.give(tile);
+            None
+        };
+        self.forward_then(weights, sequences, Mask::default(), give_back).0
+    }
+
+    fn forward_then(
+        &self,
+        weights: &[f32],
+        sequences: &[&[u8]],
+        mask: Mask,
+        keep: impl Fn(Tile) -> Option<Tile> + Sync,
+    ) -> (Vec<f32>, Vec<Tile>) {
         let (kernels, rest) = weights.split_at(self.cuts()[0]);
         let (tables, mut features) = (self.scan.tables(kernels), vec![0.0; sequences.len() * self.features()]);
         let work =
             sequences.par_chunks(self.tile_len()).zip(features.par_chunks_mut(self.tile_len() * self.features()));
-        let tiles = work.enumerate().map(|(index, (sequences, features))| {
+        let tiles = work.enumerate().filter_map(|(index, (sequences, features))| {
             let (mut tile, mut scratch) = (self.tiles.take(), self.scratches.take());
             tile.mask = mask.branch(index);
             tile.strands.clear();
             sequences.iter().for_each(|codes| self.scan.lay_out(codes, &mut tile.strands));
             self.forward_tile(&tables, rest, features, &mut tile, &mut scratch);
             self.scratches.give(scratch);
-            tile
+            keep(tile)
         });
-        let pass = Pass { trunk: Arc::clone(self), tiles: tiles.collect() };
-        (features, pass)
+        let tiles = tiles.collect();
+        (features, tiles)
     }
 
     fn forward_tile(

@@ -6,7 +6,7 @@ use cellmosaic_core::Stream;
 use cellmosaic_graph::Graph;
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{Activation, Dense, Values, burn, dropout_mask, host_op, is_on_cpu, uniform};
+use cellmosaic_train::{Activation, Dense, Values, burn, dropout_mask, glorot, host_op, is_on_cpu};
 
 use crate::attention::Attention;
 use crate::rows::before;
@@ -43,15 +43,12 @@ impl GatV2 {
         stream: &mut Stream,
         device: &Device,
     ) -> Self {
-        let glorot = |shape: [usize; 2], stream: &mut Stream| {
-            uniform(shape, (6.0 / (shape[0] + shape[1]) as f32).sqrt(), stream, device)
-        };
         let [source, target] = [(); 2].map(|()| {
             let shape = [inputs, heads * width];
-            Dense { weight: glorot(shape, stream), ..Dense::new(shape, Activation::Identity, stream, device) }
+            Dense { weight: glorot(shape, stream, device), ..Dense::new(shape, Activation::Identity, stream, device) }
         });
         let bias = Param::from_tensor(Tensor::zeros([heads * width], device));
-        Self { source, target, attention: glorot([heads, width], stream), bias, activation, dropout: 0.0 }
+        Self { source, target, attention: glorot([heads, width], stream, device), bias, activation, dropout: 0.0 }
     }
 
     /// The outputs of each node, and the attention weights before dropout. Dropout is on if there is a `stream`.

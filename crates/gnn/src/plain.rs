@@ -1,9 +1,9 @@
 //! Message passing in plain tensor operations, which is what runs on a GPU.
 
 use cellmosaic_graph::Graph;
-use cellmosaic_train::Values;
 use cellmosaic_train::burn::tensor::activation::leaky_relu;
 use cellmosaic_train::burn::tensor::{Device, IndexingUpdateOp, Int, Tensor, TensorData};
+use cellmosaic_train::{Values, tensor};
 
 use crate::rows::LEAK;
 
@@ -28,16 +28,11 @@ impl Ends {
     }
 }
 
-fn constant(values: Vec<f32>, rows: usize, device: &Device) -> Tensor<2> {
-    let shape = [rows, values.len() / rows];
-    Tensor::from_data(TensorData::new(values, shape), device)
-}
-
 /// Each node's weighted sum of its neighbours' rows.
 pub(crate) fn propagate(graph: &Graph, features: Tensor<2>) -> Tensor<2> {
     let device = features.device();
     let (ends, weights) = (Ends::new(graph, &device), graph.edges().map(|edge| edge.2).collect());
-    ends.sum(features.select(0, ends.neighbours.clone()) * constant(weights, graph.n_edges(), &device))
+    ends.sum(features.select(0, ends.neighbours.clone()) * tensor(weights, [graph.n_edges(), 1], &device))
 }
 
 /// GATv2's weighted sums, and its edges × heads weights before the dropout `mask`.
@@ -54,11 +49,11 @@ pub(crate) fn attend(
     let pairs = messages.clone() + targets.select(0, ends.nodes.clone()).reshape([edges, heads, width]);
     let scores = (leaky_relu(pairs, LEAK.into()) * vectors.unsqueeze()).sum_dim(2).reshape([edges, heads]);
 
-    let tops = constant(highest(graph, &Values::of(scores.clone()), heads), graph.n_nodes(), &device);
+    let tops = tensor(highest(graph, &Values::of(scores.clone()), heads), [graph.n_nodes(), heads], &device);
     let powers = (scores - tops.select(0, ends.nodes.clone())).exp();
     let weights = powers.clone() / ends.sum(powers).select(0, ends.nodes.clone());
     let found = Values::of(weights.clone()).to_vec();
-    let kept = mask.into_iter().fold(weights, |weights, mask| weights * constant(mask, edges, &device));
+    let kept = mask.into_iter().fold(weights, |weights, mask| weights * tensor(mask, [edges, heads], &device));
     (ends.sum((messages * kept.unsqueeze_dim(2)).reshape([edges, heads * width])), found)
 }
 

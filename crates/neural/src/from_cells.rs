@@ -8,7 +8,7 @@ mod tangram;
 
 use cellmosaic_core::rand::seq::IndexedRandom;
 use cellmosaic_core::{Note, Reference, Run};
-use cellmosaic_train::burn::tensor::{Device, Tensor, TensorData};
+
 pub use destvi::{DestVi, DestViExtras, DestViModel};
 pub use locnet::{LocNet, LocNetExtras};
 pub use tangram::{Tangram, TangramDensity, TangramExtras, TangramMode};
@@ -23,10 +23,6 @@ fn sample_cells(reference: &Reference, most: usize, run: &Run) -> (Vec<Vec<usize
     let (used, given) = (members.iter().map(Vec::len).sum::<usize>(), reference.labels().len());
     let note = Note::info(format!("reference cells used: {used} of {given}, at most {most} of each type"));
     (members, (used < given).then_some(note))
-}
-
-fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
-    Tensor::from_data(TensorData::new(values, shape), device)
 }
 
 #[cfg(test)]

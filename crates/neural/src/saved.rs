@@ -1,8 +1,12 @@
-//! Reading a trained model's file.
+//! A trained model's file.
 
 use std::path::Path;
 
 use cellmosaic_core::{Error, Result};
+
+pub(crate) fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    cellmosaic_io::write_whole(path, |path| std::fs::write(path, bytes)).map_err(|error| Error::Other(error.into()))
+}
 
 /// What `parse` makes of the file at `path`. Every error names the file.
 pub(crate) fn load<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {

@@ -22,9 +22,14 @@ pub fn is_on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
     tensor.device().without_autodiff() == Device::flex()
 }
 
+/// `values`, row by row, as a tensor. Panics unless they fill the `shape`.
+pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
 /// A matrix as a tensor with the same rows and columns.
 pub fn to_tensor(matrix: &DMatrix<f32>, device: &Device) -> Tensor<2> {
-    Tensor::from_data(TensorData::new(matrix.transpose().data.into(), [matrix.nrows(), matrix.ncols()]), device)
+    tensor(matrix.transpose().data.into(), [matrix.nrows(), matrix.ncols()], device)
 }
 
 /// A single-precision tensor as a matrix with the same rows and columns.

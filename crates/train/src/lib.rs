@@ -27,7 +27,6 @@ mod archive;
 mod dense;
 mod device;
 mod host;
-
 mod random;
 pub mod testing;
 mod training;
@@ -38,8 +37,8 @@ pub use burn;
 pub use cellmosaic_core::Processor;
 pub use dense::{Dense, RowTiles, linear, sum_in_order};
 pub use device::device;
-pub use host::{Input, Values, cpu, host_op, is_on_cpu, to_matrix, to_tensor};
-pub use random::{dropout, dropout_mask, uniform};
+pub use host::{Input, Values, cpu, host_op, is_on_cpu, tensor, to_matrix, to_tensor};
+pub use random::{dropout, dropout_mask, glorot, uniform};
 pub use training::{Epoch, Optimizer, RateSchedule, Trained, Training};
 
 #[cfg(doctest)]

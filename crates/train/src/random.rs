@@ -1,9 +1,11 @@
 //! Weights and dropout from the caller's stream.
 
 use burn::module::Param;
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
 use cellmosaic_core::Stream;
 use rand::{Rng, RngExt};
+
+use crate::tensor;
 
 /// A trainable tensor whose entries are uniform between −`bound` and `bound`.
 pub fn uniform<const D: usize>(
@@ -13,7 +15,12 @@ pub fn uniform<const D: usize>(
     device: &Device,
 ) -> Param<Tensor<D>> {
     let values = (0..shape.iter().product()).map(|_| bound * (2.0 * stream.random::<f32>() - 1.0));
-    Param::from_tensor(Tensor::from_data(TensorData::new(values.collect(), shape), device))
+    Param::from_tensor(tensor(values.collect(), shape, device))
+}
+
+/// Trainable weights with the uniform spread of Glorot and Bengio (2010).
+pub fn glorot(shape: [usize; 2], stream: &mut Stream, device: &Device) -> Param<Tensor<2>> {
+    uniform(shape, (6.0 / (shape[0] + shape[1]) as f32).sqrt(), stream, device)
 }
 
 /// `len` factors, each 0 with the given `probability` and 1 / (1 − `probability`) otherwise.
@@ -29,6 +36,6 @@ pub fn dropout_mask(len: usize, probability: f32, stream: &mut Stream) -> Vec<f3
 pub fn dropout<const D: usize>(input: Tensor<D>, probability: f32, stream: Option<&mut Stream>) -> Tensor<D> {
     let Some(stream) = stream.filter(|_| probability != 0.0) else { return input };
     let mask = dropout_mask(input.shape().num_elements(), probability, stream);
-    let mask = Tensor::from_data(TensorData::new(mask, input.dims()), &input.device());
+    let mask = tensor(mask, input.dims(), &input.device());
     input * mask
 }

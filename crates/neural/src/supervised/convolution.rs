@@ -6,7 +6,7 @@ use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
 use cellmosaic_train::{Activation, Dense, burn, linear};
 
-use super::tensors::glorot;
+use super::tensors::layer;
 
 /// A graph's features, and its smoothing S = (1 − s) I + s Â.
 pub(super) struct Nodes {
@@ -47,8 +47,8 @@ pub(super) struct Convolutions {
 
 impl Convolutions {
     pub(super) fn new(nodes: &Nodes, width: usize, types: usize, stream: &mut Stream, device: &Device) -> Self {
-        let hidden = glorot([nodes.smoothed.dims()[1], width], Activation::Relu, stream, device);
-        Self { hidden, output: glorot([width, types], Activation::Identity, stream, device) }
+        let hidden = layer([nodes.smoothed.dims()[1], width], Activation::Relu, stream, device);
+        Self { hidden, output: layer([width, types], Activation::Identity, stream, device) }
     }
 
     /// The network with W₁ at zero, giving every node these `outputs`.

@@ -1,25 +1,25 @@
 //! Starting weights, and a network's input.
 
 use cellmosaic_core::Stream;
-use cellmosaic_train::burn::tensor::{Device, Tensor, TensorData};
-use cellmosaic_train::{Activation, Dense, uniform};
+use cellmosaic_train::burn::tensor::{Device, Tensor};
+use cellmosaic_train::{Activation, Dense, glorot, tensor, uniform};
 
 /// The most spots that pass through a network at once when it predicts.
 pub(super) const SPOTS_IN_A_TILE: usize = 4096;
 
 /// A layer with Glorot's uniform weights and biases of zero.
-pub(super) fn glorot(
+pub(super) fn layer(
     [inputs, outputs]: [usize; 2],
     activation: Activation,
     stream: &mut Stream,
     device: &Device,
 ) -> Dense {
-    let weight = uniform([inputs, outputs], (6.0 / (inputs + outputs) as f32).sqrt(), stream, device);
+    let weight = glorot([inputs, outputs], stream, device);
     Dense { weight, bias: uniform([outputs], 0.0, stream, device), activation }
 }
 
 /// Rows of `width` numbers, one after another, as a tensor that needs no gradient.
 pub(super) fn constant(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
     let shape = [values.len() / width, width];
-    Tensor::from_data(TensorData::new(values, shape), &device.clone().without_autodiff())
+    tensor(values, shape, &device.clone().without_autodiff())
 }

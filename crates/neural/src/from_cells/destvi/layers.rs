@@ -5,10 +5,9 @@ use cellmosaic_numeric::simd::{Formula, Precision, Real};
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{burn, dropout_mask, host_op, linear, uniform};
+use cellmosaic_train::{burn, dropout_mask, host_op, linear, tensor, uniform};
 
 use crate::from_cells::rows::{add_scaled, dot, sum};
-use crate::from_cells::tensor;
 
 /// An affine map with a bias for each group, layer normalisation, ReLU and dropout.
 #[derive(Module, Debug)]

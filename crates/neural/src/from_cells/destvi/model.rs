@@ -130,6 +130,14 @@ impl DestViModel {
         })
     }
 
+    /// Writes [`to_bytes`](Self::to_bytes) to a file, which appears whole or not at all.
+    ///
+    /// # Errors
+    /// If it cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        crate::saved::save(path.as_ref(), &self.to_bytes())
+    }
+
     /// Reads the file at `path`.
     ///
     /// # Errors

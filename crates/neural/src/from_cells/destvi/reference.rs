@@ -7,7 +7,7 @@ use cellmosaic_core::{Counts, Error, Groups, Method, Note, Reference, Result, Ru
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{Activation, Dense, Values, burn, host_op, linear, sum_in_order, uniform};
+use cellmosaic_train::{Activation, Dense, Values, burn, host_op, linear, sum_in_order, tensor, uniform};
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
@@ -19,7 +19,7 @@ use super::{DestVi, DestViModel, check_size, schedule};
 use crate::dense::dense_rows;
 use crate::from_cells::descent::fused_loss;
 use crate::from_cells::rows::{add_scaled, softmax, softmax_backward, sum};
-use crate::from_cells::{sample_cells, tensor};
+use crate::from_cells::sample_cells;
 
 const DROPOUT: f32 = 0.05;
 /// The weight of the divergence from the prior rises to this, as in the original's 300 of 400 warm-up epochs.

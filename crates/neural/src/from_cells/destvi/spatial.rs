@@ -4,7 +4,7 @@ use cellmosaic_core::rand::seq::index;
 use cellmosaic_core::{Convergence, Counts, Result, Run, Stream};
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{Activation, Dense, Values, burn};
+use cellmosaic_train::{Activation, Dense, Values, burn, tensor};
 
 use super::examples::Examples;
 use super::layers::{Block, Features};
@@ -14,7 +14,6 @@ use super::prior::Density;
 use super::{DestVi, DestViModel, schedule};
 use crate::from_cells::descent::fused_loss;
 use crate::from_cells::rows::softmax;
-use crate::from_cells::tensor;
 
 const STATE_DROPOUT: f32 = 0.03;
 /// The share of the steps over which the priors reach their full weight.

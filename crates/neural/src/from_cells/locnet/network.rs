@@ -10,13 +10,12 @@ use cellmosaic_numeric::{Operator, View, ViewMut, multiply, multiply_add, scaled
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::activation::relu;
 use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{RowTiles, burn, host_op, sum_in_order, uniform};
+use cellmosaic_train::{RowTiles, burn, host_op, sum_in_order, tensor, uniform};
 use rayon::prelude::*;
 
 use super::LocNet;
 use crate::from_cells::descent::fused_loss;
 use crate::from_cells::rows::{densify, long_sum};
-use crate::from_cells::tensor;
 
 /// The spots whose means are in the cache together.
 const SPOTS_AT_ONCE: usize = 32;

@@ -5,13 +5,12 @@ use cellmosaic_core::{Convergence, Result, Run};
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::activation::{log_softmax, sigmoid, softmax};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{Values, burn, to_tensor};
+use cellmosaic_train::{Values, burn, tensor, to_tensor};
 
 use super::mapping::{Placed, starting_logits};
 use super::objective::{Objective, Verdict};
 use super::strips::Prediction;
 use crate::from_cells::descent::fused_loss;
-use crate::from_cells::tensor;
 
 #[derive(Module, Debug)]
 pub(super) struct Logits {

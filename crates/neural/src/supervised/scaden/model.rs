@@ -7,8 +7,8 @@ use std::sync::Arc;
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Counts, Names, Result, Scale, Signatures, setting};
 use cellmosaic_train::burn::module::{Module, Param};
-use cellmosaic_train::burn::tensor::{Device, Tensor, TensorData};
-use cellmosaic_train::{Archive, Dense, Values, cpu};
+use cellmosaic_train::burn::tensor::{Device, Tensor};
+use cellmosaic_train::{Archive, Dense, Values, cpu, tensor};
 use serde::{Deserialize, Serialize};
 
 use super::Scaden;
@@ -126,6 +126,14 @@ impl ScadenModel {
         Ok(model)
     }
 
+    /// Writes [`to_bytes`](Self::to_bytes) to a file, which appears whole or not at all.
+    ///
+    /// # Errors
+    /// If it cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        crate::saved::save(path.as_ref(), &self.to_bytes())
+    }
+
     /// Reads its file, such as `extras/model.safetensors` of a result folder.
     ///
     /// # Errors
@@ -157,7 +165,7 @@ impl ScadenModel {
     }
 
     fn weights<const D: usize>(&self, name: &str, shape: [usize; D], device: &Device) -> Result<Param<Tensor<D>>> {
-        Ok(Param::from_tensor(Tensor::from_data(TensorData::new(self.tensors.floats(name, &shape)?, shape), device)))
+        Ok(Param::from_tensor(tensor(self.tensors.floats(name, &shape)?, shape, device)))
     }
 }
 

@@ -9,7 +9,7 @@ use cellmosaic_train::burn::tensor::{Device, Tensor};
 use cellmosaic_train::{Activation, Dense, burn, dropout, linear};
 
 use crate::supervised::Loss;
-use crate::supervised::tensors::{constant, glorot};
+use crate::supervised::tensors::{constant, layer};
 
 pub(super) const NETWORKS: usize = 3;
 /// The dropout after each layer of each network, the read-out included.
@@ -28,7 +28,7 @@ impl Perceptron {
     pub(super) const WIDTHS: RangeInclusive<usize> = 8..=1024;
 
     pub(super) fn new(index: usize, shape: [usize; 3], stream: &mut Stream, device: &Device) -> Self {
-        let layers = Self::layout(index, shape).map(|(widths, activation)| glorot(widths, activation, stream, device));
+        let layers = Self::layout(index, shape).map(|(widths, activation)| layer(widths, activation, stream, device));
         Self { layers: layers.into(), index }
     }
 

@@ -28,7 +28,9 @@ fn planted_shares_are_recovered_and_the_model_serves_again() {
 #[test]
 fn a_stored_model_serves_a_slide_that_lacks_some_of_its_genes() {
     let (slide, reference) = planted();
-    let model = DestViModel::load(STORED).unwrap();
+    let (model, folder) = (DestViModel::load(STORED).unwrap(), tempfile::tempdir().unwrap());
+    model.save(folder.path().join("model")).unwrap();
+    assert_eq!(std::fs::read(folder.path().join("model")).unwrap(), std::fs::read(STORED).unwrap());
     assert_eq!((model.signatures().n_genes(), model.signatures().types()), (40, reference.signatures().types()));
     let spots = slide.spots().select(&Vec::from_iter(0..80), &Vec::from_iter((10..100).rev()));
     let method = DestVi { trained: Some(STORED.into()), ..DestVi::default() };

@@ -19,6 +19,10 @@ fn a_saved_model_repeats_its_fit_and_serves_another_slide() {
     let OutputData::Model(bytes) = &fit.extras.outputs()[0].data else { panic!("the first extra is the model") };
     let model = ScadenModel::from_bytes(bytes).unwrap();
     assert_eq!(model, fit.extras.model);
+    let folder = tempfile::tempdir().unwrap();
+    model.save(folder.path().join("model")).unwrap();
+    assert_eq!(ScadenModel::load(folder.path().join("model")).unwrap(), model);
+    assert!(model.save(folder.path().join("model/inside")).unwrap_err().to_string().contains("inside"));
     assert_eq!(scaden.apply(&model, first.spots(), &run).unwrap().proportions(), fit.proportions());
 
     let next = slide(60, 1);
