@@ -16,7 +16,7 @@ import pandas as pd
 
 SLIDES = ["a", "b", "c", "d"]
 TASKS = ["simulated", "merfish-mpoa-scrna", "seqfish-embryo", "visium-lymph-node"]
-METHODS = ["auto", "cell2location", "rctd", "stereoscope", "dwls"]
+METHODS = ["auto", "cell2location", "rctd", "stereoscope", "dwls", "spatial-dwls"]
 SIMULATION = "--spots 1600 --genes 600 --types 12 --counts-per-spot 2000 --cells-per-spot 8 --marker-fold 10"
 
 

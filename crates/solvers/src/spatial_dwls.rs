@@ -2,18 +2,24 @@
 
 mod clusters;
 mod enrichment;
+mod passes;
+mod platform;
 
 use cellmosaic_core::{Error, Extras, Fit, Groups, Matched, Method, Note, Output, OutputData};
 use cellmosaic_core::{Result, Run, Sources, Spots, Table, setting};
-use nalgebra::DMatrix;
+use nalgebra::DVector;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::dwls::dampening::{self, LARGEST_DAMPENING, Subsets};
-use crate::dwls::reweighting::{Allowed, Design, Problem, SHORTEST_STEP, Schedule, Solution};
+use crate::dwls::dampening::LARGEST_DAMPENING;
+use crate::dwls::reweighting::{SHORTEST_STEP, Solution};
 use crate::dwls::{check_size, markers, summarise};
 use crate::selection::{by_name, counts_in};
+use clusters::Atlas;
 use enrichment::Normalised;
+use passes::Slide;
+use platform::Cluster;
+pub use platform::SpatialDwlsPlatform;
 
 /// Where the clusters of [`SpatialDwls`] come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +60,7 @@ pub enum Clustering {
 ///
 /// # Departures from the original
 /// - A cluster with one type present is all that type, not all zero.
+/// - A spot is normalised by its total in the genes that the reference has, so genes that it lacks change nothing.
 /// - A type that is highest in fewer than two genes also gets its best markers.
 /// - Markers are chosen as in [`Dwls`](crate::Dwls), whose other departures and limit of 400 types apply too.
 ///
@@ -152,7 +159,7 @@ impl Method for SpatialDwls {
     }
 
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<SpatialDwlsExtras>> {
-        self.fit_any(spots, sources, (self.clustering == Clustering::Batches).then(|| spots.batches()), run)
+        Ok(self.fit_any(spots, sources, self.given_clusters(spots), None, run)?.0)
     }
 }
 
@@ -170,7 +177,35 @@ impl SpatialDwls {
     ) -> Result<Fit<SpatialDwlsExtras>> {
         self.check()?;
         Error::check_length("cluster labels", spots.len(), clusters.len())?;
-        self.fit_any(spots, &source.into(), Some(clusters), run)
+        Ok(self.fit_any(spots, &source.into(), Some(clusters), None, run)?.0)
+    }
+
+    /// What a fit of a whole study would treat its slides by, from a `sample` of its spots.
+    ///
+    /// # Errors
+    /// As for [`fit`](Method::fit).
+    pub fn learn_platform(&self, sample: &Spots, source: impl Into<Sources>, run: &Run) -> Result<SpatialDwlsPlatform> {
+        self.check()?;
+        Ok(self.fit_any(sample, &source.into(), self.given_clusters(sample), None, run)?.1)
+    }
+
+    /// As [`fit`](Method::fit), but with the mean expression and the clusters of a study in place of the slide's own.
+    ///
+    /// # Errors
+    /// As for [`fit`](Method::fit), and if the marker genes or the types are not those of `platform`.
+    pub fn fit_with(
+        &self,
+        spots: &Spots,
+        source: impl Into<Sources>,
+        platform: &SpatialDwlsPlatform,
+        run: &Run,
+    ) -> Result<Fit<SpatialDwlsExtras>> {
+        self.check()?;
+        Ok(self.fit_any(spots, &source.into(), self.given_clusters(spots), Some(platform), run)?.0)
+    }
+
+    fn given_clusters<'a>(&self, spots: &'a Spots) -> Option<&'a Groups> {
+        (self.clustering == Clustering::Batches).then(|| spots.batches())
     }
 
     fn fit_any(
@@ -178,8 +213,9 @@ impl SpatialDwls {
         spots: &Spots,
         sources: &Sources,
         clusters: Option<&Groups>,
+        given: Option<&SpatialDwlsPlatform>,
         run: &Run,
-    ) -> Result<Fit<SpatialDwlsExtras>> {
+    ) -> Result<(Fit<SpatialDwlsExtras>, SpatialDwlsPlatform)> {
         let matched = Matched::new(spots, sources.signatures())?;
         check_size(&matched)?;
         let (lists, names) = (markers::find(&matched, sources)?, matched.signatures().genes());
@@ -190,16 +226,31 @@ impl SpatialDwls {
         let signatures = matched.signatures().values().select_rows(&genes);
         let owned = enrichment::gene_sets(&signatures, &genes, &lists);
         let counts = counts_in(spots, &matched, &genes);
-        let data = Normalised::new(counts, spots.counts().row_totals().select_rows(matched.spot_indices()));
-        let scores = enrichment::scores(&data, &owned);
-        let clusters = match clusters {
-            Some(clusters) => clusters.select(matched.spot_indices()),
-            None => clusters::find(&data, self.resolution, run)?,
+        let total = |spot| matched.row(spot).map(|(_, count)| f64::from(count)).sum();
+let data = Normalised::new(counts, DVector::from_vec((0..matched.n_spots()).into_par_iter().map(total).collect()));
+        let types = matched.signatures().types();
+        given.map_or(Ok(()), |given| given.check(data.counts.genes(), types))?;
+        let own_means = || data.mean(&Vec::from_iter(0..matched.n_spots())).as_slice().to_vec();
+        let means = given.map_or_else(own_means, |given| given.means.clone());
+        let scores = enrichment::scores(&data, &means, &owned);
+        let (clusters, atlas) = match clusters {
+            Some(clusters) => (clusters.select(matched.spot_indices()), None),
+            None => {
+                let known = given.and_then(|given| given.atlas.clone());
+                let atlas = known.map_or_else(|| Atlas::learn(&data, self.resolution, run), Ok)?;
+                (atlas.assign(&data)?, Some(atlas))
+            }
         };
 
         let (slide, members) =
             (Slide { settings: self, data: &data, signatures: &signatures, owned: &owned, run }, clusters.members());
-        let fitted = members.par_iter().map(|spots| slide.fit_cluster(spots, &scores)).collect::<Result<Vec<_>>>()?;
+        let fit_cluster = |(name, spots): (&String, &Vec<usize>)| {
+            let known = given.and_then(|given| given.clusters.iter().find(|cluster| cluster.name == *name));
+            let mut passes = known.map_or_else(|| slide.plan(spots, &scores), |cluster| cluster.passes.clone());
+            Ok((slide.fit_cluster(spots, &mut passes)?, Cluster { name: name.clone(), passes }))
+        };
+        let filled = clusters.names().par_iter().zip(&members).filter(|(_, spots)| !spots.is_empty());
+        let (fitted, plans): (Vec<_>, Vec<_>) = filled.map(fit_cluster).collect::<Result<_>>()?;
         let mut solved: Vec<(usize, Solution)> =
             members.into_iter().flatten().zip(fitted.into_iter().flatten()).collect();
         solved.sort_unstable_by_key(|&(spot, _)| spot);
@@ -210,94 +261,9 @@ impl SpatialDwls {
         let extras =
             SpatialDwlsExtras { clusters: Groups::from_labels(labels), enrichment: matched.spot_type_table(scores)? };
         let mut fit = matched.finish(Self::NAME, estimate, convergence, extras)?;
-        fit.notes.push(Note::info(format!("genes fitted: {}; clusters: {}", genes.len(), clusters.n_groups())));
+        fit.notes.push(Note::info(format!("genes fitted: {}; clusters: {}", genes.len(), plans.len())));
         fit.notes.extend(lists.note);
-        Ok(fit)
-    }
-}
-
-/// What the fits of all clusters share.
-struct Slide<'a> {
-    settings: &'a SpatialDwls,
-    data: &'a Normalised,
-    signatures: &'a DMatrix<f64>,
-    /// The genes of each type.
-    owned: &'a [Vec<usize>],
-    run: &'a Run,
-}
-
-impl Slide<'_> {
-    fn fit_cluster(&self, spots: &[usize], scores: &DMatrix<f64>) -> Result<Vec<Solution>> {
-        let highest: Vec<f64> = scores.select_rows(spots).column_iter().map(|scores| scores.max()).collect();
-        let mut ranked = highest.clone();
-        ranked.sort_by(|first, second| second.total_cmp(first));
-        let second = ranked[1.min(ranked.len() - 1)] - 1e-9;
-        let enriched: Vec<bool> =
-            highest.iter().map(|&score| score > self.settings.least_enrichment || score >= second).collect();
-        let first_pass = self.pass(spots, &enriched, None)?;
-
-        let present_in = |solution: &Solution| -> Vec<bool> {
-            let largest = solution.weights.iter().copied().fold(0.0, f64::max);
-            let least = (self.settings.least_share * solution.weights.iter().sum::<f64>()).min(largest);
-            solution.weights.iter().map(|&weight| weight > 0.0 && weight >= least).collect()
-        };
-        let present: Vec<Vec<bool>> = first_pass.iter().map(present_in).collect();
-        let anywhere: Vec<bool> = (0..highest.len()).map(|index| present.iter().any(|types| types[index])).collect();
-        if !anywhere.contains(&true) {
-            return Ok(first_pass);
-        }
-        let mut solutions = self.pass(spots, &anywhere, Some(&present))?;
-        for ((solution, first), present) in solutions.iter_mut().zip(first_pass).zip(&present) {
-            // The present types' own genes may hold no count of this spot.
-            if solution.weights.iter().all(|&weight| weight == 0.0) {
-                solution.weights =
-                    first.weights.iter().zip(present).map(|(weight, &kept)| weight * f64::from(kept)).collect();
-            }
-        }
-        Ok(solutions)
-    }
-
-    /// Fits `spots` with the flagged types and their genes, each spot narrowed further to its `present` types.
-    fn pass(&self, spots: &[usize], flagged: &[bool], present: Option<&[Vec<bool>]>) -> Result<Vec<Solution>> {
-        let indices = |flags: &[bool]| Vec::from_iter((0..flags.len()).filter(|&index| flags[index]));
-        let (types, genes) = (indices(flagged), indices(&self.genes_of(flagged)));
-        if genes.is_empty() {
-            return Ok(vec![Solution { weights: vec![0.0; flagged.len()], steps: 0, converged: true }; spots.len()]);
-        }
-        let design = Design::new(&self.signatures.select_rows(&genes).select_columns(&types));
-        let dampening = self.settings.dampening.unwrap_or_else(|| {
-            let mean = self.data.mean(spots).select_rows(&genes);
-            dampening::choose(&design, &mean, &Subsets::draw(genes.len(), 100, self.run))
-        });
-        let narrowed = |present: &Vec<bool>| {
-            let own_genes = self.genes_of(present);
-            let pick = |flags: &[bool], indices: &[usize]| indices.iter().map(|&index| flags[index]).collect();
-            Allowed { types: pick(present, &types), genes: pick(&own_genes, &genes) }
-        };
-        let problem = |place: usize| Problem {
-            mixture: self.data.mean(&spots[place..=place]).select_rows(&genes),
-            allowed: present.map(|present| narrowed(&present[place])),
-            dampening,
-        };
-        let schedule = Schedule {
-            absolute: 0.0,
-            relative: self.settings.tolerance,
-            longest_step: self.settings.longest_step,
-            max_steps: self.settings.max_steps,
-        };
-        let mut solutions = design.solve(spots.len(), &problem, schedule, self.run)?;
-        for solution in &mut solutions {
-            let fitted = std::mem::replace(&mut solution.weights, vec![0.0; flagged.len()]);
-            types.iter().zip(fitted).for_each(|(&cell_type, weight)| solution.weights[cell_type] = weight);
-        }
-        Ok(solutions)
-    }
-
-    /// Flags the genes of the flagged types.
-    fn genes_of(&self, types: &[bool]) -> Vec<bool> {
-        let mut genes = vec![false; self.signatures.nrows()];
-        let sets = self.owned.iter().zip(types).filter(|(_, is_flagged)| **is_flagged);
-        sets.flat_map(|(set, _)| set).for_each(|&gene| genes[gene] = true);
-        genes
+        let (genes, types) = (data.counts.genes().to_vec(), types.to_vec());
+        Ok((fit, SpatialDwlsPlatform { genes, types, means, atlas, clusters: plans }))
     }
 }

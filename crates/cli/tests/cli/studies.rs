@@ -62,6 +62,11 @@ fn rctd_agrees_with_a_joint_run() {
 }
 
 #[test]
+fn spatial_dwls_agrees_with_a_joint_run() {
+    splitting_changes_little("spatial-dwls");
+}
+
+#[test]
 fn stereoscope_agrees_with_a_joint_run() {
     splitting_changes_little("stereoscope");
 }
@@ -179,7 +184,7 @@ fn a_later_or_damaged_study_is_refused() {
     let (sources, record) = (read_sources(&path).unwrap(), read_sources_record(&path).unwrap());
     let refused = |words| desk.refuse("deconvolve spots.csv --prepared prepared.h5ad --out result", 1, words);
 
-    write_sources(&path, &sources, &record.replace("\"format_version\":1", "\"format_version\":999")).unwrap();
+    write_sources(&path, &sources, &record.replace("\"format_version\":2", "\"format_version\":999")).unwrap();
     refused(&["prepared.h5ad", "999"]);
     write_sources(&path, &sources, &record[..record.len() / 2]).unwrap();
     refused(&["prepared.h5ad", "damaged"]);

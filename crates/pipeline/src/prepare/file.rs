@@ -77,7 +77,7 @@ pub(super) fn weighted_total(gene_totals: &DVector<f64>, genes: &[usize]) -> f64
 
 impl Prepared {
     /// The layout that this version writes, and the latest that it reads.
-    pub const FORMAT_VERSION: u32 = 1;
+    pub const FORMAT_VERSION: u32 = 2;
 
     pub(super) fn write(path: &Path, mut record: Record, sources: &Sources) -> Result<Self> {
         const PLAIN: &str = "a record is plain data with string keys";

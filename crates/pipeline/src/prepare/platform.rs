@@ -5,6 +5,7 @@ use cellmosaic_bayes::{Cell2location, Cell2locationExtras, Cell2locationPlatform
 use cellmosaic_core::{Error, Extras, Fit, FromSources, Method, Output, Reference, Result, Run, Sources, Spots};
 use cellmosaic_solvers::Dwls;
 use cellmosaic_solvers::rctd::{Rctd, RctdPlatform};
+use cellmosaic_solvers::spatial_dwls::{SpatialDwls, SpatialDwlsPlatform};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,6 +29,7 @@ pub(super) enum Platform {
     Cell2location(Cell2locationPlatform),
     Dwls { dampening: Option<u32> },
     Rctd(RctdPlatform),
+    SpatialDwls(SpatialDwlsPlatform),
     Stereoscope(StereoscopePlatform),
 }
 
@@ -48,6 +50,7 @@ impl Platform {
                 Self::Cell2location(fit.extras.platform)
             }
             Rctd::NAME => Self::Rctd(typed::<Rctd>(method)?.learn_platform(sample, sources, gene_totals, run)?),
+            SpatialDwls::NAME => Self::SpatialDwls(typed::<SpatialDwls>(method)?.learn_platform(sample, sources, run)?),
             Dwls::NAME if !fits_spots_apart(Dwls::NAME, &method.settings) => {
                 // The dampening is chosen before the first step: one for all the spots, unless they are very few.
                 let fit = Dwls { max_steps: 1, ..typed(method)? }.fit(sample, sources, run)?;
@@ -78,6 +81,9 @@ impl Platform {
             Self::Auto(platform) => listed(typed::<Auto>(method)?.fit_with(spots, sources, platform, run)?),
             &Self::Dwls { dampening } => listed(Dwls { dampening, ..typed(method)? }.fit(spots, sources, run)?),
             Self::Rctd(platform) => listed(typed::<Rctd>(method)?.fit_with(spots, sources, platform, run)?),
+            Self::SpatialDwls(platform) => {
+                listed(typed::<SpatialDwls>(method)?.fit_with(spots, sources, platform, run)?)
+            }
             Self::Stereoscope(platform) => {
                 listed(typed::<Stereoscope>(method)?.fit_with(spots, cells(sources)?, platform, run)?)
             }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::selection::MarkerLists;
 
-/// Counts of marker genes, read as if every spot held the same total over all genes.
+/// Counts of marker genes, read as if every spot held the same total over the matched genes.
 pub(super) struct Normalised {
     pub(super) counts: Counts,
     pub(super) scales: DVector<f64>,
@@ -46,14 +46,14 @@ pub(super) fn gene_sets(signatures: &DMatrix<f64>, genes: &[usize], lists: &Mark
     lists.by_type.iter().enumerate().map(set_of).collect()
 }
 
-/// Spots × sets: how far each set's mean log fold change stands above that of all genes, in standard errors.
-pub(super) fn scores(data: &Normalised, sets: &[Vec<usize>]) -> DMatrix<f64> {
+/// Spots × sets: how far each set's mean log fold change over `means` stands above that of all genes, in standard errors.
+pub(super) fn scores(data: &Normalised, means: &[f64], sets: &[Vec<usize>]) -> DMatrix<f64> {
     const LEAST_DEVIATION: f64 = 1e-9;
     let n_spots = data.counts.n_rows();
-    let when_zero = data.mean(&Vec::from_iter(0..n_spots)).map(|mean| -(1.0 + mean).log2());
+    let when_zero = Vec::from_iter(means.iter().map(|mean| -(1.0 + mean).log2()));
     let mut scores = DMatrix::zeros(sets.len(), n_spots);
     scores.as_mut_slice().par_chunks_mut(sets.len()).enumerate().for_each(|(spot, scores)| {
-        let mut folds = when_zero.as_slice().to_vec();
+        let mut folds = when_zero.clone();
         data.counts
             .row(spot)
             .for_each(|(gene, count)| folds[gene] += (1.0 + f64::from(count) * data.scales[spot]).log2());
@@ -79,7 +79,8 @@ mod tests {
         // The means are 3 and 1, so the first spot's log fold changes are 3 − 2, 3 − 2, 0 − 1 and 0 − 1.
         let counts = dmatrix![7.0, 7.0, 0.0, 0.0; 1.0, 1.0, 1.0, 1.0; 1.0, 1.0, 2.0, 2.0];
         let counts = Counts::from_dense(&counts, Names::numbered("spot", 3), Names::numbered("gene", 4)).unwrap();
-        let found = scores(&Normalised::new(counts, dvector![6000.0, 6000.0, 6000.0]), &[vec![0, 1], vec![2]]);
+        let data = Normalised::new(counts, dvector![6000.0, 6000.0, 6000.0]);
+        let found = scores(&data, data.mean(&[0, 1, 2]).as_slice(), &[vec![0, 1], vec![2]]);
         let deviation = f64::sqrt(4.0 / 3.0);
         assert!((found.row(0) - dmatrix![f64::sqrt(2.0) / deviation, -1.0 / deviation]).amax() < 1e-12);
     }
