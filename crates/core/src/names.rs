@@ -36,17 +36,26 @@ impl Names {
         self.iter().enumerate().rev().map(|(index, name)| (name.as_str(), index)).collect()
     }
 
+    /// Where each of `wanted` stands here, if it does.
+    pub fn positions(&self, wanted: &Names) -> Vec<Option<usize>> {
+        if self == wanted {
+            return (0..self.len()).map(Some).collect();
+        }
+        let lookup: HashMap<_, _, RandomState> = self.iter().enumerate().rev().map(|(at, name)| (name, at)).collect();
+        wanted.iter().map(|name| lookup.get(name).copied()).collect()
+    }
+
     /// Where each of `wanted` stands here; `what` names this list in the error.
     ///
     /// # Errors
     /// [`Error::UnknownName`] for the first name that is missing.
     pub fn locate(&self, wanted: &Names, what: &'static str) -> Result<Vec<usize>> {
-        if self == wanted {
-            return Ok((0..self.len()).collect());
-        }
-        let lookup = self.lookup();
         let missing = |name: &String| Error::UnknownName { what, name: name.clone(), examples: self.examples() };
-        wanted.iter().map(|name| lookup.get(name.as_str()).copied().ok_or_else(|| missing(name))).collect()
+        self.positions(wanted)
+            .into_iter()
+            .zip(wanted.iter())
+            .map(|(at, name)| at.ok_or_else(|| missing(name)))
+            .collect()
     }
 
     /// The names at `indices`, in that order.

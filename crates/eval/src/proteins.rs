@@ -2,6 +2,7 @@
 
 use cellmosaic_core::{Error, Names, Result, Table};
 use cellmosaic_numeric::stats::{pearson, ranks};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// How well one protein follows the cell types that it marks.
@@ -44,14 +45,14 @@ pub fn score_proteins(proteins: &Table, estimate: &Table, markers: &[(String, Na
     proteins.rows().check_unique("spot")?;
     estimate.rows().check_unique("spot")?;
     estimate.check_non_negative("estimate")?;
-    let (lookup, totals) = (proteins.rows().lookup(), estimate.values().column_sum());
-    let fitted = estimate.rows().iter().enumerate().filter(|&(spot, _)| totals[spot] > 0.0);
-    let pairs: Vec<_> = fitted.filter_map(|(spot, name)| Some((spot, *lookup.get(name.as_str())?))).collect();
+    let (rows, totals) = (proteins.rows().positions(estimate.rows()), estimate.values().column_sum());
+    let fitted = rows.into_iter().enumerate().filter(|&(spot, _)| totals[spot] > 0.0);
+    let pairs: Vec<_> = fitted.filter_map(|(spot, row)| Some((spot, row?))).collect();
     let columns = proteins.columns().locate(&markers.iter().map(|marker| &marker.0).collect(), "proteins")?;
 
     let of_protein = |((name, types), column): (&(String, Names), usize)| {
         let types = estimate.columns().locate(types, "cell types of the estimate")?;
-        let (mut levels, mut sums) = (Vec::new(), Vec::new());
+        let (mut levels, mut sums) = (Vec::with_capacity(pairs.len()), Vec::with_capacity(pairs.len()));
         for &(spot, row) in &pairs {
             let value = proteins.values()[(row, column)];
             if value.is_infinite() {
@@ -79,5 +80,5 @@ pub fn score_proteins(proteins: &Table, estimate: &Table, markers: &[(String, Na
         let spearman = pearson(&ranks(&levels), &ranks(&sums));
         Ok(ProteinScores { name: name.clone(), spots: levels.len(), pearson: pearson(&levels, &sums), spearman })
     };
-    markers.iter().zip(columns).map(of_protein).collect()
+    markers.par_iter().zip(columns).map(of_protein).collect::<Vec<_>>().into_iter().collect()
 }

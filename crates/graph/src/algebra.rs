@@ -7,18 +7,24 @@ use petgraph::unionfind::UnionFind;
 
 use crate::Graph;
 use crate::communities::by_size;
-use crate::graph::matrix_from_rows;
+use crate::graph::{matrix_from_rows, pack, unpack};
 
 impl Graph {
     /// Has an edge both ways wherever there is one either way, with the larger of the two weights.
     pub fn symmetric(&self) -> Self {
-        let (reversed, n_nodes) = (self.transposed(), self.n_nodes());
+        let ((bounds, arriving), n_nodes) = (self.arriving(), self.n_nodes());
         let (mut indices, mut weights) = (large_zeros(2 * self.n_edges()), large_zeros(2 * self.n_edges()));
-        let mut starts = vec![0; n_nodes + 1];
-        for node in 0..n_nodes {
-            let (rows, start) =
-                ([self, &reversed].map(|graph| (graph.neighbours(node), graph.weights(node))), starts[node]);
-            starts[node + 1] = start + merge(rows, &mut indices[start..], &mut weights[start..]);
+        let (mut starts, mut merged) = (vec![0; n_nodes + 1], Vec::new());
+        for (node, bounds) in bounds.windows(2).enumerate() {
+            let theirs = &arriving[bounds[0] as usize..bounds[1] as usize];
+            merge(self.neighbours(node), self.weights(node), theirs, &mut merged);
+            // An edge that goes both ways is there twice, and the heavier overwrites the other.
+            let (mut len, mut last) = (starts[node], u32::MAX);
+            for (other, weight) in merged[..self.neighbours(node).len() + theirs.len()].iter().copied().map(unpack) {
+                len += usize::from(std::mem::replace(&mut last, other) != other);
+                (indices[len - 1], weights[len - 1]) = (other, weight);
+            }
+            starts[node + 1] = len;
         }
         indices.truncate(starts[n_nodes]);
         weights.truncate(starts[n_nodes]);
@@ -169,25 +175,16 @@ impl Graph {
     }
 }
 
-/// Writes the union of two sorted rows, with the larger weight where they meet, and returns its length.
-fn merge(rows: [(&[u32], &[f32]); 2], indices: &mut [u32], weights: &mut [f32]) -> usize {
-    let (mut next, mut len) = ([0; 2], 0);
-    while next[0] < rows[0].0.len() && next[1] < rows[1].0.len() {
-        let least = rows[0].0[next[0]].min(rows[1].0[next[1]]);
-        // Which row is ahead cannot be predicted, so there is no branch. The bits of weights sort as weights do.
-        let mut take = |side: usize| {
-            let (is_least, bits) = (rows[side].0[next[side]] == least, rows[side].1[next[side]].to_bits());
-            next[side] += usize::from(is_least);
-            bits * u32::from(is_least)
-        };
-        (indices[len], weights[len]) = (least, f32::from_bits(take(0).max(take(1))));
-        len += 1;
+/// Writes a row and some sorted, packed edges to the start of `merged`, in order.
+#[inline]
+fn merge(neighbours: &[u32], weights: &[f32], theirs: &[u64], merged: &mut Vec<u64>) {
+    let len = neighbours.len() + theirs.len();
+    merged.resize(merged.len().max(len), 0);
+    let ours = |place: usize| neighbours.get(place).zip(weights.get(place)).map_or(u64::MAX, |(&to, &by)| pack(to, by));
+    let mut taken = 0;
+    for (place, slot) in merged[..len].iter_mut().enumerate() {
+        // Which is ahead cannot be predicted, so there is no branch on it.
+        let (own, other) = (ours(taken), theirs.get(place - taken).copied().unwrap_or(u64::MAX));
+        (*slot, taken) = (own.min(other), taken + usize::from(own < other));
     }
-    for (row, next) in rows.into_iter().zip(next) {
-        for (&index, &weight) in row.0[next..].iter().zip(&row.1[next..]) {
-            (indices[len], weights[len]) = (index, weight);
-            len += 1;
-        }
-    }
-    len
 }

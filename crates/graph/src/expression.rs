@@ -9,13 +9,12 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Neighbours;
+use crate::best::{Best, Tile};
 use crate::neighbours::{Lists, nearest_lists, slides_or_one, unit_of};
 
 /// The sides of a tile of inner products, which fits the second-level cache.
 const QUERIES: usize = 192;
-const TARGETS: usize = 256;
-/// The targets that are screened together.
-const LANES: usize = 32;
+const TARGETS: usize = 384;
 
 /// How far apart two profiles are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,14 +65,13 @@ impl Neighbours {
 /// The points as columns, sample after sample: centred for distances, or of length 1 for cosines.
 struct Space {
     columns: DMatrix<f64>,
-    /// Half of each squared length for distances, and zero for cosines.
-    offsets: Vec<f64>,
-    /// The columns in single precision, whose products rule out nearly all targets.
+    /// The points as rows in single precision, whose products rule out nearly all targets.
     rough: DMatrix<f32>,
     /// Each column's share of a bound on the rounding in those products.
     slacks: Vec<f64>,
-    /// The offsets less the slacks.
+    /// Half of each squared length for distances, or zero for cosines: less the slack, and plus it.
     floors: Vec<f32>,
+    ceilings: Vec<f32>,
     /// The row that each column came from.
     rows: Vec<usize>,
     starts: Vec<usize>,
@@ -106,98 +104,91 @@ impl Space {
         // A sum of n products errs by under n ε |x| |y|, and |x| |y| is at most the mean of the two squares.
         let rounding = (columns.nrows() + 8) as f64 * f64::from(f32::EPSILON);
         let slacks = Vec::from_iter(columns.column_iter().map(|column| rounding * column.norm_squared() / 2.0 + 1e-30));
-        let floors = offsets.iter().zip(&slacks).map(|(offset, slack)| (offset - slack) as f32).collect();
-        let rough = columns.map(|value| value as f32);
+        let [floors, ceilings] = [-1.0, 1.0]
+            .map(|sign| offsets.iter().zip(&slacks).map(|(offset, slack)| (offset + sign * slack) as f32).collect());
+        let rough = columns.map(|value| value as f32).transpose();
         let mut starts = vec![0];
         members.iter().for_each(|sample| starts.push(starts[starts.len() - 1] + sample.len()));
-        Ok(Self { columns, offsets, rough, slacks, floors, rows, starts, metric, unit })
+        Ok(Self { columns, rough, slacks, floors, ceilings, rows, starts, metric, unit })
     }
 
     fn search(&self, lists: Lists, count: usize, is_searched: impl Fn(usize, usize) -> bool + Sync) -> Neighbours {
         let sample = |index: usize| self.starts[index]..self.starts[index + 1];
         let n_samples = self.starts.len() - 1;
         let tiles = (0..n_samples).flat_map(|own| sample(own).step_by(QUERIES).map(move |start| (own, start)));
-        tiles.collect::<Vec<_>>().into_par_iter().for_each(|(own, start)| {
+        tiles.collect::<Vec<_>>().into_par_iter().for_each_init(Vec::new, |products, (own, start)| {
             let queries = start..sample(own).end.min(start + QUERIES);
             let mut found = vec![Vec::new(); queries.len()];
             for other in (0..n_samples).filter(|&other| is_searched(own, other)) {
                 let count = count.min(sample(other).len() - usize::from(own == other));
-                for ((query, best), found) in
-                    queries.clone().zip(self.best(&queries, sample(other), count)).zip(&mut found)
-                {
-                    let exact = |&(_, target): &(f64, u32)| {
-                        (self.distance(query, target as usize), self.rows[target as usize] as u32)
-                    };
-                    found.extend(best.iter().map(exact));
+                for (best, found) in self.best(&queries, sample(other), count, products).into_iter().zip(&mut found) {
+                    found.extend(best.settled);
                 }
             }
             for (query, mut found) in queries.zip(found) {
-                found.sort_unstable_by_key(|&(distance, row)| (distance.to_bits(), row));
-                lists.set(self.rows[query], found.into_iter());
+                found.sort_unstable();
+                lists.set(self.rows[query], found.into_iter().map(|(bits, row)| (f64::from_bits(bits), row)));
             }
         });
         lists.finish()
     }
 
-    /// Ranks targets by |y|²/2 − x·y, which orders them as |x − y| does and is a matrix product.
-    fn best(&self, queries: &Range<usize>, targets: Range<usize>, count: usize) -> Vec<Vec<(f64, u32)>> {
+    /// Scores targets by |y|²/2 − x·y, which orders them as |x − y| does and is a matrix product.
+    fn best(&self, queries: &Range<usize>, targets: Range<usize>, count: usize, products: &mut Vec<f32>) -> Vec<Best> {
         if count == 0 {
             return Vec::new();
         }
         let all = View::from(&self.rough);
-        let mut best = vec![vec![(f64::INFINITY, u32::MAX); count]; queries.len()];
-        let mut products = DMatrix::zeros(TARGETS.min(targets.len()), queries.len());
+        let mut best: Vec<Best> = queries.clone().map(|query| Best::new(query, count)).collect();
         for start in targets.clone().step_by(TARGETS) {
             let tile = start..targets.end.min(start + TARGETS);
-            let out = ViewMut::from(&mut products).rows(0..tile.len());
-            multiply(out, all.columns(tile.clone()).t(), all.columns(queries.clone()));
-            let by_query = products.as_slice().chunks_exact(products.nrows());
-            for ((query, best), products) in queries.clone().zip(&mut best).zip(by_query) {
-                vectorized(
-                    #[inline(always)]
-                    || self.screen(query, tile.clone(), products, best),
-                );
+            products.resize(tile.len() * queries.len(), 0.0);
+            let out = ViewMut::by_columns(products, tile.len(), queries.len());
+            multiply(out, all.rows(tile.clone()), all.rows(queries.clone()).t());
+            // The bar falls ever more slowly, so it is found ever less often.
+            let (is_last, number) = (tile.end == targets.end, 1 + (start - targets.start) / TARGETS);
+            let offered = Tile { start, floors: &self.floors[tile.clone()], ceilings: &self.ceilings[tile.clone()] };
+            for (best, products) in best.iter_mut().zip(products.chunks_exact_mut(tile.len())) {
+                if tile.contains(&best.query) {
+                    products[best.query - start] = f32::NEG_INFINITY;
+                }
+                best.offer(&offered, products, (is_last || number.is_power_of_two()).then(|| self.slacks[best.query]));
+                if is_last || best.passed.len() > 4 * (count + TARGETS) {
+                    vectorized(
+                        #[inline(always)]
+                        || self.settle(best),
+                    );
+                }
             }
         }
         best
     }
 
-    /// Scores exactly those `targets` whose rough `products` with `query` leave them a chance of a place in `best`.
+    /// Measures exactly the targets that still have a chance, and keeps the nearest.
     #[inline(always)]
-    fn screen(&self, query: usize, targets: Range<usize>, products: &[f32], best: &mut Vec<(f64, u32)>) {
-        let bar_of = |best: &[(f64, u32)]| ((best[best.len() - 1].0 + self.slacks[query]) as f32).next_up();
-        let (mut bar, floors) = (bar_of(best), &self.floors[targets.clone()]);
-        let ((whole_floors, _), (whole_products, _)) = (floors.as_chunks::<LANES>(), products.as_chunks::<LANES>());
-        for (group, first) in (0..floors.len()).step_by(LANES).enumerate() {
-            // A bit for each target that passes. All of a last, short group pass.
-            let mut passed = match whole_floors.get(group).zip(whole_products.get(group)) {
-                Some((floors, products)) => {
-                    (0..LANES).fold(0, |bits, lane| bits | u32::from(floors[lane] - products[lane] <= bar) << lane)
-                }
-                None => (1 << (floors.len() - first)) - 1,
-            };
-            while passed != 0 {
-                let target = targets.start + first + passed.trailing_zeros() as usize;
-                passed &= passed - 1;
-                if target == query {
-                    continue;
-                }
-                let product = dot(self.columns.column(query).as_slice(), self.columns.column(target).as_slice());
-                // Targets come in order, so a tie stays with the earlier.
-                let score = self.offsets[target] - product;
-                if best.pop_if(|worst| score < worst.0).is_some() {
-                    best.insert(best.partition_point(|held| held.0 <= score), (score, target as u32));
-                    bar = bar_of(best);
-                }
+    fn settle(&self, best: &mut Best) {
+        let own = self.columns.column(best.query);
+        for (score, target) in best.passed.drain(..) {
+            if score <= best.bar && target as usize != best.query {
+                let other = self.columns.column(target as usize);
+                let distance = match self.metric {
+                    Metric::Euclidean => squared_distance(own.as_slice(), other.as_slice()).sqrt() * self.unit,
+                    Metric::Cosine => (1.0 - dot(own.as_slice(), other.as_slice())).max(0.0),
+                };
+                best.settled.push((distance.to_bits(), self.rows[target as usize] as u32));
             }
         }
+        best.settled.sort_unstable();
+        best.settled.truncate(best.count);
     }
+}
 
-    fn distance(&self, first: usize, second: usize) -> f64 {
-        let (first, second) = (self.columns.column(first), self.columns.column(second));
-        match self.metric {
-            Metric::Euclidean => first.metric_distance(&second) * self.unit,
-            Metric::Cosine => (1.0 - dot(first.as_slice(), second.as_slice())).max(0.0),
-        }
+#[inline(always)]
+fn squared_distance(first: &[f64], second: &[f64]) -> f64 {
+    let ((first, first_rest), (second, second_rest)) = (first.as_chunks::<4>(), second.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (first, second) in first.iter().zip(second) {
+        (0..4).for_each(|lane| sums[lane] += (first[lane] - second[lane]).powi(2));
     }
+    sums.into_iter().chain(first_rest.iter().zip(second_rest).map(|(first, second)| (first - second).powi(2))).sum()
 }

@@ -102,7 +102,8 @@ impl Graph {
     /// Where the edges of `node` stand among [all the edges](Self::edges). Panics if it is out of range.
     #[inline]
     pub fn edge_range(&self, node: usize) -> std::ops::Range<usize> {
-        self.0.indptr().outer_inds_sz(node)
+        let starts = self.0.indptr().into_raw_storage();
+        starts[node]..starts[node + 1]
     }
 
     /// The neighbours of `node`, by index. Panics if it is out of range.
@@ -134,21 +135,34 @@ impl Graph {
 
     /// The graph with every edge reversed.
     pub fn transposed(&self) -> Self {
-        let n_nodes = self.n_nodes();
+        let (starts, edges) = self.arriving();
+        let (indices, weights) = edges.into_iter().map(unpack).unzip();
+        let starts = starts.into_iter().map(|start| start as usize).collect();
+        Self::of_valid(SparseMatrix::new(self.0.shape(), starts, indices, weights))
+    }
+
+    /// The [packed](pack) edges that arrive at each node, and where each node's start.
+    ///
+    /// They are written to random places, so each is one word and the starts are narrow.
+    pub(crate) fn arriving(&self) -> (Vec<u32>, Vec<u64>) {
+        assert!(u32::try_from(self.n_edges()).is_ok(), "a graph has fewer than 2³² edges");
         // Entry i + 1 is where the next edge of row i goes, and so ends as the start of row i + 1.
-        let mut starts = vec![0; n_nodes + 2];
+        let mut starts = vec![0; self.n_nodes() + 2];
         self.0.indices().iter().for_each(|&other| starts[other as usize + 2] += 1);
         (2..starts.len()).for_each(|node| starts[node] += starts[node - 1]);
-        let (mut indices, mut weights) = (large_zeros(self.n_edges()), large_zeros(self.n_edges()));
-        for node in 0..n_nodes {
-            for (other, weight) in self.row(node) {
-                let next = &mut starts[other as usize + 1];
-                (indices[*next], weights[*next]) = (node as u32, weight);
-                *next += 1;
+        // Finding the places first leaves the writes with nothing to wait for.
+        let (mut edges, mut placed) = (large_zeros(self.n_edges()), Vec::new());
+        for first in (0..self.n_nodes()).step_by(FETCHED) {
+            for node in first..self.n_nodes().min(first + FETCHED) {
+                placed.extend(self.row(node).map(|(other, weight)| {
+                    let next = &mut starts[other as usize + 1];
+                    (std::mem::replace(next, *next + 1), pack(node as u32, weight))
+                }));
             }
+            placed.drain(..).for_each(|(place, edge)| edges[place as usize] = edge);
         }
         starts.pop();
-        Self::of_valid(SparseMatrix::new((n_nodes, n_nodes), starts, indices, weights))
+        (starts, edges)
     }
 
     /// Brings the neighbours of `nodes` into the cache. In a loop this short, the waits for memory overlap.
@@ -197,6 +211,17 @@ impl Graph {
     pub(crate) fn check_edges(count: usize) -> Result<()> {
         check_size("edges", count, Self::MOST_EDGES, "ask for fewer neighbours or hops, or a smaller radius")
     }
+}
+
+/// An edge as one number, which sorts by neighbour and then by weight.
+#[inline(always)]
+pub(crate) fn pack(neighbour: u32, weight: f32) -> u64 {
+    u64::from(neighbour) << 32 | u64::from(weight.to_bits())
+}
+
+#[inline(always)]
+pub(crate) fn unpack(edge: u64) -> (u32, f32) {
+    ((edge >> 32) as u32, f32::from_bits(edge as u32))
 }
 
 fn check_size(what: &'static str, found: usize, limit: usize, remedy: &'static str) -> Result<()> {

@@ -24,6 +24,7 @@
 //! ```
 
 mod algebra;
+mod best;
 mod collectors;
 mod communities;
 mod expression;

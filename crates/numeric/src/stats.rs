@@ -69,11 +69,13 @@ pub fn median(values: &mut [f64]) -> f64 {
 
 /// The rank of each value, from 1 for the smallest. Equal values share their mean rank.
 pub fn ranks(values: &[f64]) -> Vec<f64> {
-    let mut order = Vec::from_iter(0..values.len());
-    order.sort_unstable_by(|&first, &second| values[first].total_cmp(&values[second]));
+    // Whole numbers that sort as the values do are the quickest to compare. Adding zero makes −0 positive.
+    let key = |value: f64| if value < 0.0 { !value.to_bits() } else { (value + 0.0).to_bits() | 1 << 63 };
+    let mut order: Vec<(u64, usize)> = values.iter().map(|&value| key(value)).zip(0..).collect();
+    order.sort_unstable_by_key(|&(key, _)| key);
     let (mut ranks, mut passed) = (vec![0.0; values.len()], 0);
-    for tied in order.chunk_by(|&first, &second| values[first] == values[second]) {
-        tied.iter().for_each(|&index| ranks[index] = passed as f64 + (tied.len() + 1) as f64 / 2.0);
+    for tied in order.chunk_by(|first, second| first.0 == second.0) {
+        tied.iter().for_each(|&(_, index)| ranks[index] = passed as f64 + (tied.len() + 1) as f64 / 2.0);
         passed += tied.len();
     }
     ranks
@@ -91,5 +93,6 @@ mod tests {
         assert_eq!((median(&mut [9.0, 1.0, 4.0]), median(&mut [9.0, 1.0, 4.0, 2.0])), (4.0, 3.0));
         assert_eq!((quantile(&mut [2.0, 1.0], 0.0), quantile(&mut [2.0, 1.0], 1.0)), (1.0, 2.0));
         assert_eq!(ranks(&[5.0, 1.0, 5.0, 0.0]), [3.5, 2.0, 3.5, 1.0]);
+        assert_eq!(ranks(&[-1.0, 0.0, -0.0, -2.0, f64::INFINITY]), [2.0, 3.5, 3.5, 1.0, 5.0]);
     }
 }

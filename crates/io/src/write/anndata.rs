@@ -6,6 +6,7 @@ use std::path::Path;
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Names, SparseMatrix, Table};
+use rayon::prelude::*;
 use rust_hdf5::{H5Dataset, H5File, H5Group, H5Type, HBool, Result, VarLenUnicode};
 
 use super::write_whole;
@@ -91,12 +92,15 @@ impl Group {
         self.array(name, &[values.nrows(), values.ncols()], rows)
     }
 
-    /// A sparse matrix, of integers if all its values are whole.
+    /// A sparse matrix, of integers if all its values are whole and below 2²³.
     pub(super) fn sparse(&self, name: &str, matrix: &SparseMatrix) -> Result<()> {
         let group = self.group(name, if matrix.is_csr() { "csr_matrix" } else { "csc_matrix" }, "0.1.0")?;
         group.0.set_attr_array_numeric("shape", &[matrix.rows() as i64, matrix.cols() as i64])?;
-        if matrix.data().iter().all(|&value| value == value as i32 as f32 && value < 2e9) {
-            group.list("data", matrix.data(), |value| value as i32)?;
+        // Adding 2²³ leaves a smaller whole number in the low bits. Unlike a cast, that vectorises.
+        const SHIFT: f32 = 8_388_608.0;
+        let is_whole = |value: f32| (0.0..SHIFT).contains(&value) & (value + SHIFT - SHIFT == value);
+        if matrix.data().par_chunks(PIECE_VALUES).all(|piece| piece.iter().fold(true, |all, &v| all & is_whole(v))) {
+            group.list("data", matrix.data(), |value| ((value + SHIFT).to_bits() - SHIFT.to_bits()) as i32)?;
         } else {
             group.list("data", matrix.data(), |value| value)?;
         }

@@ -64,9 +64,19 @@ impl Pairwise {
         sums
     }
 
-    /// Takes the pairs with `removed` out of the sums of the genes `left`.
+    /// Takes the pairs with `removed` out of the sums of the genes `left`, which rise. Other sums lose their meaning.
     pub(super) fn subtract(&self, removed: usize, left: &[usize], sums: &mut [f64]) {
-        left.iter().for_each(|&gene| sums[gene] -= self.get(gene, removed));
+        let (own, mut earlier) = (removed / PANEL, &left[..left.partition_point(|&gene| gene < removed)]);
+        for (panel, start) in self.panels[..=own].iter().zip((0..).step_by(PANEL)) {
+            let (row, stride) = (&panel.as_slice()[removed - start..], panel.nrows());
+            let genes = earlier.split_off(..earlier.partition_point(|&gene| gene < start + PANEL)).unwrap_or_default();
+            genes.iter().for_each(|&gene| sums[gene] -= row[(gene - start) * stride]);
+        }
+        let column = self.panels[own].column(removed % PANEL);
+        vectorized(
+            #[inline(always)]
+            || axpy(&mut sums[removed..], -1.0, &column.as_slice()[removed % PANEL..]),
+        );
     }
 }
 
