@@ -5,18 +5,18 @@ use std::path::Path;
 
 use cellmosaic::io::{Request, Source, read_result, write_reference, write_spots};
 use cellmosaic::nalgebra::DMatrix;
-use cellmosaic::pipeline::{ChosenMethod, Deconvolution, Error, METHODS, RunRecord, WRITING};
+use cellmosaic::pipeline::{ChosenMethod, DeconvolveJob, Error, METHODS, RunRecord, WRITING};
 use cellmosaic::prelude::*;
 use cellmosaic::{Convergence, Estimate, Matched};
 
 use crate::{for_every_method, tissue};
 
-fn job(folder: &Path, method: ChosenMethod) -> Deconvolution {
+fn job(folder: &Path, method: ChosenMethod) -> DeconvolveJob {
     let (tissue, reference) = tissue(36);
     let [spots_file, cells_file] = ["spots.h5ad", "cells.h5ad"].map(|name| folder.join(name));
     write_spots(&spots_file, &tissue.spots).unwrap();
     write_reference(&cells_file, &reference).unwrap();
-    let mut job = Deconvolution::new(Request::new(spots_file, Source::Reference(cells_file)));
+    let mut job = DeconvolveJob::new(Request::new(spots_file, Source::Reference(cells_file)));
     job.method = method;
     job
 }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs};
 
-use cellmosaic::pipeline::SimulationJob;
+use cellmosaic::pipeline::SimulateJob;
 use cellmosaic::prelude::*;
 use pages::Page;
 
@@ -33,7 +33,7 @@ impl Desk {
         env::set_current_dir(folder.path()).unwrap();
         let simulator = Simulator { spots: 100, platform_effect: 0.3, ..Simulator::default() };
         let synthetic = SyntheticCells { genes: 300, ..SyntheticCells::default() };
-        let job = SimulationJob { simulator, synthetic, visium: true, ..SimulationJob::default() };
+        let job = SimulateJob { simulator, synthetic, visium: true, ..SimulateJob::default() };
         job.run(Path::new("demo"), &Run::default()).unwrap();
         fs::rename("demo/slide1", "visium").unwrap();
         fs::copy("demo/spots.h5ad", "spots.h5ad").unwrap();

@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::passes::Passes;
 use crate::rows::spread_indices;
-use crate::{Constants, PlatformEffect};
+use crate::{AutoPlatform, Constants};
 
 /// Cells grow as this power of the counts; the rest of the variation is in detection and cell size.
 const DEPTH_POWER: f64 = 0.7;
@@ -21,7 +21,7 @@ const INDEPENDENT_SPOTS: f64 = 100.0;
 const NUCLEI_STEPS: usize = 5;
 
 /// The counts in one cell of each type over those of the median type, and the latter.
-pub(crate) fn sizes(matched: &Matched, platform: &PlatformEffect, constants: &Constants) -> (Vec<f64>, f64) {
+pub(crate) fn sizes(matched: &Matched, platform: &AutoPlatform, constants: &Constants) -> (Vec<f64>, f64) {
     let totals = matched.signatures().totals();
     let usual = median(&mut Vec::from(totals.as_slice()));
     let least = (constants.least_size * platform.excess()).max(LEAST_SIZE);
@@ -41,7 +41,7 @@ pub(crate) fn levels(passes: &Passes) -> Vec<f64> {
 pub(crate) fn numbers(
     known: &CellsPerSpot,
     passes: &Passes,
-    platform: &PlatformEffect,
+    platform: &AutoPlatform,
     scale: Scale,
     usual_size: f64,
 ) -> (Vec<f32>, Option<Note>) {

@@ -3,7 +3,7 @@
 use cellmosaic_core::{Extras, Names, Output, Table};
 use nalgebra::DMatrix;
 
-use crate::{ConfusablePair, PlatformEffect};
+use crate::{AutoPlatform, ConfusablePair};
 
 /// How sure [`Auto`](crate::Auto) is, and whether to trust it.
 ///
@@ -25,7 +25,7 @@ pub struct AutoExtras {
     /// platform effect, so a type that does badly here will not do better on the slide.
     pub self_test: Table,
     /// How the slides differ from the reference; [`Auto::fit_with`](crate::Auto::fit_with) takes it back.
-    pub platform: PlatformEffect,
+    pub platform: AutoPlatform,
     /// The weight of a spot's neighbours in its prior, from 0 (they say nothing about it) to 0.9.
     pub borrowed: f64,
 }

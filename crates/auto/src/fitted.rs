@@ -11,7 +11,7 @@ use crate::resolution::Resolution;
 use crate::rows::normalize;
 use crate::sample::{Budget, Sample};
 use crate::states::{self, States};
-use crate::{Auto, Constants, PlatformEffect, adapt, cells, polish};
+use crate::{Auto, AutoPlatform, Constants, adapt, cells, polish};
 
 /// The most non-zeros × states of a pass. A larger slide gets fewer states for each type, down to one.
 const MOST_WORK: usize = 1_500_000_000;
@@ -41,7 +41,7 @@ pub(crate) struct Inputs<'a> {
 /// The shares of every spot, with what was learned on the way.
 pub(crate) struct Fitted {
     pub(crate) passes: Passes,
-    pub(crate) platform: PlatformEffect,
+    pub(crate) platform: AutoPlatform,
     /// The RNA in one cell of each type.
     pub(crate) sizes: Vec<f64>,
     /// The cells in each spot.
@@ -62,7 +62,7 @@ impl<'a> Inputs<'a> {
         Ok(Self { matched, totals, profiles, cells, bulk, study_scale: 1.0 })
     }
 
-    pub(crate) fn fit(&self, given: Option<&PlatformEffect>, settings: &Auto, run: &Run) -> Result<Fitted> {
+    pub(crate) fn fit(&self, given: Option<&AutoPlatform>, settings: &Auto, run: &Run) -> Result<Fitted> {
         let (matched, constants, layout) = (self.matched, &settings.constants, self.matched.layout());
         let (states, mut platform) = match given {
             Some(given) => {
@@ -92,7 +92,7 @@ impl<'a> Inputs<'a> {
         Ok(Fitted { passes, platform, sizes, cells, resolution, notes: Vec::from_iter(note) })
     }
 
-    fn learn(&self, settings: &Auto, run: &Run) -> Result<(States, PlatformEffect)> {
+    fn learn(&self, settings: &Auto, run: &Run) -> Result<(States, AutoPlatform)> {
         let [non_zeros, n_spots] = [self.totals.non_zeros, self.matched.n_spots()].map(|own| self.in_study(own));
         let room = (MOST_WORK / non_zeros.max(1)).min(MOST_WEIGHTS / n_spots);
         let most =
@@ -107,7 +107,7 @@ impl<'a> Inputs<'a> {
             1 => first,
             effort => adapt(effort)?,
         };
-        Ok((states, PlatformEffect::new(self.matched, adapted, self.bulk.spread, most)))
+        Ok((states, AutoPlatform::new(self.matched, adapted, self.bulk.spread, most)))
     }
 
     /// The multiple of the usual steps that a fit with this many states deserves and can afford.

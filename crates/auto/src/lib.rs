@@ -1,6 +1,6 @@
 //! The default cell-type deconvolution method of cellmosaic: one call, with no tuning.
 //!
-//! [`Auto`] has the model and an example. [`AutoExtras`] says how far to trust a fit, and [`PlatformEffect`] lets
+//! [`Auto`] has the model and an example. [`AutoExtras`] says how far to trust a fit, and [`AutoPlatform`] lets
 //! slides be fitted apart and still be compared.
 
 mod adapt;
@@ -30,7 +30,7 @@ mod unexplained;
 pub use constants::Constants;
 pub use extras::AutoExtras;
 pub use method::Auto;
-pub use platform::PlatformEffect;
+pub use platform::AutoPlatform;
 pub use resolution::ConfusablePair;
 
 #[cfg(doctest)]

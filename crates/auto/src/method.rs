@@ -12,7 +12,7 @@ use crate::platform::Study;
 use crate::rows::{normalize, spread_indices};
 use crate::self_test::{self, Conditions};
 use crate::uncertainty::Errors;
-use crate::{AutoExtras, Constants, PlatformEffect, cells, unexplained};
+use crate::{AutoExtras, AutoPlatform, Constants, cells, unexplained};
 
 pub(crate) const MOST_STATES: usize = 100;
 const MOST_NEIGHBOURS: usize = 100;
@@ -65,7 +65,7 @@ impl Auto {
         &self,
         spots: &Spots,
         source: impl Into<Sources>,
-        platform: &PlatformEffect,
+        platform: &AutoPlatform,
         run: &Run,
     ) -> Result<Fit<AutoExtras>> {
         self.check()?;
@@ -85,7 +85,7 @@ impl Auto {
         source: impl Into<Sources>,
         share: f64,
         run: &Run,
-    ) -> Result<PlatformEffect> {
+    ) -> Result<AutoPlatform> {
         self.check()?;
         setting::within("share", share, 1e-9..=1.0)?;
         let sources = source.into();
@@ -107,7 +107,7 @@ impl Auto {
         &self,
         spots: &Spots,
         sources: &Sources,
-        given: Option<&PlatformEffect>,
+        given: Option<&AutoPlatform>,
         run: &Run,
     ) -> Result<Fit<AutoExtras>> {
         let matched = Matched::new(spots, sources.signatures())?;

@@ -20,7 +20,7 @@ const LARGEST_FACTOR: f32 = 1e18;
 /// through serde, in another. Use the same reference and seed, since the factors belong to them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct PlatformEffect {
+pub struct AutoPlatform {
     genes: Vec<String>,
     types: Vec<String>,
     /// Genes × types, by row.
@@ -53,7 +53,7 @@ pub(crate) struct Study {
     pub(crate) borrowed: Option<f64>,
 }
 
-impl PlatformEffect {
+impl AutoPlatform {
     pub(crate) fn new(matched: &Matched, adapted: Adapted, spread: f64, states_per_type: usize) -> Self {
         Self {
             genes: matched.signatures().genes().to_vec(),

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::passes::Passes;
 use crate::rows::{Rows, normalize, spread_indices};
-use crate::{Constants, PlatformEffect};
+use crate::{AutoPlatform, Constants};
 
 const MOST_SPOTS: usize = 20_000;
 /// With fewer spots than this, a type's lowest decile and skew mean nothing.
@@ -21,7 +21,7 @@ pub(crate) fn background(
     shares: &Rows,
     sizes: &[f64],
     cells_per_spot: Option<f64>,
-    platform: &PlatformEffect,
+    platform: &AutoPlatform,
     constants: &Constants,
 ) -> Vec<f32> {
     let spots = spread_indices(shares.len(), MOST_SPOTS);
@@ -60,7 +60,7 @@ pub(crate) fn polish(
     sizes: &[f64],
     cells: &[f32],
     error: f64,
-    platform: &PlatformEffect,
+    platform: &AutoPlatform,
     constants: &Constants,
 ) {
     let (excess, mean_cells) =

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::{Constants, PlatformEffect};
+use crate::{AutoPlatform, Constants};
 
 const NORMAL_95TH_CENTILE: f32 = 1.645;
 /// The excess share and the spread at which half of the error from misfit is there.
@@ -28,7 +28,7 @@ pub(crate) struct Errors<'a> {
     pub(crate) counting: &'a [f64],
     /// The share of the labelled spots' squared error that their correction left; 1 if there were none.
     pub(crate) error_left: f64,
-    pub(crate) platform: &'a PlatformEffect,
+    pub(crate) platform: &'a AutoPlatform,
     pub(crate) constants: &'a Constants,
 }
 

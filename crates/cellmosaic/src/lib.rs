@@ -45,13 +45,13 @@
 //!
 //! ```
 //! use cellmosaic::io::{Request, Source};
-//! use cellmosaic::pipeline::{ChosenMethod, Deconvolution};
+//! use cellmosaic::pipeline::{ChosenMethod, DeconvolveJob};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let [spots, signatures, out] = ["spots.csv", "signatures.csv", "result"].map(|name| folder.path().join(name));
 //! # std::fs::write(&spots, "spot,CD3E,MS4A1\na,30,10\nb,0,25\n")?;
 //! # std::fs::write(&signatures, "gene,T,B\nCD3E,12,0\nMS4A1,0,12\n")?;
-//! let mut job = Deconvolution::new(Request::new(spots, Source::Signatures(signatures)));
+//! let mut job = DeconvolveJob::new(Request::new(spots, Source::Signatures(signatures)));
 //! job.method = ChosenMethod::named("dwls", &["max_steps=200".parse()?])?;
 //! job.run(&out, &cellmosaic::Run::default())?;
 //! assert!(out.join("report.html").exists());

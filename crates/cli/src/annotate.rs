@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::pipeline::{CellTyping, Setting};
+use cellmosaic::pipeline::{AnnotateJob, Setting};
 use clap::Args;
 
 use crate::Result;
@@ -40,7 +40,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
-        let mut job = CellTyping::new(self.cell_types.request(self.cells, self.opening));
+        let mut job = AnnotateJob::new(self.cell_types.request(self.cells, self.opening));
         job.typing = Setting::apply_all(&self.set, job.typing)?;
         job.cohort_key = self.cohort_key;
         terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::pipeline::{Deconvolution, Outcome, Prepared};
+use cellmosaic::pipeline::{DeconvolveJob, Outcome, Prepared};
 use clap::Args;
 
 use crate::Result;
@@ -86,11 +86,11 @@ impl Arguments {
         let mut job = if let Some(path) = &self.prepared {
             let prepared = Prepared::read(path)?;
             let method = prepared.method()?;
-            let mut job = Deconvolution::prepared(self.slides.path(), prepared, method);
+            let mut job = DeconvolveJob::prepared(self.slides.path(), prepared, method);
             job.inputs.open = self.opening.or(&job.inputs.open);
             job
         } else {
-            let mut job = Deconvolution::new(self.cell_types.request(self.slides.path(), self.opening));
+            let mut job = DeconvolveJob::new(self.cell_types.request(self.slides.path(), self.opening));
             job.method = self.fitting.method()?;
             job.signatures = self.recipe.add_to(&mut job.inputs)?;
             job

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::pipeline::Merge;
+use cellmosaic::pipeline::MergeJob;
 use clap::Args;
 
 use crate::Result;
@@ -38,7 +38,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
-        let mut job = Merge::new(self.results);
+        let mut job = MergeJob::new(self.results);
         job.assume_same_signatures = self.assume_same_signatures;
         job.colocation = self.colocating.settings()?;
         let fit = job.run(&self.out, run)?.fit;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cellmosaic::Run;
 use cellmosaic::normalize::{GeNorm, Ranking};
-use cellmosaic::pipeline::{Error, Normalization, Scaling, Setting};
+use cellmosaic::pipeline::{Error, NormalizeJob, Scaling, Setting};
 use clap::{Args, ValueEnum};
 
 use crate::Result;
@@ -105,7 +105,7 @@ impl Arguments {
     }
 
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
-        let mut job = Normalization::new(&self.table, self.scaling()?);
+        let mut job = NormalizeJob::new(&self.table, self.scaling()?);
         job.open = self.opening.into();
         job.cycle_efficiency = self.cycles.then_some(self.efficiency);
         job.zeros_as_ones = self.zeros_as_ones;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cellmosaic::Run;
 use cellmosaic::io::SampleSize;
-use cellmosaic::pipeline::Preparation;
+use cellmosaic::pipeline::PrepareJob;
 use clap::Args;
 
 use crate::Result;
@@ -46,7 +46,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
-        let mut job = Preparation::new(self.cell_types.request(self.slides.path(), self.opening));
+        let mut job = PrepareJob::new(self.cell_types.request(self.slides.path(), self.opening));
         job.method = self.fitting.method()?;
         job.signatures = self.recipe.add_to(&mut job.inputs)?;
         job.sample = SampleSize { most_spots: self.sample_spots, most_values: self.sample_values };

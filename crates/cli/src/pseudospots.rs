@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::pipeline::{PseudoSpotJob, Shape};
+use cellmosaic::pipeline::{PseudoSpotsJob, Shape};
 use clap::Args;
 
 use crate::Result;
@@ -59,7 +59,7 @@ impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
         let fields = self.grid.map(|grid| Shape::Fields { key: self.field_key, grid, extent: self.field_size });
         let tiles = self.size.map(if self.hexagons { Shape::Hexagons } else { Shape::Squares });
-        let mut job = PseudoSpotJob::new(self.cells, fields.or(tiles).expect("clap requires one of the two"));
+        let mut job = PseudoSpotsJob::new(self.cells, fields.or(tiles).expect("clap requires one of the two"));
         job.open = self.opening.into();
         job.options.slide_key = self.slide_key;
         job.options.keep = self.labels.keep;

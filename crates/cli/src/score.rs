@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cellmosaic::pipeline::Scoring;
+use cellmosaic::pipeline::ScoreJob;
 use clap::Args;
 
 use crate::Result;
@@ -41,7 +41,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal) -> Result {
         let Self { truth, proportions, by_type, subsets, present_above, json } = self;
-        let scores = Scoring { truth, proportions, subsets, present_above, by_type }.run()?;
+        let scores = ScoreJob { truth, proportions, subsets, present_above, by_type }.run()?;
         terminal.notes(&scores.notes);
         terminal.print(if json { serde_json::to_string(&scores)? } else { scores.to_string() })
     }

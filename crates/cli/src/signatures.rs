@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cellmosaic::Run;
 use cellmosaic::io::ReferenceOptions;
-use cellmosaic::pipeline::SignatureJob;
+use cellmosaic::pipeline::SignaturesJob;
 use clap::Args;
 
 use crate::Result;
@@ -38,7 +38,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
-        let mut job = SignatureJob::new(self.reference);
+        let mut job = SignaturesJob::new(self.reference);
         job.recipe = self.recipe.recipe()?;
         job.open = self.opening.into();
         job.gene_key = self.gene_key;

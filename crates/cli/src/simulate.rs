@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cellmosaic::Run;
 use cellmosaic::eval::{Design, Simulator, SyntheticCells};
-use cellmosaic::pipeline::SimulationJob;
+use cellmosaic::pipeline::SimulateJob;
 use clap::Args;
 
 use crate::Result;
@@ -82,7 +82,7 @@ impl Arguments {
         let (biological_variation, marker_fold) = (self.cell_noise, self.marker_fold);
         let synthetic = SyntheticCells { genes, types, biological_variation, marker_fold, ..Default::default() };
         let source = source(self.reference, self.signatures);
-        let job = SimulationJob { source, cells: self.labels.into(), synthetic, simulator, visium: self.visium };
+        let job = SimulateJob { source, cells: self.labels.into(), synthetic, simulator, visium: self.visium };
         terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);
         Ok(())
     }

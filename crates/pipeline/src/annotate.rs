@@ -18,7 +18,7 @@ use crate::record::{describe_request, job_json, path_json};
 /// background), `probabilities.csv`, `log_likelihoods.csv`, `profiles.csv` and `annotation.json`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct CellTyping {
+pub struct AnnotateJob {
     /// The files, with the cells in the place of spots. Their negative probes, if any, give the background.
     pub inputs: Request,
     /// The model.
@@ -27,7 +27,7 @@ pub struct CellTyping {
     pub cohort_key: Option<String>,
 }
 
-impl CellTyping {
+impl AnnotateJob {
     /// The default model, with no cohorts.
     pub fn new(inputs: Request) -> Self {
         Self { inputs, typing: Typing::default(), cohort_key: None }

@@ -32,7 +32,7 @@ use crate::{ChosenMethod, Error, Fingerprints, Result, RunRecord, SignatureRecip
 /// The [crate page](crate) has an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Deconvolution {
+pub struct DeconvolveJob {
     /// The files, and how to read them.
     pub inputs: Request,
     /// The method.
@@ -50,7 +50,7 @@ pub struct Deconvolution {
     pub(crate) prepared: Option<crate::Prepared>,
 }
 
-/// What a [`Deconvolution`] or a merge wrote.
+/// What a [`DeconvolveJob`] or a merge wrote.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -60,7 +60,7 @@ pub struct Outcome {
     pub record: RunRecord,
 }
 
-impl Deconvolution {
+impl DeconvolveJob {
     /// The default method, and nothing optional.
     pub fn new(inputs: Request) -> Self {
         Self {
@@ -78,7 +78,7 @@ impl Deconvolution {
     /// Fits `spots` as one slide of a prepared study: with its signatures, genes, platform effect and seed, and read
     /// as its slides were. `method` must be the [study's](crate::Prepared::method), on any device.
     ///
-    /// [`Preparation`](crate::Preparation) has an example.
+    /// [`PrepareJob`](crate::PrepareJob) has an example.
     #[cfg(feature = "hdf5")]
     pub fn prepared(spots: impl Into<std::path::PathBuf>, prepared: crate::Prepared, method: ChosenMethod) -> Self {
         let inputs = prepared.request(spots.into());

@@ -6,7 +6,7 @@ use cellmosaic_core::Run;
 use cellmosaic_eval::{Simulator, SyntheticCells};
 use cellmosaic_io::{CellNumbers, Request, Source};
 
-use crate::{ChosenMethod, Deconvolution, Outcome, Result, ScoreSheet, Scoring, SimulationJob};
+use crate::{ChosenMethod, DeconvolveJob, Outcome, Result, ScoreJob, ScoreSheet, SimulateJob};
 
 const CELLS_PER_SPOT: f64 = 10.0;
 
@@ -26,10 +26,10 @@ pub fn demo(method: ChosenMethod, out: &Path, run: &Run) -> Result<(Outcome, Sco
         ..Simulator::default()
     };
     let synthetic = SyntheticCells { biological_variation: 0.5, marker_fold: 20.0, ..SyntheticCells::default() };
-    SimulationJob { simulator, synthetic, ..SimulationJob::default() }.run(out, run)?;
+    SimulateJob { simulator, synthetic, ..SimulateJob::default() }.run(out, run)?;
 
     let mut inputs = Request::new(out.join("spots.h5ad"), Source::Reference(out.join("reference.h5ad")));
     inputs.cells_per_spot = Some(CellNumbers::Mean(CELLS_PER_SPOT));
-    let outcome = Deconvolution { method, ..Deconvolution::new(inputs) }.run(out, run)?;
-    Ok((outcome, Scoring::new(out.join("truth.csv"), out).run()?))
+    let outcome = DeconvolveJob { method, ..DeconvolveJob::new(inputs) }.run(out, run)?;
+    Ok((outcome, ScoreJob::new(out.join("truth.csv"), out).run()?))
 }

@@ -1,29 +1,29 @@
 //! From files to a result folder: all that the `cellmosaic` command does, as library calls.
 //!
-//! Each job is a plain struct with a `run`. Its files appear together or not at all, and never replace an input.
+//! Each command has a job of its name: a plain struct with a `run`. Its files appear together or not at all, and never replace an input.
 //!
 //! | Command | Job |
 //! |---|---|
-//! | `deconvolve` | [`Deconvolution`], with a [`ChosenMethod`]; its `run.json` is a [`RunRecord`] |
-//! | `prepare`, `merge` | `Preparation`, which gives a `Prepared` study, and `Merge`, with the feature `hdf5` |
-//! | `signatures` | [`SignatureJob`], with a [`SignatureRecipe`] |
-//! | `score` | [`Scoring`] |
-//! | `normalize` | [`Normalization`] |
-//! | `annotate` | [`CellTyping`] |
-//! | `simulate`, `pseudospots`, `demo` | `SimulationJob`, `PseudoSpotJob` and `demo`, with the feature `hdf5` |
+//! | `deconvolve` | [`DeconvolveJob`], with a [`ChosenMethod`]; its `run.json` is a [`RunRecord`] |
+//! | `prepare`, `merge` | `PrepareJob`, which gives a `Prepared` study, and `MergeJob`, with the feature `hdf5` |
+//! | `signatures` | [`SignaturesJob`], with a [`SignatureRecipe`] |
+//! | `score` | [`ScoreJob`] |
+//! | `normalize` | [`NormalizeJob`] |
+//! | `annotate` | [`AnnotateJob`] |
+//! | `simulate`, `pseudospots`, `demo` | `SimulateJob`, `PseudoSpotsJob` and `demo`, with the feature `hdf5` |
 //! | `methods` | [`METHODS`] |
 //!
 //! ```
 //! use cellmosaic_core::Run;
 //! use cellmosaic_io::{Request, Source};
-//! use cellmosaic_pipeline::{ChosenMethod, Deconvolution};
+//! use cellmosaic_pipeline::{ChosenMethod, DeconvolveJob};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let [spots, signatures, out] = ["spots.csv", "signatures.csv", "result"].map(|name| folder.path().join(name));
 //! std::fs::write(&spots, "spot,CD3E,MS4A1\na,30,10\nb,0,25\n")?;
 //! std::fs::write(&signatures, "gene,T,B\nCD3E,12,0\nMS4A1,0,12\n")?;
 //!
-//! let mut job = Deconvolution::new(Request::new(spots, Source::Signatures(signatures)));
+//! let mut job = DeconvolveJob::new(Request::new(spots, Source::Signatures(signatures)));
 //! job.method = ChosenMethod::named("nnls", &[])?;
 //! let outcome = job.run(&out, &Run::default())?;
 //! assert!((outcome.fit.proportions().get("a", "T").unwrap() - 0.75).abs() < 1e-6);
@@ -61,26 +61,26 @@ mod signatures;
 #[cfg(feature = "hdf5")]
 mod tasks;
 
-pub use annotate::CellTyping;
-pub use deconvolve::{Deconvolution, Outcome};
+pub use annotate::AnnotateJob;
+pub use deconvolve::{DeconvolveJob, Outcome};
 #[cfg(feature = "hdf5")]
 pub use demo::demo;
 
 pub use error::{Error, Result};
 pub use fingerprint::Fingerprints;
 #[cfg(feature = "hdf5")]
-pub use merge::Merge;
+pub use merge::MergeJob;
 pub use methods::{ChosenMethod, DEFAULT_METHOD, METHODS, MethodEntry};
-pub use normalize::{Normalization, Normalized, Scaling};
+pub use normalize::{NormalizeJob, Normalized, Scaling};
 pub use output::WRITING;
 #[cfg(feature = "hdf5")]
-pub use prepare::{Preparation, Prepared};
+pub use prepare::{PrepareJob, Prepared};
 pub use record::{Effort, ExtraRecord, RunRecord};
-pub use scoring::{ScoreSheet, Scoring};
+pub use scoring::{ScoreJob, ScoreSheet};
 pub use settings::Setting;
-pub use signatures::{Estimator, SignatureJob, SignatureRecipe};
+pub use signatures::{Estimator, SignatureRecipe, SignaturesJob};
 #[cfg(feature = "hdf5")]
-pub use tasks::{PseudoSpotJob, Shape, SimulationJob};
+pub use tasks::{PseudoSpotsJob, Shape, SimulateJob};
 
 /// The version of cellmosaic, as results record it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -26,15 +26,15 @@ const SHARED_INPUTS: [&str; 5] = ["reference", "signatures", "prepared", "label-
 
 /// Joins result folders into one, as `cellmosaic merge` does.
 ///
-/// The new folder has the files of a [`Deconvolution`](crate::Deconvolution), with each spot named `<slide>_<name>`.
-/// A slide has the [name](crate::Deconvolution::slide_name) that its job gave it, or else that of its folder.
+/// The new folder has the files of a [`DeconvolveJob`](crate::DeconvolveJob), with each spot named `<slide>_<name>`.
+/// A slide has the [name](crate::DeconvolveJob::slide_name) that its job gave it, or else that of its folder.
 ///
-/// It refuses results whose signatures, method, settings or [preparation](crate::Preparation) differ. It warns if
-/// their genes differ, or if each slide learned a platform effect of its own. [`Preparation`](crate::Preparation)
+/// It refuses results whose signatures, method, settings or [preparation](crate::PrepareJob) differ. It warns if
+/// their genes differ, or if each slide learned a platform effect of its own. [`PrepareJob`](crate::PrepareJob)
 /// has an example.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Merge {
+pub struct MergeJob {
     /// The result folders, or their `result.h5ad` files.
     pub results: Vec<PathBuf>,
     /// Whether to accept results that have no [`Fingerprints`](crate::Fingerprints), on your word that their
@@ -51,7 +51,7 @@ struct Part {
     record: RunRecord,
 }
 
-impl Merge {
+impl MergeJob {
     /// Joins these results, in this order.
     pub fn new(results: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self { results: results.into_iter().map(Into::into).collect(), assume_same_signatures: false, colocation: None }

@@ -52,7 +52,7 @@ pub enum Scaling {
 /// | `normalization.json` | The settings and notes |
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Normalization {
+pub struct NormalizeJob {
     /// The table. A missing value stays missing.
     pub table: PathBuf,
     /// How to open it.
@@ -75,7 +75,7 @@ pub struct Normalization {
     pub profiles: Profiles,
 }
 
-/// What a [`Normalization`] wrote.
+/// What a [`NormalizeJob`] wrote.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Normalized {
@@ -85,7 +85,7 @@ pub struct Normalized {
     pub notes: Vec<Note>,
 }
 
-impl Normalization {
+impl NormalizeJob {
     /// Only `scaling`.
     pub fn new(table: impl Into<PathBuf>, scaling: Scaling) -> Self {
         Self {

@@ -29,7 +29,7 @@ use crate::{ChosenMethod, Error, Result, SignatureRecipe, WRITING};
 /// ```
 /// use cellmosaic_core::Run;
 /// use cellmosaic_io::{Request, Source};
-/// use cellmosaic_pipeline::{Deconvolution, Merge, Preparation};
+/// use cellmosaic_pipeline::{DeconvolveJob, MergeJob, PrepareJob};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # let at = |name: &str| folder.path().join(name);
@@ -40,20 +40,20 @@ use crate::{ChosenMethod, Error, Result, SignatureRecipe, WRITING};
 ///
 /// let mut study = Request::new(at("left.csv"), Source::Signatures(at("signatures.csv")));
 /// study.more_spots.push(at("right.csv"));
-/// let prepared = Preparation::new(study).run(&at("prepared.h5ad"), &run)?;
+/// let prepared = PrepareJob::new(study).run(&at("prepared.h5ad"), &run)?;
 ///
 /// // Each of these may be another process, which starts with `Prepared::read`.
 /// for slide in ["left", "right"] {
-///     let job = Deconvolution::prepared(at(slide).with_extension("csv"), prepared.clone(), prepared.method()?);
+///     let job = DeconvolveJob::prepared(at(slide).with_extension("csv"), prepared.clone(), prepared.method()?);
 ///     job.run(&at(slide), &run)?;
 /// }
-/// let merged = Merge::new([at("left"), at("right")]).run(&at("both"), &run)?;
+/// let merged = MergeJob::new([at("left"), at("right")]).run(&at("both"), &run)?;
 /// assert_eq!(merged.fit.composition.spots()[..], ["left_a", "left_b", "right_a"]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Preparation {
+pub struct PrepareJob {
     /// The slides and the cell types. Labelled spots go to each slide's job instead.
     pub inputs: Request,
     /// The method.
@@ -64,7 +64,7 @@ pub struct Preparation {
     pub sample: SampleSize,
 }
 
-impl Preparation {
+impl PrepareJob {
     /// The default method and sample.
     pub fn new(inputs: Request) -> Self {
         let (method, signatures, sample) = Default::default();

@@ -13,7 +13,7 @@ use crate::error::concerning;
 
 /// Scores proportions against a truth, as `cellmosaic score` does.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Scoring {
+pub struct ScoreJob {
     /// A spots × types table of cell numbers or shares.
     pub truth: PathBuf,
     /// A spots × types table, or a result folder.
@@ -26,7 +26,7 @@ pub struct Scoring {
     pub by_type: bool,
 }
 
-/// What [`Scoring`] finds. It displays as a table.
+/// What [`ScoreJob`] finds. It displays as a table.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ScoreSheet {
     /// The scores over all spots and types.
@@ -42,7 +42,7 @@ pub struct ScoreSheet {
     pub notes: Vec<Note>,
 }
 
-impl Scoring {
+impl ScoreJob {
     /// The overall scores only.
     pub fn new(truth: impl Into<PathBuf>, proportions: impl Into<PathBuf>) -> Self {
         Self { truth: truth.into(), proportions: proportions.into(), subsets: None, present_above: 0.0, by_type: false }

@@ -103,7 +103,7 @@ impl SignatureRecipe {
 /// Reads a reference and writes its signatures as a genes × types table, as `cellmosaic signatures` does.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct SignatureJob {
+pub struct SignaturesJob {
     /// The labelled cells.
     pub reference: PathBuf,
     /// How to open them.
@@ -116,7 +116,7 @@ pub struct SignatureJob {
     pub recipe: SignatureRecipe,
 }
 
-impl SignatureJob {
+impl SignaturesJob {
     /// The plain means of each `cell_type`.
     pub fn new(reference: impl Into<PathBuf>) -> Self {
         let (open, cells, recipe) = Default::default();

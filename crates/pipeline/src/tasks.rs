@@ -21,7 +21,7 @@ use crate::record::{job_json, path_json};
 /// It writes `spots.h5ad`, `truth.csv`, `signatures.csv`, `subsets.csv` (each type's abundance subset) and
 /// `task.json`; and `reference.h5ad`, the cells that no spot was made from, unless it starts from signatures.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct SimulationJob {
+pub struct SimulateJob {
     /// What to simulate from; `None` for made-up cells.
     pub source: Option<Source>,
     /// How to read a reference.
@@ -34,7 +34,7 @@ pub struct SimulationJob {
     pub visium: bool,
 }
 
-impl SimulationJob {
+impl SimulateJob {
     /// Does the job, and writes into the folder `out`.
     ///
     /// # Errors
@@ -102,7 +102,7 @@ pub enum Shape {
 /// a method: for a fair test, take the reference from another section.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct PseudoSpotJob {
+pub struct PseudoSpotsJob {
     /// The cells, which need positions.
     pub cells: PathBuf,
     /// How to open them.
@@ -119,7 +119,7 @@ pub struct PseudoSpotJob {
     pub count_unlabelled: bool,
 }
 
-impl PseudoSpotJob {
+impl PseudoSpotsJob {
     /// Bins every cell that has a `cell_type`.
     pub fn new(cells: impl Into<PathBuf>, shape: Shape) -> Self {
         let (open, options, ReferenceOptions { label_key, .. }) = Default::default();

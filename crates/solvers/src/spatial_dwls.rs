@@ -227,7 +227,8 @@ impl SpatialDwls {
         let owned = enrichment::gene_sets(&signatures, &genes, &lists);
         let counts = counts_in(spots, &matched, &genes);
         let total = |spot| matched.row(spot).map(|(_, count)| f64::from(count)).sum();
-let data = Normalised::new(counts, DVector::from_vec((0..matched.n_spots()).into_par_iter().map(total).collect()));
+        let data =
+            Normalised::new(counts, DVector::from_vec((0..matched.n_spots()).into_par_iter().map(total).collect()));
         let types = matched.signatures().types();
         given.map_or(Ok(()), |given| given.check(data.counts.genes(), types))?;
         let own_means = || data.mean(&Vec::from_iter(0..matched.n_spots())).as_slice().to_vec();

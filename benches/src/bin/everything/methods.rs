@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cellmosaic::auto::Auto;
 use cellmosaic::io::{Request, Source};
-use cellmosaic::pipeline::{ChosenMethod, Deconvolution, METHODS, Merge, MethodEntry, Preparation};
+use cellmosaic::pipeline::{ChosenMethod, DeconvolveJob, METHODS, MergeJob, MethodEntry, PrepareJob};
 use cellmosaic::{Method, Run, Sources};
 use cellmosaic_benches::{Result, Task};
 
@@ -62,7 +62,7 @@ pub(crate) fn jobs() -> Vec<Job> {
     });
     let from_signatures = from_signatures.command("deconvolve spots.h5ad --signatures signatures.csv --out out");
     let prepare = Job::new("prepare", "slide", || {
-        let job = Preparation::new(request("spots.h5ad"));
+        let job = PrepareJob::new(request("spots.h5ad"));
         seconds(|| Ok(job.run(Path::new("prepared.h5ad"), &Run::default())?))
     });
     let others = [
@@ -80,11 +80,11 @@ fn request(spots: &str) -> Request {
 /// It leaves two results in the folder, for the command to use.
 fn merge() -> Result<f64> {
     for (spots, out) in [("spots.h5ad", "first"), ("labelled_spots.h5ad", "second")] {
-        let mut job = Deconvolution::new(request(spots));
+        let mut job = DeconvolveJob::new(request(spots));
         job.method = ChosenMethod::named("nnls", &[])?;
         job.run(Path::new(out), &Run::default())?;
     }
-    seconds(|| Ok(Merge::new(["first", "second"]).run(Path::new("merged"), &Run::default())?))
+    seconds(|| Ok(MergeJob::new(["first", "second"]).run(Path::new("merged"), &Run::default())?))
 }
 
 fn fit(entry: &MethodEntry) -> Result<f64> {

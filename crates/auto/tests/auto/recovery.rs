@@ -1,6 +1,6 @@
 //! Planted compositions come back, and each further input helps.
 
-use cellmosaic_auto::PlatformEffect;
+use cellmosaic_auto::AutoPlatform;
 use cellmosaic_core::{CellsPerSpot, Counts, Names, Positions};
 
 use super::*;
@@ -74,7 +74,7 @@ fn a_saved_platform_effect_gives_the_same_fit() {
     let first = fit(slide.spots(), &reference);
     let mut saved = serde_json::to_value(&first.extras.platform).unwrap();
     let fit_with = |saved: &serde_json::Value| {
-        let platform: PlatformEffect = serde_json::from_value(saved.clone()).unwrap();
+        let platform: AutoPlatform = serde_json::from_value(saved.clone()).unwrap();
         Auto::default().fit_with(slide.spots(), &reference, &platform, &run)
     };
     assert_eq!(fit_with(&saved).unwrap(), first);

@@ -1,8 +1,8 @@
 //! The commands of the README and the manual run as they are written.
 //!
 //! The shell blocks of a page are one bash script, which starts in a folder with a small twin of the demo. Commands that
-//! build, install or run a long benchmark are only checked. Python blocks run if `CELLMOSAIC_PYTHON` names an
-//! interpreter. The Rust blocks are in `tests/manual`.
+//! build, install or run a long benchmark are only checked. Python blocks and Snakemake run if `CELLMOSAIC_PYTHON` names
+//! an interpreter. The Rust blocks are in `tests/manual`.
 
 #[path = "../../../../tests/manual/pages.rs"]
 mod pages;
@@ -17,17 +17,22 @@ use unrun::Workspace;
 
 use crate::{BINARY, Desk, errors};
 
-/// Lists the commands that are not run in the file `$UNRUN`. One for a GPU is only parsed.
+/// Lists the commands that are not run in the file `$UNRUN`. One for a GPU is only parsed, unless `$HAS_GPU` is set.
 const PRELUDE: &str = r#"
 set -euo pipefail
 unrun() { printf '%s\t' "$@" >>"$UNRUN"; echo >>"$UNRUN"; }
-for program in python python3 pip snakemake git sbatch taskset .ci/run target/release/everything; do
+for program in python python3 pip git sbatch taskset .ci/run target/release/everything; do
     eval "$program() { unrun $program \"\$@\"; }"
 done
+snakemake() {
+    [ -n "${CELLMOSAIC_PYTHON:-}" ] || return 0
+    case "$*" in *slurm*) set -- "$@" --dry-run --forceall ;; esac
+    PATH="$(dirname "$BINARY"):$PATH" "$CELLMOSAIC_PYTHON" -m snakemake "$@"
+}
 cargo() { if [ "$1" = demo ]; then cellmosaic "$@"; else unrun cargo "$@"; fi; }
 cellmosaic() {
     echo "+ cellmosaic $*" >&2
-    case "$* " in *[-=\ ]gpu\ *) "$BINARY" "$@" --help ;; *) "$BINARY" "$@" ;; esac
+    case "${HAS_GPU:-no} $* " in no*[-=\ ]gpu\ *) "$BINARY" "$@" --help ;; *) "$BINARY" "$@" ;; esac
 }
 "#;
 
@@ -52,7 +57,7 @@ fn lacks_feature(message: &str) -> bool {
     last.contains("feature") && features.iter().any(|(name, is_built)| !is_built && last.contains(name))
 }
 
-fn follow(page: &Page, demo: &Path, workspace: &Workspace) -> Result<(), String> {
+fn follow(page: &Page, demo: &Path, workspace: &Workspace, has_gpu: bool) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let (home, unrun) = (folder.path(), folder.path().join(".unrun"));
     fs::create_dir(home.join("demo")).unwrap();
@@ -65,7 +70,7 @@ fn follow(page: &Page, demo: &Path, workspace: &Workspace) -> Result<(), String>
     let mut shell = Command::new("bash");
     shell.args(["-c", &format!("{PRELUDE}{}", script(page))]).current_dir(home);
     shell.envs([("BINARY", Path::new(BINARY)), ("UNRUN", &unrun), ("HOME", home), ("CELLMOSAIC_DATA", home)]);
-    let output = shell.output().unwrap();
+    let output = shell.env("HAS_GPU", if has_gpu { "yes" } else { "no" }).output().unwrap();
     if !output.status.success() && !lacks_feature(&errors(&output)) {
         return Err(errors(&output));
     }
@@ -93,13 +98,23 @@ fn every_command_succeeds() {
     let (demo, workspace) = (&desk.path("demo"), &workspace);
     let faults: Vec<String> = thread::scope(|scope| {
         let running: Vec<_> =
-            pages.iter().map(|page| (page, scope.spawn(move || follow(page, demo, workspace)))).collect();
+            pages.iter().map(|page| (page, scope.spawn(move || follow(page, demo, workspace, false)))).collect();
         running
             .into_iter()
             .filter_map(|(page, run)| Some(format!("{}:\n{}", page.name, run.join().unwrap().err()?)))
             .collect()
     });
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[cfg(feature = "gpu")]
+#[test]
+#[ignore = "needs a GPU, or a software driver such as lavapipe"]
+fn a_gpu_runs_the_commands_of_its_page() {
+    let (desk, pages) = (Desk::new(), Page::all(&root()));
+    desk.succeed("simulate --spots 30 --genes 40 --types 3 --out demo");
+    let page = pages.iter().find(|page| page.name == "docs/gpu.md").unwrap();
+    follow(page, &desk.path("demo"), &Workspace::read(), true).unwrap();
 }
 
 /// Those in backticks, and the indented ones that repeat a measurement on outside data.
@@ -152,7 +167,7 @@ fn a_page_that_is_wrong_fails() {
         ("python benches/peers/absent.py", "absent.py"),
     ] {
         let page = Page::parse("page".into(), &format!("```sh\n{command}\n```\n"));
-        assert!(follow(&page, &desk.path(""), &workspace).unwrap_err().contains(fault), "{command}");
+        assert!(follow(&page, &desk.path(""), &workspace, false).unwrap_err().contains(fault), "{command}");
     }
     assert!(check_flags(&["score", "--colour"]).is_err() && check_flags(&["scores"]).is_err());
 }

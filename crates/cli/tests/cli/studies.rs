@@ -157,16 +157,19 @@ fn a_method_that_cannot_share_what_it_learns_says_so() {
 }
 
 #[test]
-fn stored_studies_of_format_1_open_and_give_the_same_answers() {
+fn stored_studies_of_every_format_open_and_give_the_same_answers() {
     let (desk, stored) = (Desk::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored"));
     let answers = [
-        ("auto", [0.734, 0.000, 0.999]),
-        ("cell2location", [0.514, 0.421, 0.568]),
-        ("rctd", [0.709, 0.000, 1.000]),
-        ("stereoscope", [0.803, 0.000, 1.000]),
+        (1, "auto", [0.734, 0.000, 0.999]),
+        (1, "cell2location", [0.514, 0.421, 0.568]),
+        (1, "rctd", [0.709, 0.000, 1.000]),
+        (1, "stereoscope", [0.803, 0.000, 1.000]),
+        (2, "cell2location", [0.534, 0.349, 0.606]),
+        (2, "dwls", [0.713, 0.000, 0.996]),
+        (2, "spatial-dwls", [0.713, 0.000, 1.000]),
     ];
-    for (method, shares) in answers {
-        fs::copy(format!("{stored}/prepared-format-1-{method}.h5ad"), desk.path("prepared.h5ad")).unwrap();
+    for (format, method, shares) in answers {
+        fs::copy(format!("{stored}/prepared-format-{format}-{method}.h5ad"), desk.path("prepared.h5ad")).unwrap();
         let (_, shown) = desk.succeed("deconvolve spots.csv --prepared prepared.h5ad --out result");
         assert!(!shown.contains("not among those prepared") && desk.record("result").method == method);
         let found = desk.table("result/proportions.csv");

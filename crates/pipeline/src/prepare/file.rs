@@ -17,9 +17,9 @@ use crate::device::DEVICE;
 use crate::fingerprint::Digest;
 use crate::{ChosenMethod, Error, Result, Setting};
 
-/// What a [`Preparation`](crate::Preparation) wrote: all that the slides of a study share. Cheap to clone.
+/// What a [`PrepareJob`](crate::PrepareJob) wrote: all that the slides of a study share. Cheap to clone.
 ///
-/// [`Deconvolution::prepared`](crate::Deconvolution::prepared) fits a slide with it. The file is an .h5ad, laid out
+/// [`DeconvolveJob::prepared`](crate::DeconvolveJob::prepared) fits a slide with it. The file is an .h5ad, laid out
 /// as [`write_sources`] says, whose record is JSON with a `format_version`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prepared {

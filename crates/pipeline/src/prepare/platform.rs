@@ -1,6 +1,6 @@
 //! What each method learns from all the spots, and can hand from fit to fit: mostly a platform effect.
 
-use cellmosaic_auto::{Auto, PlatformEffect};
+use cellmosaic_auto::{Auto, AutoPlatform};
 use cellmosaic_bayes::{Cell2location, Cell2locationExtras, Cell2locationPlatform, Stereoscope, StereoscopePlatform};
 use cellmosaic_core::{Error, Extras, Fit, FromSources, Method, Output, Reference, Result, Run, Sources, Spots};
 use cellmosaic_solvers::Dwls;
@@ -25,7 +25,7 @@ pub(crate) fn fits_spots_apart(method: &str, settings: &Value) -> bool {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Platform {
-    Auto(PlatformEffect),
+    Auto(AutoPlatform),
     Cell2location(Cell2locationPlatform),
     Dwls { dampening: Option<u32> },
     Rctd(RctdPlatform),
