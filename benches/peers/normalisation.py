@@ -98,11 +98,12 @@ def signatures() -> Timing:
 
 
 def colocation() -> Timing:
-    """The factorisation that the cell2location package calls, from five starts."""
+    """The factorisation that the cell2location package calls, with the settings that it passes, from five starts."""
     from sklearn.decomposition import NMF
 
     abundance = read_values("truth.csv")
-    models = [NMF(5, init="random", random_state=seed) for seed in range(5)]
+    settings = {"init": "random", "tol": 1e-5, "max_iter": 20_000, "alpha_W": 0.01, "l1_ratio": 0.5}
+    models = [NMF(5, random_state=seed, **settings) for seed in range(5)]
     return Timing("scikit-learn", seconds(lambda: [model.fit_transform(abundance) for model in models]))
 
 

@@ -7,7 +7,7 @@ use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 use crate::kernel::{Entries, LEAST_MEAN};
 use crate::rows::Rows;
 
-/// The spots or genes of a block: a whole number of pairs and of triples of vectors under AVX2, or three under AVX-512.
+/// The spots or genes of a block. They fill a whole number of the groups of vectors below, under every instruction set.
 pub(crate) const MEMBERS: usize = 48;
 /// The rows of the table whose means, and the columns whose gradients, are summed at once.
 const ROWS: usize = 6;
@@ -50,10 +50,14 @@ impl Block {
 
     /// Finds every member's means and gradient at the weights in `workspace`.
     pub(crate) fn sweep(&self, table: &Rows, workspace: &mut Workspace) {
+        dispatch(self.prepare(table, workspace));
+    }
+
+    fn prepare<'a>(&'a self, table: &'a Rows, workspace: &'a mut Workspace) -> Sweep<'a> {
         workspace.gradients.clear();
         workspace.gradients.resize(table.width().next_multiple_of(COLUMNS), ZEROS);
         workspace.means.resize(self.0.len(), ZEROS);
-        dispatch(Sweep { values: &self.0, table, workspace });
+        Sweep { values: &self.0, table, workspace }
     }
 }
 
@@ -210,6 +214,22 @@ mod tests {
                 let close = |(found, expected): (f32, f32)| (found - expected).abs() <= 1e-5 * expected;
                 assert!(found.concat().into_iter().zip([gradient, means].concat()).all(close), "{len} {width}");
             }
+        }
+    }
+
+    #[test]
+    fn every_number_of_lanes_gives_the_same_sweep() {
+        fn gradients(simd: impl Simd) -> Vec<f32> {
+            let (table, members, workspace) = (table(70, 9), members(MEMBERS, 70, 2), &mut Workspace::default());
+            (0..MEMBERS).for_each(|member| workspace.set_weights(member, &[1.0 + member as f32; 9]));
+            let block = Block::of(members.iter(), 70, 9).unwrap();
+            simd.vectorize(block.prepare(&table, workspace));
+            workspace.gradients.iter().flat_map(|all| all.0).collect()
+        }
+        let expected = gradients(pulp::Scalar::new());
+        assert!(expected[..9 * MEMBERS].iter().all(|&value| value > 0.0));
+        for found in [gradients(pulp::Scalar128b), gradients(pulp::Scalar256b), gradients(pulp::Scalar512b)] {
+            assert!(found.iter().zip(&expected).all(|(found, expected)| (found - expected).abs() <= 1e-5 * expected));
         }
     }
 

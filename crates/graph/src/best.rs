@@ -1,4 +1,4 @@
-//! Narrowing many rough scores down to the few that could be the lowest, with no branch for each.
+//! Narrowing many rough scores down to the few that could be the lowest.
 
 use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 

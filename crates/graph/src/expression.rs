@@ -13,8 +13,10 @@ use crate::best::{Best, Tile};
 use crate::neighbours::{Lists, nearest_lists, slides_or_one, unit_of};
 
 /// The sides of a tile of inner products, which fits the second-level cache.
-const QUERIES: usize = 192;
-const TARGETS: usize = 384;
+const QUERIES: usize = 120;
+const TARGETS: usize = 768;
+/// Points are padded with zeros to a multiple of this many dimensions.
+const LANES: usize = 4;
 
 /// How far apart two profiles are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +109,7 @@ impl Space {
         let [floors, ceilings] = [-1.0, 1.0]
             .map(|sign| offsets.iter().zip(&slacks).map(|(offset, slack)| (offset + sign * slack) as f32).collect());
         let rough = columns.map(|value| value as f32).transpose();
+        let columns = columns.resize_vertically(points.ncols().next_multiple_of(LANES), 0.0);
         let mut starts = vec![0];
         members.iter().for_each(|sample| starts.push(starts[starts.len() - 1] + sample.len()));
         Ok(Self { columns, rough, slacks, floors, ceilings, rows, starts, metric, unit })
@@ -185,10 +188,11 @@ impl Space {
 
 #[inline(always)]
 fn squared_distance(first: &[f64], second: &[f64]) -> f64 {
-    let ((first, first_rest), (second, second_rest)) = (first.as_chunks::<4>(), second.as_chunks::<4>());
-    let mut sums = [0.0; 4];
-    for (first, second) in first.iter().zip(second) {
-        (0..4).for_each(|lane| sums[lane] += (first[lane] - second[lane]).powi(2));
+    let mut sums = [0.0; LANES];
+    for (first, second) in first.as_chunks::<LANES>().0.iter().zip(second.as_chunks::<LANES>().0) {
+        for lane in 0..LANES {
+            sums[lane] += (first[lane] - second[lane]).powi(2);
+        }
     }
-    sums.into_iter().chain(first_rest.iter().zip(second_rest).map(|(first, second)| (first - second).powi(2))).sum()
+    (sums[0] + sums[2]) + (sums[1] + sums[3])
 }

@@ -171,9 +171,14 @@ impl Graph {
         black_box(nodes.flat_map(ends).fold(0, |bits, end| bits | end.unwrap_or(&0)));
     }
 
+    /// Whether it is too large for the cache, so that fetching pays.
+    pub(crate) fn is_large(&self) -> bool {
+        self.n_edges() > 1 << 19
+    }
+
     /// At the first of each run of nodes, [fetches](Self::fetch) the rows of all their neighbours.
     pub(crate) fn fetch_beyond(&self, node: usize) {
-        if node.is_multiple_of(FETCHED) {
+        if self.is_large() && node.is_multiple_of(FETCHED) {
             let edges = self.edge_range(node).start..self.edge_range(self.n_nodes().min(node + FETCHED) - 1).end;
             self.fetch(self.0.indices()[edges].iter().map(|&other| other as usize));
         }

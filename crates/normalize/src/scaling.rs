@@ -71,8 +71,8 @@ impl SizeFactors {
 
     fn summarising(expression: &Table, name: &str, summary: impl Fn(&mut [f64]) -> f64 + Sync) -> Result<Self> {
         Range::NotNegative.check(expression)?;
-        // Samples are gathered a cache line at a time, since the table is stored by gene.
-        const TOGETHER: usize = 16;
+        // Samples are gathered several cache lines at a time, since the table is stored by gene.
+        const TOGETHER: usize = 32;
         let ((n_samples, n_genes), values) = (expression.values().shape(), expression.values().as_slice());
         let of_samples = |first: usize| {
             let mut samples = vec![vec![0.0; n_genes]; TOGETHER.min(n_samples - first)];

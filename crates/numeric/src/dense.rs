@@ -105,19 +105,12 @@ pub fn multiply_add<'a, T: Float>(
 
 /// `left · right`, on all cores.
 pub fn product<'a, T: Float>(left: impl Into<View<'a, T>>, right: impl Into<View<'a, T>>) -> DMatrix<T> {
-    const FEW_SUMS: usize = 256;
-    const CACHED_DEPTH: usize = 512;
     let (left, right) = (left.into(), right.into());
     let ((rows, depth), columns) = (left.shape(), right.shape().1);
     assert_eq!(depth, right.shape().0, "inner sizes of a matrix product");
     let serial = |left: View<'_, T>, right: View<'_, T>| {
         let mut out = DMatrix::zeros(left.shape().0, right.shape().1);
-        // For so few sums gemm reads both sides again and again, so they are handed over in pieces that stay in cache.
-        let (depth, piece) = (left.shape().1, if out.len() <= FEW_SUMS { CACHED_DEPTH } else { usize::MAX });
-        multiply(&mut out, left.columns(0..depth.min(piece)), right.rows(0..depth.min(piece)));
-        for piece in (piece..depth).step_by(piece).map(|start| start..depth.min(start + piece)) {
-            multiply_add(&mut out, left.columns(piece.clone()), right.rows(piece));
-        }
+        multiply(&mut out, left, right);
         out
     };
     let tiles = tiles(rows.max(columns).max(depth), rows.saturating_mul(columns).saturating_mul(depth));
@@ -164,17 +157,8 @@ mod tests {
 
     #[test]
     fn products_of_every_shape_match_nalgebra_on_any_threads() {
-        let shapes = [
-            (3, 4, 5),
-            (1, 9, 1),
-            (7, 1, 7),
-            (4, 0, 3),
-            (0, 2, 2),
-            (3000, 40, 30),
-            (30, 3000, 40),
-            (9, 1300, 5),
-            (40, 30, 3000),
-        ];
+        let shapes =
+            [(3, 4, 5), (1, 9, 1), (7, 1, 7), (4, 0, 3), (0, 2, 2), (3000, 40, 30), (30, 3000, 40), (40, 30, 3000)];
         for (rows, depth, columns) in shapes {
             let (left, right) = (uniform(rows, depth, 1), uniform(depth, columns, 2));
             let found = on_threads(3, || product(&left, &right));

@@ -124,6 +124,19 @@ fn searches_in_expression_match_a_full_sort() {
 }
 
 #[test]
+fn a_large_search_with_many_twins_or_many_neighbours_matches_a_full_sort() {
+    // Four in five points coincide, and the others are whole numbers, whose distances are exact.
+    let points =
+        uniform(5000, 3, 6).map_with_location(|row, _, value| f64::from(row % 5 == 0) * (value * 40.0).floor());
+    for count in [1, 15, 60] {
+        let found = Neighbours::in_expression(&points, None, count, Metric::Euclidean).unwrap();
+        for point in (0..5000).step_by(187) {
+            assert_eq!(listed(&found, point), ranked(&points, point, |_| true)[..count]);
+        }
+    }
+}
+
+#[test]
 fn cosine_neighbours_ignore_length() {
     let points = dmatrix![1.0, 0.0; 50.0, 0.0; 0.6, 0.8; 0.0, 0.0];
     let found = Neighbours::in_expression(&points, None, 3, Metric::Cosine).unwrap();
