@@ -17,15 +17,16 @@ import pandas as pd
 SLIDES = ["a", "b", "c", "d"]
 TASKS = ["simulated", "merfish-mpoa-scrna", "seqfish-embryo", "visium-lymph-node"]
 METHODS = ["auto", "cell2location", "rctd", "stereoscope", "dwls", "spatial-dwls"]
-SIMULATION = "--spots 1600 --genes 600 --types 12 --counts-per-spot 2000 --cells-per-spot 8 --marker-fold 10"
+SIMULATED_SPOTS = {"simulated": 1600, "simulated-large": 100_000}
+SIMULATION = "--genes 600 --types 12 --counts-per-spot 2000 --cells-per-spot 8 --marker-fold 10"
 
 
 class Study:
     def __init__(self, binary: Path, task: str, folder: Path) -> None:
         self.binary, self.folder = binary, folder / task
         self.folder.mkdir(parents=True, exist_ok=True)
-        if task == "simulated":
-            self.run(f"simulate {SIMULATION}", "task")
+        if task in SIMULATED_SPOTS:
+            self.run(f"simulate --spots {SIMULATED_SPOTS[task]} {SIMULATION}", "task")
             source = self.folder / "task"
         else:
             source = Path(os.environ["CELLMOSAIC_DATA"]) / "data" / task
@@ -50,12 +51,12 @@ class Study:
         self.run("merge " + " ".join(f"{name}-slides/{slide}" for slide in SLIDES), name)
 
     def correlations(self, method: str) -> list[float]:
-        """With the joint fit: prepared from all spots, prepared from a quarter, and not prepared."""
+        """With the joint fit: prepared by default, prepared from a quarter, and not prepared."""
         flags, paths = f"--reference reference.h5ad --method {method}", " ".join(f"{slide}.h5ad" for slide in SLIDES)
         self.run(f"deconvolve {paths} {flags}", f"{method}/joint")
-        ways = {"whole": self.n_spots, "quarter": self.n_spots // 4} if method in METHODS else {}
-        for way, spots in ways.items():
-            self.run(f"prepare {paths} {flags} --sample-spots {spots}", f"{method}/{way}.h5ad")
+        ways = {"whole": "", "quarter": f"--sample-spots {self.n_spots // 4}"} if method in METHODS else {}
+        for way, limit in ways.items():
+            self.run(f"prepare {paths} {flags} {limit}", f"{method}/{way}.h5ad")
             self.apart(f"--prepared {method}/{way}.h5ad", f"{method}/{way}")
         self.apart(flags, f"{method}/alone")
         tables = [
