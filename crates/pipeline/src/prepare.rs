@@ -23,8 +23,8 @@ use crate::{ChosenMethod, Error, Result, SignatureRecipe, WRITING};
 /// It writes one file with all that the slides share: the signatures, a sample of the reference's cells, the genes,
 /// the method with its settings and seed, and the platform effect. That is learned from a [sample](sample_study) of
 /// all the spots, by `auto`, `cell2location`, `rctd` and `stereoscope`, and so are the dampening of `dwls` and the
-/// clusters of `spatial-dwls`. Neither the reference nor the study is ever held whole, and
-/// a slide that cannot be used is left out with a warning.
+/// clusters of `spatial-dwls`. Neither the reference nor the study is ever held whole, and a slide that cannot be
+/// used is left out with a warning.
 ///
 /// ```
 /// use cellmosaic_core::Run;
