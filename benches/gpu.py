@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 METHODS = ["mlp-c2l", "sgc-c2l", "gat-c2l", "gnn-deconvolver", "dstg", "scaden", "locnet", "destvi", "tangram"]
+VARIANTS = {"tangram-cells": "tangram --set mode=cells"}
 PRESETS = {"deepcat": "default", "deepcat-published": "published", "danq": "danq"}
 INPUTS = [
     "simulate --spots 2500 --genes 1000 --types 12 --counts-per-spot 3000 --out tissue",
@@ -28,7 +29,7 @@ def command(name: str) -> str:
     if name in PRESETS:
         files = "--sequences plant/windows.fa --labels plant/labels.csv"
         return f"deepcat train {files} --preset {PRESETS[name]} --set training.epochs=2"
-    return f"deconvolve tissue/spots.h5ad --reference tissue/reference.h5ad --method {name}"
+    return f"deconvolve tissue/spots.h5ad --reference tissue/reference.h5ad --method {VARIANTS.get(name, name)}"
 
 
 def numbers(path: Path) -> list[float]:
@@ -40,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--only", nargs="+", default=[*METHODS, *PRESETS])
+    parser.add_argument("--only", nargs="+", default=[*METHODS, *VARIANTS, *PRESETS])
     parser.add_argument("--most-seconds", type=float, default=600, help="after which a command is stopped")
     arguments = parser.parse_args()
 

@@ -10,9 +10,10 @@ pub(super) struct Objective<'a> {
     pub(super) counts: &'a Counts,
     /// The number of cells to keep, in the constrained mode.
     pub(super) target: Option<f64>,
-    gene_norms: Vec<f64>,
-    spot_norms: Vec<f64>,
-    density: Vec<f64>,
+    pub(super) gene_norms: Vec<f64>,
+    pub(super) spot_norms: Vec<f64>,
+    /// The share of all cells that each spot should get.
+    pub(super) density: Vec<f64>,
 }
 
 /// For each gene or each spot, Σ Ŷ Y and Σ Ŷ².

@@ -100,10 +100,6 @@ impl Prediction {
         Self { lines: vec![Line::ZERO; (n_genes + 1) * n_spots.div_ceil(WIDTH)], n_genes, n_spots }
     }
 
-    pub(super) fn entry(&mut self, gene: usize, spot: usize) -> &mut f32 {
-        &mut self.lines[spot / WIDTH * (self.n_genes + 1) + gene].0[spot % WIDTH]
-    }
-
     pub(super) fn strips(&self) -> impl Iterator<Item = &[Line]> {
         self.lines.chunks_exact(self.n_genes + 1)
     }

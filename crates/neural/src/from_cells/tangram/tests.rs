@@ -5,7 +5,7 @@ use cellmosaic_core::{Matched, Run};
 use cellmosaic_train::testing::check_gradients;
 use cellmosaic_train::{Values, cpu};
 
-use super::tensors::{self, Logits, design};
+use super::tensors::{self, Logits, Problem};
 use super::{Cells, Clusters, Mapping, Objective, Predictor, Tangram};
 use crate::from_cells::testing::slide;
 
@@ -21,13 +21,27 @@ fn relative_gap(found: impl Iterator<Item = f32>, expected: &[f32]) -> f32 {
 #[test]
 fn gradients_match_finite_differences() {
     let ((spots, reference), settings) = (slide(6, 12, 2), every_term());
-    let design = design(reference.counts().to_dense().transpose().cast(), &[1.0; 6], &cpu());
     for target in [None, Some(1.0)] {
         let objective = Objective::new(&settings, &spots, target).unwrap();
         let logits = Logits::new(6, &objective, &cpu(), &Run::default());
-        let gap = check_gradients(&logits, |logits| logits.loss(&design, &objective));
+        let problem = Problem::new(reference.counts().to_dense().transpose().cast(), &[1.0; 6], &objective, &cpu());
+        let gap = check_gradients(&logits, |logits| logits.loss(&problem));
         assert!(gap < 0.02, "{target:?}: {gap}");
     }
+}
+
+#[test]
+fn the_plain_loss_bears_huge_counts_and_a_gene_that_no_cell_has() {
+    let ((spots, reference), settings) = (slide(6, 12, 2), every_term());
+    let objective = Objective::new(&settings, &spots, None).unwrap();
+    let mut counts = reference.counts().to_dense().transpose().cast::<f32>();
+    counts.row_mut(0).fill(0.0);
+    let [usual, huge] = [1.0, 1e20].map(|scale| {
+        let logits = Logits::new(6, &objective, &cpu(), &Run::default());
+        let gradients = logits.loss(&Problem::new(&counts * scale, &[1.0; 6], &objective, &cpu())).backward();
+        Values::of(logits.mapping.val().grad(&gradients).unwrap()).to_vec()
+    });
+    assert!(relative_gap(huge.into_iter(), &usual) < 1e-4);
 }
 
 #[test]
@@ -48,7 +62,7 @@ fn the_fused_steps_follow_the_plain_ones_in_every_mode() {
     for (predictor, counts, masses, target) in modes {
         let objective = Objective::new(&settings, matched.spots(), target).unwrap();
         let logits = Logits::new(masses.len(), &objective, &cpu(), &run);
-        let loss = logits.loss(&design(counts.clone().cast(), masses, &cpu()), &objective);
+        let loss = logits.loss(&Problem::new(counts.clone().cast(), masses, &objective, &cpu()));
         let (expected, gradients) = (f64::from(Values::of(loss.clone())[0]), loss.backward());
         let mut mapping = Mapping::new(masses.len(), &objective, &run);
         assert!((mapping.advance(&mut *predictor(), &objective, 0) / expected - 1.0).abs() < 1e-4);
