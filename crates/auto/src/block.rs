@@ -9,9 +9,10 @@ use crate::rows::Rows;
 
 /// The spots or genes of a block. They fill a whole number of the groups of vectors below, under every instruction set.
 pub(crate) const MEMBERS: usize = 48;
-/// The rows of the table whose means, and the columns whose gradients, are summed at once.
+/// The rows of the table whose means, or the columns whose gradients, are summed at once.
 const ROWS: usize = 6;
-pub(crate) const COLUMNS: usize = 4;
+/// The columns left over are taken this many at a time.
+pub(crate) const COLUMNS: usize = 2;
 /// The rows of the table whose ratios stay in the first-level cache.
 const CACHED_ROWS: usize = 10 * ROWS;
 
@@ -88,16 +89,20 @@ impl WithSimd for Sweep<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        // Twelve sums and their three terms leave AVX2 one register. With none to spare, some builds spill a sum.
+        if S::F32_LANES < 16 { self.run::<S, 2>(simd) } else { self.run::<S, 3>(simd) }
+    }
+}
+
+impl Sweep<'_> {
+    #[inline(always)]
+    fn run<S: Simd, const V: usize>(self, simd: S) {
         let (Workspace { weights, gradients, means }, table) = (self.workspace, self.table);
+        let split = gradients.len() / ROWS * ROWS;
         let mut ratios = [ZEROS; CACHED_ROWS];
         let stretches = self.values.chunks(CACHED_ROWS).zip(means.chunks_mut(CACHED_ROWS));
         for (start, (values, means)) in (0..).step_by(CACHED_ROWS).zip(stretches) {
-            // Twelve sums are the most that the sixteen registers of AVX2 can hold beside their terms.
-            if S::F32_LANES < 16 {
-                find_means::<S, 2>(simd, table, start, weights, means);
-            } else {
-                find_means::<S, 3>(simd, table, start, weights, means);
-            }
+            find_means::<S, V>(simd, table, start, weights, means);
             for ((ratios, values), means) in ratios.iter_mut().zip(values).zip(&*means) {
                 for vector in 0..MEMBERS / S::F32_LANES {
                     let at = vector * S::F32_LANES;
@@ -105,7 +110,9 @@ impl WithSimd for Sweep<'_> {
                     (Lanes::load(simd, &values.0[at..]) / mean).store(&mut ratios.0[at..]);
                 }
             }
-            add_gradients::<S, 3>(simd, table, start, &ratios[..values.len()], gradients);
+            let ratios = &ratios[..values.len()];
+            add_gradients::<S, ROWS, V>(simd, table, [start, 0], ratios, &mut gradients[..split]);
+            add_gradients::<S, COLUMNS, 3>(simd, table, [start, split], ratios, &mut gradients[split..]);
         }
     }
 }
@@ -134,22 +141,22 @@ fn find_means<S: Simd, const V: usize>(simd: S, table: &Rows, start: usize, weig
     }
 }
 
-/// Adds the rows of the table from `start`, each times its ratios, to `gradients`.
+/// Adds the table from a row and column on, each row times its ratios, to `gradients`, `N` columns at a time.
 #[inline(always)]
-fn add_gradients<S: Simd, const V: usize>(
+fn add_gradients<S: Simd, const N: usize, const V: usize>(
     simd: S,
     table: &Rows,
-    start: usize,
+    [start, first_column]: [usize; 2],
     ratios: &[Across],
     gradients: &mut [Across],
 ) {
     let rows = table.values()[start * table.stride()..].chunks_exact(table.stride());
     for group in 0..MEMBERS / (V * S::F32_LANES) {
         let at = group * V * S::F32_LANES;
-        for (index, gradients) in gradients.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
-            let mut sums = [[Lanes::splat(simd, 0.0); V]; COLUMNS];
+        for (index, gradients) in gradients.as_chunks_mut::<N>().0.iter_mut().enumerate() {
+            let mut sums = [[Lanes::splat(simd, 0.0); V]; N];
             for (row, ratios) in rows.clone().zip(ratios) {
-                add_products(simd, &mut sums, row.as_chunks().0[index].each_ref(), &ratios.0[at..]);
+                add_products(simd, &mut sums, row[first_column..].as_chunks().0[index].each_ref(), &ratios.0[at..]);
             }
             for (gradient, sums) in gradients.iter_mut().zip(&sums) {
                 for (vector, sum) in sums.iter().enumerate() {
