@@ -7,12 +7,11 @@ The binary needs the feature `gpu`. Times are by the clock on the wall.
 
 import argparse
 import csv
+import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
-
-import numpy as np
 
 METHODS = ["mlp-c2l", "sgc-c2l", "gat-c2l", "gnn-deconvolver", "dstg", "scaden", "locnet", "destvi", "tangram"]
 VARIANTS = {"tangram-cells": "tangram --set mode=cells"}
@@ -64,7 +63,7 @@ def main() -> None:
             cells = [f"{taken:.1f} s" if taken else f"over {arguments.most_seconds:.0f} s" for taken in times.values()]
             table = "predictions.csv" if name in PRESETS else "proportions.csv"
             found = [numbers(Path(folder, f"{name}-{on}", table)) for on in times if times[on]]
-            cells.append(f"{np.corrcoef(found)[0, 1]:.4f}" if len(found) == 2 else "")
+            cells.append(f"{statistics.correlation(found[0], found[1]):.4f}" if len(found) == 2 else "")
             print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 
 
