@@ -148,7 +148,7 @@ impl Level {
         let (mut queue, mut is_queued) = (VecDeque::from(self.shuffled(stream)), vec![true; self.len()]);
         let mut links = Links::new(self.len());
         for visit in 0_usize.. {
-            if self.graph.is_large() && visit.is_multiple_of(FETCHED) {
+            if self.graph.fetches_at(visit) {
                 let next = queue.as_slices().0;
                 self.fetch(&next[..FETCHED.min(next.len())], labels, [&totals, &links.weights]);
             }
@@ -188,7 +188,7 @@ impl Level {
         let mut links = Links::new(self.len());
         let order = self.shuffled(stream);
         for (visit, &node) in order.iter().enumerate() {
-            if self.graph.is_large() && visit.is_multiple_of(FETCHED) {
+            if self.graph.fetches_at(visit) {
                 let next = &order[visit..order.len().min(visit + FETCHED)];
                 self.fetch(next, &parts, [&totals, &outward]);
                 self.fetch(next, labels, [&community_totals, &links.weights]);
@@ -212,7 +212,7 @@ impl Level {
 
     fn coarsened(&self, parts: &[usize], members: &[Vec<usize>]) -> Self {
         let graph = Graph::from_rows(members.len(), |part, row| {
-            if self.graph.is_large() && part.is_multiple_of(FETCHED) {
+            if self.graph.fetches_at(part) {
                 self.graph.fetch(members[part..].iter().take(FETCHED).flatten().copied());
             }
             let edges = members[part].iter().flat_map(|&node| self.graph.row(node));

@@ -171,14 +171,14 @@ impl Graph {
         black_box(nodes.flat_map(ends).fold(0, |bits, end| bits | end.unwrap_or(&0)));
     }
 
-    /// Whether it is too large for the cache, so that fetching pays.
-    pub(crate) fn is_large(&self) -> bool {
-        self.n_edges() > 1 << 19
+    /// Whether a loop's `step` starts a run of nodes, in a graph so large for the cache that fetching pays.
+    pub(crate) fn fetches_at(&self, step: usize) -> bool {
+        self.n_edges() > 1 << 19 && step.is_multiple_of(FETCHED)
     }
 
     /// At the first of each run of nodes, [fetches](Self::fetch) the rows of all their neighbours.
     pub(crate) fn fetch_beyond(&self, node: usize) {
-        if self.is_large() && node.is_multiple_of(FETCHED) {
+        if self.fetches_at(node) {
             let edges = self.edge_range(node).start..self.edge_range(self.n_nodes().min(node + FETCHED) - 1).end;
             self.fetch(self.0.indices()[edges].iter().map(|&other| other as usize));
         }
