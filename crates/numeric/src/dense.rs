@@ -157,8 +157,17 @@ mod tests {
 
     #[test]
     fn products_of_every_shape_match_nalgebra_on_any_threads() {
-        let shapes =
-            [(3, 4, 5), (1, 9, 1), (7, 1, 7), (4, 0, 3), (0, 2, 2), (3000, 40, 30), (30, 3000, 40), (40, 30, 3000)];
+        let shapes = [
+            (3, 4, 5),
+            (1, 9, 1),
+            (7, 1, 7),
+            (4, 0, 3),
+            (0, 2, 2),
+            (3000, 40, 30),
+            (30, 3000, 40),
+            (9, 1300, 5),
+            (40, 30, 3000),
+        ];
         for (rows, depth, columns) in shapes {
             let (left, right) = (uniform(rows, depth, 1), uniform(depth, columns, 2));
             let found = on_threads(3, || product(&left, &right));
