@@ -1,170 +1,211 @@
-//! Learning how the slide's cell types differ from the reference's, and which genes to trust.
+//! Learning each type's profile on the slides, by EM on a sample of their spots.
 
-use cellmosaic_core::{Result, Run};
-use cellmosaic_numeric::{dot, gram, product};
+use cellmosaic_core::{Convergence, Result, Run};
+use cellmosaic_numeric::stats::median;
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::Constants;
-use crate::bulk::Bulk;
+use crate::bulk::{self, Bulk, DEGREES_OF_FREEDOM};
+use crate::constants::Constants;
 use crate::dictionary::Dictionary;
-use crate::kernel::sweep;
+use crate::panel::Panel;
+use crate::programme::{SlideFit, with_programme};
 use crate::rows::Rows;
 use crate::sample::Sample;
 use crate::states::States;
+use crate::stop::Stop;
+use crate::weights::{GeneWeights, Scatter, add_scatter};
 
-const FIRST_STEPS: usize = 7;
-const ROUNDS: usize = 12;
-const STEPS_IN_A_ROUND: usize = 2;
-/// The counts that hold every factor at its start, however small the slide.
-const LEAST_ANCHOR: f32 = 3.0;
-/// From `least_spread` to this much above it, the bulk's factors go from ignored to fully believed.
-const SPREAD_RAMP: f64 = 0.4;
-/// The spread at which the constants `type_anchor` and `type_anchor_mean` hold as they are.
-const USUAL_SPREAD: f64 = 0.3;
-const LEAST_SPREAD: f64 = 0.1;
-/// A fitted gene scatters less than counting noise would, but not by more than this.
-const LEAST_DISPERSION: f64 = 0.7;
-/// A marker of a type that the sample lacks has no signal, but still shows that the type is absent.
-const LEAST_SIGNAL_SHARE: f64 = 0.02;
+/// The rounds after which the genes are weighed again. Gene-by-type factors wait for the first, and the test of
+/// convergence for the last.
+const REWEIGHINGS: [usize; 2] = [3, 11];
 
-/// What was learned from the sample.
+/// The reference on the genes of the panel.
+pub(crate) struct Prior<'a> {
+    pub(crate) states: &'a States,
+    /// Genes × types, as is the next.
+    pub(crate) profiles: &'a DMatrix<f64>,
+    pub(crate) sampling_errors: &'a DMatrix<f64>,
+}
+
+/// What was learned from the samples.
 pub(crate) struct Adapted {
     /// Genes × types.
     pub(crate) factors: Rows,
     pub(crate) gene_weights: Vec<f32>,
+    /// How many more counts a cell of each type has in these genes than the gene factors' median would give it.
+    pub(crate) size_factors: Vec<f32>,
+    pub(crate) spread: f64,
     pub(crate) dispersion: f64,
+    pub(crate) slides: Vec<SlideFit>,
+    pub(crate) convergence: Convergence,
 }
 
-/// The share of the scatter about the fit that is not counting noise.
-pub(crate) fn excess_share(dispersion: f64) -> f64 {
-    1.0 - dispersion.max(1.0).recip()
-}
-
+/// Learns from one sample of each slide.
 pub(crate) fn adapt(
-    sample: &mut Sample,
-    states: &States,
-    bulk: &Bulk,
-    gene_weights: &[f32],
-    effort: usize,
+    panel: &Panel<'_>,
+    samples: Vec<Sample>,
+    prior: &Prior<'_>,
+    stop: Stop,
     constants: &Constants,
     run: &Run,
 ) -> Result<Adapted> {
-    let mut factors = Factors::new(sample, states, bulk, gene_weights, constants);
-    let mut dictionary = Dictionary::new(states, &factors.whole(), gene_weights);
-    let mut shares = sample.start(&states.even_shares());
-    let mut loads = sample.climb(&dictionary, &mut shares, effort * FIRST_STEPS);
-    for round in 0..ROUNDS {
-        run.report("platform effect", round, ROUNDS)?;
-        factors.update(states, &dictionary, &sample.attribute(&dictionary, &loads), &loads);
-        dictionary = Dictionary::new(states, &factors.whole(), gene_weights);
-        loads = sample.climb(&dictionary, &mut shares, effort * STEPS_IN_A_ROUND);
+    let (states, mut totals) = (prior.states, vec![0.0; panel.len()]);
+    for sample in &samples {
+        totals.iter_mut().zip(sample.gene_totals()).for_each(|(total, part)| *total += f64::from(part));
     }
-    let scatter = gene_scatter(sample, &dictionary, &loads);
-    let weighted = |value: &dyn Fn(usize) -> f64| {
-        let weight = |gene: usize| scatter[gene].expected * f64::from(gene_weights[gene]);
-        (0..scatter.len()).map(|gene| weight(gene) * value(gene)).sum::<f64>()
-            / (0..scatter.len()).map(weight).sum::<f64>()
+    let bulk = bulk::fit(prior.profiles, &totals);
+    let weights = GeneWeights::new(&totals, prior.profiles, prior.sampling_errors, constants);
+    let (mut factors, mut gene_weights) = (Factors::new(&totals, &bulk, prior, constants), weights.first());
+
+    // Mostly even: the summed counts say little of a rare type, and EM is slow to raise a share from near zero.
+    let (even, mixture) = (states.even_shares(), &bulk.mixture / bulk.mixture.sum());
+    let start = |state: usize| 2.0 * even[state] + mixture[states.owners[state]] as f32 * states.frequencies[state];
+    let start = with_programme((0..states.len()).map(start).collect());
+    let mut slides =
+        Vec::from_iter(samples.into_iter().map(|sample| SlideFit::new(sample, &start, states.n_types, constants)));
+    slides.iter_mut().for_each(|slide| slide.sample.weigh(panel, &gene_weights, states.len()));
+    let n_spots = slides.iter().map(|slide| slide.loads.len()).sum();
+
+    let mut convergence = Convergence::after(0, false);
+    let dispersion = loop {
+        let round = convergence.steps;
+        run.report("platform effect", round, stop.max_steps)?;
+        let mut dictionary = Dictionary::new(states, &factors.whole(), &gene_weights);
+        let (mut attributed, mut loads, mut squared_change) = (None::<Rows>, vec![0.0; states.len()], 0.0);
+        for slide in &mut slides {
+            let found = slide.round(&mut dictionary, states);
+            squared_change += found.squared_change;
+            loads.iter_mut().zip(slide.loads.weighted_sum(|_| 1.0)).for_each(|(sum, load)| *sum += load as f32);
+            match &mut attributed {
+                Some(sums) => sums.values_mut().iter_mut().zip(found.attributed.values()).for_each(|(a, b)| *a += b),
+                None => attributed = Some(found.attributed),
+            }
+        }
+        convergence.steps += 1;
+        convergence.converged = round > REWEIGHINGS[1] && stop.is_met(squared_change, n_spots);
+        let is_last = convergence.converged || convergence.steps >= stop.max_steps;
+        if is_last || REWEIGHINGS.contains(&round) {
+            let mut scatter = vec![Scatter::default(); panel.len()];
+            for slide in &slides {
+                dictionary.set_programme(&slide.profile);
+                add_scatter(&mut scatter, &slide.sample, &dictionary, &slide.loads);
+            }
+            let (refined, dispersion) = weights.refined(&scatter, constants);
+            if is_last {
+                break dispersion;
+            }
+            gene_weights = refined;
+            slides.iter_mut().for_each(|slide| slide.sample.weigh(panel, &gene_weights, states.len()));
+        }
+        if let Some(attributed) = &attributed {
+            factors.update(attributed, &dictionary.table, &loads, &gene_weights, round >= REWEIGHINGS[0]);
+        }
     };
-    let dispersion = weighted(&|gene| scatter[gene].noise.ln()).exp().max(1.0);
-    // Where counting noise is the only error the likelihood already weighs genes rightly.
-    let power = constants.signal_power * excess_share(dispersion);
-    let trust = |gene: usize| {
-        let Scatter { signal, noise, .. } = scatter[gene];
-        (signal / (signal + noise)).max(LEAST_SIGNAL_SHARE).powf(power).max(1e-6)
-    };
-    let mean_trust = weighted(&trust);
-    let gene_weights = (0..scatter.len()).map(|gene| gene_weights[gene] * (trust(gene) / mean_trust) as f32).collect();
-    Ok(Adapted { factors: factors.whole(), gene_weights, dispersion })
+    let size_factors = factors.size_factors(&gene_weights);
+    let spread = bulk.spread;
+    Ok(Adapted { factors: factors.whole(), gene_weights, size_factors, spread, dispersion, slides, convergence })
 }
 
-/// Gamma-Poisson estimates of a factor for each gene, times one for each gene and type.
+/// Gamma-Poisson estimates of a factor *m* for each gene, times a factor *d* for each gene and type.
 ///
 /// The priors grow with the counts. Left to a likelihood that takes every molecule as independent evidence, a rare
 /// type would be bent to fit the variation within a common one.
-struct Factors {
-    from_bulk: Vec<f32>,
-    /// Genes × (types + 1); the last column is the gene's own factor.
-    learned: Rows,
-    gene_anchors: Vec<f32>,
-    type_anchors: Vec<f32>,
+struct Factors<'a> {
+    by_gene: Vec<f32>,
+    by_type: Rows,
+    /// The part of the pseudo-count of each *d* that the reference sets.
+    firmness: Rows,
+    totals: &'a [f64],
+    spread: f64,
+    prior: &'a Prior<'a>,
+    constants: &'a Constants,
 }
 
-impl Factors {
-    fn new(sample: &Sample, states: &States, bulk: &Bulk, gene_weights: &[f32], constants: &Constants) -> Self {
-        let belief = ((bulk.spread - constants.least_spread) / SPREAD_RAMP).clamp(0.0, 1.0);
-        let (totals, spread) = (sample.gene_totals(), bulk.spread.max(LEAST_SPREAD));
-        let mean = totals.iter().zip(gene_weights).map(|(total, weight)| f64::from(total * weight)).sum::<f64>()
-            / totals.len() as f64;
-        let type_anchor = |(&total, &weight): (&f32, &f32)| {
-            let counts =
-                constants.type_anchor * f64::from(total) + constants.type_anchor_mean * mean / f64::from(weight);
-            LEAST_ANCHOR + (counts * (USUAL_SPREAD / spread).sqrt()) as f32
-        };
-        let gene_anchor = |total: &f32| LEAST_ANCHOR + total * (constants.gene_anchor / spread.powi(2)) as f32;
-        Self {
-            from_bulk: bulk.ratios.iter().map(|ratio| ratio.powf(belief) as f32).collect(),
-            learned: Rows::build(totals.len(), states.n_types + 1, |_, row| row.fill(1.0)),
-            gene_anchors: totals.iter().map(gene_anchor).collect(),
-            type_anchors: totals.iter().zip(gene_weights).map(type_anchor).collect(),
-        }
+impl<'a> Factors<'a> {
+    fn new(totals: &'a [f64], bulk: &Bulk, prior: &'a Prior<'a>, constants: &'a Constants) -> Self {
+        let n_types = prior.states.n_types;
+        let firmness = Rows::build(totals.len(), n_types, |gene, row| {
+            let (rates, errors) = (prior.profiles.row(gene), prior.sampling_errors.row(gene));
+            let highest = rates.max();
+            for ((firmness, rate), error) in row.iter_mut().zip(&rates).zip(&errors) {
+                *firmness = ((rate / highest).sqrt() / (1.0 + constants.type_prior_sampling * error)) as f32;
+            }
+        });
+        let by_gene = bulk.ratios.iter().map(|&ratio| ratio as f32).collect();
+        let by_type = Rows::build(totals.len(), n_types, |_, row| row.fill(1.0));
+        Self { by_gene, by_type, firmness, totals, spread: bulk.spread, prior, constants }
     }
 
     fn whole(&self) -> Rows {
-        let n_types = self.learned.width() - 1;
-        Rows::build(self.learned.len(), n_types, |gene, row| {
-            let learned = self.learned.row(gene);
-            let common = self.from_bulk[gene] * learned[n_types];
-            row.iter_mut().zip(learned).for_each(|(factor, learned)| *factor = common * learned);
+        Rows::build(self.by_type.len(), self.by_type.width(), |gene, row| {
+            row.iter_mut().zip(self.by_type.row(gene)).for_each(|(factor, own)| *factor = self.by_gene[gene] * own);
         })
     }
 
-    fn update(&mut self, states: &States, dictionary: &Dictionary, attributed: &Rows, loads: &Rows) {
-        let (n_types, loads) = (states.n_types, Vec::from_iter(loads.weighted_sum(|_| 1.0).iter().map(|&x| x as f32)));
-        self.learned.padded_rows_mut().enumerate().for_each_init(
-            || vec![[0.0_f32; 2]; n_types],
-            |sums, (gene, learned)| {
-                sums.fill([0.0; 2]);
-                let (counts, rates) = (attributed.row(gene), dictionary.table.row(gene));
-                for (state, &owner) in states.owners.iter().enumerate() {
-                    sums[owner] = [sums[owner][0] + counts[state], sums[owner][1] + rates[state] * loads[state]];
-                }
-                let [seen, expected] = sums.iter().fold([0.0; 2], |all, part| [all[0] + part[0], all[1] + part[1]]);
-                let (last, anchor) = (learned[n_types], self.gene_anchors[gene]);
-                learned[n_types] = (seen + anchor) / (expected / last + anchor);
-                let (change, anchor) = (learned[n_types] / last, self.type_anchors[gene]);
-                for (factor, [seen, expected]) in learned.iter_mut().zip(&*sums) {
-                    *factor = (seen + anchor) / (expected * change / *factor + anchor);
-                }
-            },
-        );
+    /// The M step. `attributed` and `rates` are genes × states, and `loads` is summed over the spots.
+    fn update(&mut self, attributed: &Rows, rates: &Rows, loads: &[f32], gene_weights: &[f32], by_type: bool) {
+        let (states, constants) = (self.prior.states, self.constants);
+        let by_owner = |term: &(dyn Fn(usize, &mut [f32]) + Sync)| Rows::build(rates.len(), states.n_types, term);
+        let ranges = states.ranges();
+        let seen = by_owner(&|gene, sums| {
+            let counts = attributed.row(gene);
+            sums.iter_mut().zip(&ranges).for_each(|(sum, own)| *sum = counts[own.clone()].iter().sum());
+        });
+        let expected = by_owner(&|gene, sums| {
+            let terms = states.owners.iter().zip(rates.row(gene)).zip(loads);
+            terms.for_each(|((&owner, rate), load)| sums[owner] += rate * load);
+        });
+        let changes = self.update_genes(&seen, &expected);
+        if !by_type {
+            return;
+        }
+        let mean_load = loads.iter().sum::<f32>() / states.n_types as f32;
+        let commonness = ranges.iter().map(|own| (loads[own.clone()].iter().sum::<f32>() / mean_load).sqrt());
+        let (commonness, firmness) = (Vec::from_iter(commonness), &self.firmness);
+        self.by_type.update(|gene, factors| {
+            let weight = f64::from(gene_weights[gene]);
+            let counts = (weight.recip() + constants.type_prior * self.totals[gene]) as f32;
+            let (seen, expected, firmness) = (seen.row(gene), expected.row(gene), firmness.row(gene));
+            for (index, factor) in factors.iter_mut().enumerate() {
+                let pseudo_count = counts * firmness[index] * commonness[index] + f32::EPSILON;
+                *factor = (seen[index] + pseudo_count) / (expected[index] * changes[gene] / *factor + pseudo_count);
+            }
+        });
     }
-}
 
-/// One gene over the sample. Both variances are in units of counting noise.
-struct Scatter {
-    expected: f64,
-    /// How much the fitted counts differ from those of one composition everywhere.
-    signal: f64,
-    /// How much the counts differ from the fit.
-    noise: f64,
-}
+    /// Steps *m* under Student's t, so that a few genes may go anywhere. Returns the change in each gene's mean.
+    fn update_genes(&mut self, seen: &Rows, expected: &Rows) -> Vec<f32> {
+        let sums = |gene: usize| {
+            let [seen, expected] = [seen, expected].map(|table| f64::from(table.row(gene).iter().sum::<f32>()));
+            (seen, expected / f64::from(self.by_gene[gene]))
+        };
+        let sums: Vec<(f64, f64)> = (0..seen.len()).into_par_iter().map(sums).collect();
+        let log_ratios = Vec::from_iter(sums.iter().map(|(seen, expected)| ((seen + 2.0) / (expected + 2.0)).ln()));
+        // The spots' loads take over whatever all genes have in common.
+        let centre = median(&mut log_ratios.clone());
+        let (level, mean_total) = (centre.exp(), self.totals.iter().sum::<f64>() / sums.len() as f64);
+        let step = |((factor, (seen, expected)), log_ratio): ((&mut f32, (f64, f64)), f64)| {
+            let variance = self.spread.powi(2) + (log_ratio - centre).powi(2) / (DEGREES_OF_FREEDOM - 1.0);
+            let pseudo_count = 1.0 + self.constants.gene_prior * mean_total / variance;
+            let last = std::mem::replace(factor, ((seen + pseudo_count) / (expected * level + pseudo_count)) as f32);
+            *factor / last * level as f32
+        };
+        self.by_gene.iter_mut().zip(sums).zip(log_ratios).map(step).collect()
+    }
 
-/// Sums over every spot, zeros too, come from the loads' cross-products.
-fn gene_scatter(sample: &Sample, dictionary: &Dictionary, loads: &Rows) -> Vec<Scatter> {
-    let (rates, wide_loads) = (dictionary.table.to_matrix().transpose(), loads.to_matrix());
-    let squares = product(&gram(&wide_loads), &rates);
-    let depths = &wide_loads * rates.column_sum();
-    let (totals, by_depth) = (wide_loads.row_sum_tr(), wide_loads.tr_mul(&depths));
-    let (all_counts, depth_squares) = (depths.sum(), depths.norm_squared());
-    let scatter = |(gradient, means): &mut (Vec<f32>, Vec<f32>), gene: usize| {
-        let (entries, rates) = (&sample.by_gene[gene], rates.column(gene));
-        sweep(loads, entries, dictionary.table.padded_row(gene), gradient, means);
-        let at_counts = |(&count, &mean): (&f32, &f32)| f64::from(count) * f64::from(count - 2.0 * mean);
-        let (expected, squares) = (rates.dot(&totals), dot(rates.as_slice(), squares.column(gene).as_slice()));
-        let residual = squares + entries.values.iter().zip(&*means).map(at_counts).sum::<f64>();
-        let share = expected / all_counts;
-        let signal = squares - 2.0 * share * rates.dot(&by_depth) + share * share * depth_squares;
-        Scatter { expected, signal: signal.max(0.0) / expected, noise: (residual / expected).max(LEAST_DISPERSION) }
-    };
-    (0..rates.ncols()).into_par_iter().map_init(|| (vec![0.0; loads.stride()], Vec::new()), scatter).collect()
+    /// A gene's factor is the platform's, and says nothing of a cell's size. A type's own factors only reshape it.
+    fn size_factors(&self, gene_weights: &[f32]) -> Vec<f32> {
+        let of_type = |index: usize| {
+            let mut sums = [0.0; 4];
+            for (gene, rate) in self.prior.profiles.column(index).iter().enumerate() {
+                let [common, own, weight] =
+                    [self.by_gene[gene], self.by_type.row(gene)[index], gene_weights[gene]].map(f64::from);
+                let terms = [1.0, common * own, weight * common, weight * common * own];
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += rate * term);
+            }
+            (sums[1] / sums[0] * sums[2] / sums[3]) as f32
+        };
+        (0..self.by_type.width()).map(of_type).collect()
+    }
 }

@@ -1,49 +1,18 @@
 //! A first platform effect, from the summed counts of all spots.
 
-use cellmosaic_core::Matched;
 use cellmosaic_numeric::{gram, stats::median};
 use nalgebra::{DMatrix, DVector};
-use rayon::prelude::*;
 
-const DEGREES_OF_FREEDOM: f64 = 4.0;
+/// Of Student's t, the prior of the genes' log factors.
+pub(crate) const DEGREES_OF_FREEDOM: f64 = 4.0;
 const MOST_STEPS: usize = 30;
 /// The spread stays at 1 for this many steps, while the weights are still far off.
 const WARM_UP: usize = 4;
 const TOLERANCE: f64 = 0.01;
-const LEAST_SPREAD: f64 = 0.02;
+const LEAST_SPREAD: f64 = 0.04;
 const SD_PER_MEDIAN_DEVIATION: f64 = 1.4826;
 /// The logarithm of a smaller total says more about counting noise than about the platform.
 const WELL_COUNTED: f64 = 10.0;
-const MOST_TILES: usize = 16;
-
-/// The totals of the matched counts.
-pub(crate) struct Totals {
-    pub(crate) by_gene: Vec<f64>,
-    pub(crate) non_zeros: usize,
-}
-
-impl Totals {
-    pub(crate) fn of(matched: &Matched) -> Self {
-        let tile = matched.n_spots().div_ceil(MOST_TILES);
-        let empty = || Self { by_gene: vec![0.0; matched.n_genes()], non_zeros: 0 };
-        let sum_tile = |index: usize| {
-            let mut totals = empty();
-            for spot in index * tile..matched.n_spots().min((index + 1) * tile) {
-                matched.row(spot).for_each(|(gene, count)| {
-                    totals.by_gene[gene] += f64::from(count);
-                    totals.non_zeros += usize::from(count > 0.0);
-                });
-            }
-            totals
-        };
-        let tiles: Vec<Self> = (0..MOST_TILES).into_par_iter().map(sum_tile).collect();
-        tiles.into_iter().fold(empty(), |mut totals, tile| {
-            totals.by_gene.iter_mut().zip(tile.by_gene).for_each(|(total, part)| *total += part);
-            totals.non_zeros += tile.non_zeros;
-            totals
-        })
-    }
-}
 
 /// How the summed counts differ from the mixture of the profiles that comes nearest to them.
 pub(crate) struct Bulk {
@@ -51,15 +20,17 @@ pub(crate) struct Bulk {
     pub(crate) ratios: Vec<f64>,
     /// The robust standard deviation of the log ratios, less counting noise.
     pub(crate) spread: f64,
+    /// Each type's part of that mixture, in the units of its profile.
+    pub(crate) mixture: DVector<f64>,
 }
 
-/// Fits the log totals under Student's t, with a unit normal prior on the log weights about `expected_rna`.
-pub(crate) fn fit(profiles: &DMatrix<f64>, expected_rna: &DVector<f64>, totals: &[f64]) -> Bulk {
+/// Fits the log totals under Student's t, with a unit normal prior on the log weights about their mean.
+pub(crate) fn fit(profiles: &DMatrix<f64>, totals: &[f64]) -> Bulk {
     let n_types = profiles.ncols();
     let observed = DVector::from_iterator(totals.len(), totals.iter().map(|total| total + 0.5));
-    let start = (expected_rna * (observed.sum() / expected_rna.sum())).map(|rna| rna.max(1e-30).ln());
+    let start = DVector::from_element(n_types, (observed.sum() / profiles.sum()).ln());
     let centring = DMatrix::identity(n_types, n_types).add_scalar(-1.0 / n_types as f64);
-    let (mut log_weights, mut spread, mut jacobian) = (start.clone(), 1.0, profiles.clone());
+    let (mut log_weights, mut spread, mut jacobian) = (start, 1.0, profiles.clone());
     for step in 0..MOST_STEPS {
         let weights = log_weights.map(f64::exp);
         let means = profiles * &weights;
@@ -75,7 +46,7 @@ pub(crate) fn fit(profiles: &DMatrix<f64>, expected_rna: &DVector<f64>, totals: 
         for ((mut column, profile), weight) in jacobian.column_iter_mut().zip(profiles.column_iter()).zip(&weights) {
             column.zip_zip_apply(&profile, &scales, |entry, rate, scale| *entry = weight * rate * scale);
         }
-        let slope = jacobian.tr_mul(&residuals.component_mul(&root_precisions)) - &centring * (&log_weights - &start);
+        let slope = jacobian.tr_mul(&residuals.component_mul(&root_precisions)) - &centring * &log_weights;
         let Some(curvature) = (gram(&jacobian) + &centring).cholesky() else { break };
         let change = curvature.solve(&slope);
         log_weights += &change / change.amax().max(1.0);
@@ -83,9 +54,10 @@ pub(crate) fn fit(profiles: &DMatrix<f64>, expected_rna: &DVector<f64>, totals: 
             break;
         }
     }
-    let (means, prior_counts) = (profiles * log_weights.map(f64::exp), spread.powi(-2));
+    let mixture = log_weights.map(f64::exp);
+    let (means, prior_counts) = (profiles * &mixture, spread.powi(-2));
     let ratio = |(total, mean): (&f64, &f64)| (total + prior_counts) / (mean + prior_counts);
-    Bulk { ratios: totals.iter().zip(&means).map(ratio).collect(), spread }
+    Bulk { ratios: totals.iter().zip(&means).map(ratio).collect(), spread, mixture }
 }
 
 fn robust_spread(observed: &DVector<f64>, means: &DVector<f64>, residuals: &DVector<f64>) -> f64 {

@@ -3,7 +3,8 @@
 use cellmosaic_core::{Extras, Names, Output, Table};
 use nalgebra::DMatrix;
 
-use crate::{AutoPlatform, ConfusablePair};
+use crate::platform::AutoPlatform;
+use crate::resolution::ConfusablePair;
 
 /// How sure [`Auto`](crate::Auto) is, and whether to trust it.
 ///
@@ -12,7 +13,7 @@ use crate::{AutoPlatform, ConfusablePair};
 pub struct AutoExtras {
     /// Spots × types: the probability that the spot holds a cell of the type.
     pub presence: Table,
-    /// Spots × 1: the share of the spot's counts that lie within counting noise of the fit. 1 is best.
+    /// Spots × 1: the share of the spot's counts in marker genes that lie within counting noise of the fit. 1 is best.
     pub fit_score: Table,
     /// Spots × 1: the share of the spot's RNA that no type explains. A patch of high values suggests a missing type.
     pub unexplained: Table,
@@ -70,14 +71,14 @@ impl Extras for AutoExtras {
             ),
             (
                 "platform_effect",
-                "How much more of each gene the slides detect than the reference, and the gene's weight in the fit.",
+                "How much more of each marker gene the slides detect than the reference, and the gene's weight in the fit.",
                 by_gene.as_ref(),
             ),
         ];
         let numbers = [
             (
                 "platform_spread",
-                "How far the slides are from the reference: under 0.3 on one platform, over 1 across platforms.",
+                "How far the slides are from the reference: under 0.4 on one platform, about 1 across platforms.",
                 self.platform.spread(),
             ),
             (

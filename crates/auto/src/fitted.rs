@@ -1,144 +1,269 @@
-//! From matched counts to shares of cells.
+//! From matched counts to shares of cells: the stages of the model, in order.
 
-use cellmosaic_core::{Counts, Matched, Note, Result, Run, Sources};
-use cellmosaic_numeric::stats::median;
-use nalgebra::{DMatrix, DVector};
+use cellmosaic_core::{Convergence, Counts, Matched, Note, Result, Run, Scale, Sources, Spots};
+use cellmosaic_numeric::stats::mean;
+use nalgebra::DMatrix;
 
-use crate::bulk::{self, Bulk, Totals};
+use crate::adapt::{self, Prior};
+use crate::atlas::Atlas;
+use crate::constants::Constants;
 use crate::dictionary::Dictionary;
+use crate::hurdle::{Hurdle, Leak};
+use crate::neighbourhood::{Layout, Neighbourhood, Smoothness};
+use crate::panel::{self, Panel};
 use crate::passes::{Model, Passes};
+use crate::platform::AutoPlatform;
+use crate::programme::{Programme, SlideFit, with_programme};
 use crate::resolution::Resolution;
-use crate::rows::normalize;
-use crate::sample::{Budget, Sample};
+use crate::rows::{normalize, spread_indices};
+use crate::sample::{Budget, Sample, non_zeros_per_spot, spread_over};
+use crate::sizes;
 use crate::states::{self, States};
-use crate::{Auto, AutoPlatform, Constants, adapt, cells, polish};
+use crate::stop::Stop;
+use crate::weights::inexactness;
 
 /// The most non-zeros × states of a pass. A larger slide gets fewer states for each type, down to one.
 const MOST_WORK: usize = 1_500_000_000;
-const PLATFORM_SAMPLE: Budget = Budget { enough: 20, work: 80_000_000 };
 /// The most spots × states, whose weights are kept between the passes.
 const MOST_WEIGHTS: usize = 30_000_000;
-
-/// Below this dispersion the model is all but exact, and more steps bring a better answer, not a noisier one.
-const EXACT_DISPERSION: f64 = 1.25;
-/// Such a fit takes up to this multiple of the usual steps, while its non-zeros × types stay within the spare work.
-const MOST_EFFORT: usize = 6;
-const SPARE_WORK: usize = 60_000_000;
+const SAMPLE: Budget = Budget { enough: 40, work: 80_000_000 };
+/// The most slides that the platform effect is learned from, and the least spots that each is asked for.
+const MOST_SLIDES: usize = 24;
+const LEAST_SPOTS_A_SLIDE: usize = 96;
 
 /// What a fit starts from.
 pub(crate) struct Inputs<'a> {
+    pub(crate) spots: &'a Spots,
     pub(crate) matched: &'a Matched,
-    pub(crate) totals: Totals,
-    /// Genes × types shares of RNA.
-    pub(crate) profiles: DMatrix<f64>,
-    /// A sample of the reference's cells of each type.
-    pub(crate) cells: Option<Vec<Counts>>,
-    pub(crate) bulk: Bulk,
+    pub(crate) atlas: Atlas<'a>,
+    pub(crate) plan: &'a Plan<'a>,
+}
+
+/// How to fit.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan<'a> {
+    pub(crate) states_per_type: usize,
+    pub(crate) neighbours: usize,
+    pub(crate) stop: Stop,
     /// The size of the whole study over that of these spots. The work is budgeted for the whole.
     pub(crate) study_scale: f64,
+    pub(crate) constants: &'a Constants,
+    pub(crate) run: &'a Run,
 }
 
 /// The shares of every spot, with what was learned on the way.
 pub(crate) struct Fitted {
     pub(crate) passes: Passes,
     pub(crate) platform: AutoPlatform,
+    /// The matched genes that were fitted, and each type's sampled reference cells on them.
+    pub(crate) genes: Vec<usize>,
+    pub(crate) reference_cells: Option<Vec<Counts>>,
     /// The RNA in one cell of each type.
     pub(crate) sizes: Vec<f64>,
-    /// The cells in each spot.
+    /// The cells in each spot, and the mean level of counts that goes with them.
     pub(crate) cells: Vec<f32>,
+    pub(crate) level: f64,
+    /// That of the second pass.
+    pub(crate) smoothness: Smoothness,
+    pub(crate) inexactness: f64,
     pub(crate) resolution: Resolution,
+    pub(crate) convergence: Convergence,
     pub(crate) notes: Vec<Note>,
 }
 
+/// The genes that are fitted, and the types on them.
+struct Basis<'a> {
+    panel: Panel<'a>,
+    profiles: DMatrix<f64>,
+    cells: Option<Vec<Counts>>,
+}
+
 impl<'a> Inputs<'a> {
-    pub(crate) fn new(matched: &'a Matched, sources: &Sources, settings: &Auto, run: &Run) -> Result<Self> {
-        let (signatures, constants, totals) = (matched.signatures(), &settings.constants, Totals::of(matched));
-        let profiles = states::floored_profiles(signatures, constants.floor);
-        let cells = sources.reference().map(|reference| states::sample_cells(matched, reference, run)).transpose()?;
-        let frequency = |index: usize| signatures.cells_per_type().map_or(1, |cells| cells[index].max(1)) as f64;
-        let expected_rna: DVector<f64> =
-            signatures.totals().map_with_location(|index, _, size| size * frequency(index));
-        let bulk = bulk::fit(&profiles, &expected_rna, &totals.by_gene);
-        Ok(Self { matched, totals, profiles, cells, bulk, study_scale: 1.0 })
+    pub(crate) fn new(
+        spots: &'a Spots,
+        matched: &'a Matched,
+        sources: &'a Sources,
+        plan: &'a Plan<'a>,
+    ) -> Result<Self> {
+        Ok(Self { spots, matched, atlas: Atlas::new(matched, sources.reference(), plan.constants, plan.run)?, plan })
     }
 
-    pub(crate) fn fit(&self, given: Option<&AutoPlatform>, settings: &Auto, run: &Run) -> Result<Fitted> {
-        let (matched, constants, layout) = (self.matched, &settings.constants, self.matched.layout());
-        let (states, mut platform) = match given {
+    pub(crate) fn fit(&self, given: Option<&AutoPlatform>) -> Result<Fitted> {
+        let (Plan { stop, constants, run, .. }, described) = (*self.plan, self.matched.layout());
+        let layout = Layout::new(&described, self.plan.neighbours)?;
+        let (basis, states, mut platform, mut convergence) = match given {
             Some(given) => {
-                given.aligned(matched).map(|effect| (self.states(effect.states_per_type, settings, run), effect))?
+                let (platform, genes) = given.aligned(self.matched)?;
+                let basis = self.basis(genes);
+                let states = self.states(&basis, platform.states_per_type);
+                (basis, states, platform, Convergence::exact())
             }
-            None => self.learn(settings, run)?,
+            None => self.learn_profiles(&layout)?,
         };
         let dictionary = Dictionary::new(&states, &platform.factor_rows(), platform.gene_weights());
-        let (sizes, usual_size) = cells::sizes(matched, &platform, constants);
-        let effort = self.effort(platform.dispersion(), states.len());
-        let (excess, study) = (platform.excess(), platform.study.as_ref());
-        let model = Model { states: &states, dictionary: &dictionary, sizes: &sizes, excess, effort, study };
-        let mut passes = model.fit(matched, &layout, settings, run)?;
-
-        let known = layout.cells_per_spot();
-        let (cells, note) = cells::numbers(known, &passes, &platform, matched.signatures().scale(), usual_size);
-        if given.is_none() {
-            platform.background = polish::background(&passes.shares, &sizes, known.mean(), &platform, constants);
-            platform.cell_factors = cells::factors_from_nuclei(known, &passes);
+        let start = with_programme(states.even_shares());
+        let mut programmes = Vec::new();
+        for spots in &layout.members {
+            let (programme, converged) =
+                self.programme(spots, &platform, &basis.panel, &dictionary, &states, &start)?;
+            programmes.push(programme);
+            convergence.converged &= converged;
         }
-        let mut usual_rna =
-            Vec::from_iter(passes.shares.weighted_sum(|_| 1.0).iter().zip(&sizes).map(|(n, size)| (n * size) as f32));
-        normalize(&mut usual_rna);
-        let depth = median(&mut Vec::from_iter(passes.spots.iter().map(|spot| f64::from(spot.depth))));
-        let resolution = Resolution::new(&dictionary.by_type(&states), &usual_rna, depth / platform.dispersion());
-        polish::polish(&mut passes, &sizes, &cells, resolution.usual_error(), &platform, constants);
-        Ok(Fitted { passes, platform, sizes, cells, resolution, notes: Vec::from_iter(note) })
-    }
 
-    fn learn(&self, settings: &Auto, run: &Run) -> Result<(States, AutoPlatform)> {
-        let [non_zeros, n_spots] = [self.totals.non_zeros, self.matched.n_spots()].map(|own| self.in_study(own));
-        let room = (MOST_WORK / non_zeros.max(1)).min(MOST_WEIGHTS / n_spots);
-        let most =
-            self.cells.as_ref().map_or(1, |cells| states::states_that_fit(cells, settings.states_per_type, room));
-        let states = self.states(most, settings, run);
-        let gene_weights = self.gene_weights(&settings.constants);
-        let mut sample = Sample::of(self, &gene_weights, states.len(), &PLATFORM_SAMPLE);
-        let mut adapt =
-            |effort| adapt::adapt(&mut sample, &states, &self.bulk, &gene_weights, effort, &settings.constants, run);
-        let first = adapt(1)?;
-        let adapted = match self.effort(first.dispersion, states.len()) {
-            1 => first,
-            effort => adapt(effort)?,
+        let (mut sizes, usual_size) = sizes::of_reference(self.matched.signatures(), constants);
+        let on_panel =
+            |index: usize| sizes[index] * basis.profiles.column(index).sum() * f64::from(platform.size_factors[index]);
+        let (on_panel, study) = (Vec::from_iter((0..sizes.len()).map(on_panel)), platform.study.clone());
+        let model = Model {
+            panel: &basis.panel,
+            layout: &layout,
+            states: &states,
+            dictionary: &dictionary,
+            programmes: &programmes,
+            sizes: &on_panel,
+            study: study.as_ref().map(|study| (study.first, &study.state_frequencies[..])),
         };
-        Ok((states, AutoPlatform::new(self.matched, adapted, self.bulk.spread, most)))
+        let mut passes = model.fit(&start, stop, constants, run)?;
+
+        let (known, depths) = (described.cells_per_spot(), Vec::from_iter(passes.spots.iter().map(|spot| spot.depth)));
+        let depth = depths.iter().map(|&depth| f64::from(depth)).sum::<f64>() / depths.len() as f64;
+        let second = study.as_ref().and_then(|study| study.second);
+        let smoothness =
+            Neighbourhood::new(&layout, &passes.shares, second.and_then(|study| study.borrowed), constants)
+                .smoothness(second);
+        let mean_cells = known.mean().or(study.as_ref().map(|study| study.cells)).unwrap_or_else(|| {
+            let amounts = passes.spots.iter().map(|spot| f64::from(spot.amount));
+            let by_counts = amounts.sum::<f64>() / depths.len() as f64 / usual_size;
+            let is_comparable = self.matched.signatures().scale() == Scale::CountsPerCell && !platform.is_another();
+            smoothness.concentration.min(constants.usual_cells).max(if is_comparable {
+                by_counts.min(1e6)
+            } else {
+                0.0
+            })
+        });
+        let wholeness =
+            (1.0 + (constants.evenness * smoothness.least_concentration / (mean_cells + 1.0)).powi(6)).recip();
+        // In few counts a wrong model does not show as overdispersion.
+        let unseen = constants.half_excess * passes.smoothness.concentration / depth;
+        let inexactness = inexactness(platform.dispersion() - 1.0 + unseen, constants);
+
+        let attenuation = inexactness * sizes::attenuation(platform.spread(), mean_cells, constants);
+        sizes::rescale(&mut passes, &Vec::from_iter(sizes.iter().map(|size| size.powf(attenuation) as f32)));
+        if given.is_none() {
+            let doubt = platform.spread() * wholeness * inexactness;
+            platform.cell_factors = sizes::factors(&passes, &layout, known, doubt, constants);
+        }
+        sizes::rescale(&mut passes, &platform.cell_factors);
+        sizes.iter_mut().zip(&platform.cell_factors).for_each(|(size, &factor)| *size /= f64::from(factor));
+        let levels = sizes::levels(&passes, constants);
+        let cells = sizes::numbers(known, &levels, mean_cells, study.as_ref().map(|study| study.level));
+
+        let usual = passes.shares.mean();
+        let mut usual_rna = Vec::from_iter(usual.iter().zip(&sizes).map(|(share, size)| (share * size) as f32));
+        normalize(&mut usual_rna);
+        let resolution = Resolution::new(&dictionary.by_type(&states), &usual_rna, depth / platform.dispersion());
+        let in_roots = |(error, share): (f64, &f64)| (error / (share + 0.01).sqrt()) as f32;
+        let hurdle = Hurdle {
+            shares: &passes.shares,
+            neighbourhood: &Neighbourhood::new(&layout, &passes.shares, smoothness.borrowed, constants),
+            cells: &cells,
+            depths: &depths,
+            counting: &Vec::from_iter(resolution.errors().into_iter().zip(&usual).map(in_roots)),
+            wholeness: wholeness.max(1e-3),
+            inexactness,
+            constants,
+        };
+        if given.is_none() {
+            let (leak, of_leak) = hurdle.learn(platform.spread(), stop, run)?;
+            platform.set_leak(&leak.rates);
+            convergence.converged &= of_leak.converged;
+        }
+        passes.shares = hurdle.posterior(&Leak::new(platform.leak(), constants), stop);
+        let note = known.mean().is_none().then(|| {
+            Note::info(format!(
+                "cells per spot were not given, so they were guessed to be {mean_cells:.1}; give them if you know better"
+            ))
+        });
+        Ok(Fitted {
+            passes,
+            platform,
+            genes: basis.panel.genes,
+            reference_cells: basis.cells,
+            sizes,
+            cells,
+            level: mean(&levels),
+            smoothness,
+            inexactness,
+            resolution,
+            convergence,
+            notes: Vec::from_iter(note),
+        })
     }
 
-    /// The multiple of the usual steps that a fit with this many states deserves and can afford.
-    pub(crate) fn effort(&self, dispersion: f64, n_states: usize) -> usize {
-        let affordable = SPARE_WORK / self.in_study(self.totals.non_zeros).saturating_mul(n_states).max(1);
-        if dispersion < EXACT_DISPERSION { affordable.clamp(1, MOST_EFFORT) } else { 1 }
+    fn basis(&self, genes: Vec<usize>) -> Basis<'a> {
+        let (profiles, cells) = (self.atlas.profiles.select_rows(&genes), self.atlas.cells(&genes));
+        Basis { panel: Panel::new(self.spots, self.matched, genes), profiles, cells }
     }
 
-    /// A size of these spots, for the whole study.
-    fn in_study(&self, own: usize) -> usize {
-        (own as f64 * self.study_scale).round() as usize
-    }
-
-    fn states(&self, most: usize, settings: &Auto, run: &Run) -> States {
-        match self.cells.as_ref().filter(|_| most > 1) {
-            Some(cells) => States::of_cells(&self.profiles, cells, most, settings.constants.state_shrinkage, run),
-            None => States::of_types(&self.profiles),
+    fn states(&self, basis: &Basis<'_>, most: usize) -> States {
+        match basis.cells.as_ref().filter(|_| most > 1) {
+            Some(cells) => States::of_cells(&basis.profiles, cells, most, self.plan.constants, self.plan.run),
+            None => States::of_types(&basis.profiles),
         }
     }
 
-    /// The weight of each gene that its abundance alone gives it.
-    pub(crate) fn abundance_weights(&self, constants: &Constants) -> Vec<f32> {
-        let weight = |total: &f64| (1.0 + constants.gene_noise * total / self.matched.n_spots() as f64).recip() as f32;
-        self.totals.by_gene.iter().map(weight).collect()
+    fn learn_profiles(&self, layout: &Layout) -> Result<(Basis<'a>, States, AutoPlatform, Convergence)> {
+        let (Plan { stop, constants, run, .. }, signatures) = (*self.plan, self.matched.signatures());
+        let basis = self.basis(panel::markers(&self.atlas, &panel::gene_totals(self.matched), constants));
+        let (panel, all) = (&basis.panel, Vec::from_iter(0..self.matched.n_spots()));
+        let in_study = (all.len() as f64 * self.plan.study_scale).round() as usize;
+        let room = (MOST_WORK / non_zeros_per_spot(panel, &all)).min(MOST_WEIGHTS) / in_study;
+        let most =
+            basis.cells.as_ref().map_or(1, |cells| states::states_that_fit(cells, self.plan.states_per_type, room));
+        let states = self.states(&basis, most);
+
+        let slides = Vec::from_iter(layout.members.iter().filter(|spots| !spots.is_empty()));
+        let slides = Vec::from_iter(spread_indices(slides.len(), MOST_SLIDES).into_iter().map(|index| slides[index]));
+        let wanted = (SAMPLE.spots(panel, &all, states.n_types, states.len()) / slides.len()).max(LEAST_SPOTS_A_SLIDE);
+        let samples = slides.iter().map(|spots| Sample::of(panel, spread_over(spots, wanted), states.len())).collect();
+        let sampling_errors = self.atlas.sampling_errors.select_rows(&panel.genes);
+        let prior = Prior { states: &states, profiles: &basis.profiles, sampling_errors: &sampling_errors };
+        let mut adapted = adapt::adapt(panel, samples, &prior, stop, constants, run)?;
+
+        let fits = slides.iter().zip(std::mem::take(&mut adapted.slides));
+        let programmes = fits.map(|(spots, fit)| fit.into_programme(fingerprint(panel, spots))).collect();
+        let convergence = adapted.convergence.clone();
+        let mut platform =
+            AutoPlatform::new(&signatures.genes().select(&panel.genes), signatures.types(), adapted, most);
+        platform.programmes = programmes;
+        Ok((basis, states, platform, convergence))
     }
 
-    fn gene_weights(&self, constants: &Constants) -> Vec<f32> {
-        let mut weights = self.abundance_weights(constants);
-        if let Some(cells) = &self.cells {
-            weights.iter_mut().zip(states::reliability(cells, constants)).for_each(|(weight, by)| *weight *= by as f32);
+    /// That of the slide with these `spots`, which is learned now unless the platform was learned from the same spots.
+    fn programme(
+        &self,
+        spots: &[usize],
+        platform: &AutoPlatform,
+        panel: &Panel<'_>,
+        dictionary: &Dictionary,
+        states: &States,
+        start: &[f32],
+    ) -> Result<(Programme, bool)> {
+        let slide = fingerprint(panel, spots);
+        if let Some(known) = platform.programmes.iter().find(|programme| programme.slide == slide) {
+            return Ok((known.clone(), true));
         }
-        weights
+        let sampled = spread_over(spots, SAMPLE.spots(panel, spots, states.n_types, states.len()));
+        let mut fit =
+            SlideFit::new(Sample::of(panel, sampled, states.len()), start, states.n_types, self.plan.constants);
+        let converged = fit.settle(panel, &mut dictionary.clone(), states, self.plan.stop, self.plan.run)?;
+        Ok((fit.into_programme(slide), converged))
     }
+}
+
+/// Tells one slide from another, whatever the order of their genes.
+fn fingerprint(panel: &Panel<'_>, spots: &[usize]) -> f64 {
+    let total = |spot: usize| panel.row(spot).map(|(_, count)| f64::from(count)).sum::<f64>();
+    let few = spread_over(spots, LEAST_SPOTS_A_SLIDE).into_iter().zip(1_u32..);
+    few.map(|(spot, number)| total(spot) * f64::from(number)).sum::<f64>() + spots.len() as f64
 }

@@ -22,10 +22,6 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
-    pub(crate) fn with_capacity(len: usize) -> Self {
-        Self { indices: Vec::with_capacity(len), values: Vec::with_capacity(len) }
-    }
-
     pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, f32)> + Clone + '_ {
         self.indices.iter().map(|&index| index as usize).zip(self.values.iter().copied())
     }
@@ -36,15 +32,17 @@ impl Entries {
         self.values.push(value);
     }
 
-    /// Becomes the weighted shares of `counts`, and returns their weighted total.
+    /// Becomes the weighted shares of `counts`, and returns their weighted total. Genes past the last weight are left out.
     pub(crate) fn set_shares(&mut self, counts: impl Iterator<Item = (usize, f32)>, gene_weights: &[f32]) -> f32 {
-        let room = counts.size_hint().1.unwrap_or(gene_weights.len());
+        let (room, last) = (counts.size_hint().1.unwrap_or(gene_weights.len()), gene_weights.len() - 1);
         self.indices.resize(room, 0);
         self.values.resize(room, 0.0);
         let (indices, values) = (&mut self.indices[..room], &mut self.values[..room]);
         let (len, total) = counts.fold((0, 0.0), |(len, total), (gene, count)| {
-            (indices[len], values[len]) = (gene as u32, count * gene_weights[gene]);
-            (len + 1, total + values[len])
+            // No branch: which genes are left out cannot be predicted.
+            let value = count * gene_weights[gene.min(last)] * f32::from(u8::from(gene <= last));
+            (indices[len], values[len]) = (gene as u32, value);
+            (len + usize::from(value > 0.0), total + value)
         });
         self.indices.truncate(len);
         self.values.truncate(len);

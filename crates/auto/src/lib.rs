@@ -4,30 +4,39 @@
 //! slides be fitted apart and still be compared.
 
 mod adapt;
+mod atlas;
 mod block;
 mod bulk;
-mod cells;
 mod constants;
 mod dictionary;
 mod extras;
 mod fitted;
+mod hurdle;
 mod kernel;
 mod labelled;
 mod method;
 mod neighbourhood;
+mod panel;
 mod passes;
+#[cfg(test)]
+mod planted;
 mod platform;
-mod polish;
+mod programme;
 mod resolution;
 mod rows;
 mod sample;
 mod self_test;
+mod sizes;
 mod solver;
 mod states;
+mod stop;
+#[cfg(feature = "tuning")]
+#[doc(hidden)]
+pub mod tuning;
 mod uncertainty;
 mod unexplained;
+mod weights;
 
-pub use constants::Constants;
 pub use extras::AutoExtras;
 pub use method::Auto;
 pub use platform::AutoPlatform;

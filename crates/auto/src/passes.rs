@@ -1,104 +1,80 @@
 //! Two passes over every spot: one on its own counts, and one with the prior that the first gives.
 
-use cellmosaic_core::{Matched, Result, Run, Spots};
+use cellmosaic_core::{Result, Run};
+use rayon::prelude::*;
 
-use crate::Auto;
+use crate::constants::Constants;
 use crate::dictionary::Dictionary;
-use crate::neighbourhood::Neighbourhood;
-use crate::platform::Study;
+use crate::neighbourhood::{Layout, Neighbourhood, Smoothness};
+use crate::panel::Panel;
+use crate::programme::Programme;
 use crate::rows::{Rows, normalize};
 use crate::solver::{Pass, Solver};
 use crate::states::States;
+use crate::stop::Stop;
 
-const STEP_LIMITS: [usize; 2] = [8, 30];
 /// A count is allowed this many standard deviations, and one molecule, above its mean.
 const ALLOWED_DEVIATIONS: f32 = 2.0;
 
-/// The steps for a spot with this many counts. More counts resolve finer differences, which take longer to reach.
-pub(crate) fn steps_for(depth: f32) -> usize {
-    ((1.5 * depth.sqrt().sqrt()) as usize).clamp(STEP_LIMITS[0], STEP_LIMITS[1])
-}
-
 /// What the passes found in one spot, besides its shares.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spot {
     /// The weighted total of its counts.
     pub(crate) depth: f32,
     /// Its cells, if one cell of each type gave the counts that `sizes` says.
     pub(crate) amount: f32,
     pub(crate) fit_score: f32,
+    pub(crate) converged: bool,
 }
 
 pub(crate) struct Passes {
     /// Spots × types shares of cells.
     pub(crate) shares: Rows,
     pub(crate) spots: Vec<Spot>,
-    pub(crate) borrowed: f64,
-    pub(crate) concentration: f64,
+    /// That of the first pass, which gave the second its prior.
+    pub(crate) smoothness: Smoothness,
     /// Each state's share of its type's cells.
     pub(crate) state_frequencies: Vec<f32>,
-    /// The steps that the deepest spot took in both passes.
-    pub(crate) steps: usize,
 }
 
 /// The model that the passes fit.
 pub(crate) struct Model<'a> {
+    pub(crate) panel: &'a Panel<'a>,
+    pub(crate) layout: &'a Layout,
     pub(crate) states: &'a States,
     pub(crate) dictionary: &'a Dictionary,
+    /// One for each slide.
+    pub(crate) programmes: &'a [Programme],
     /// The counts in one cell of each type.
     pub(crate) sizes: &'a [f64],
-    /// The share of the scatter that is not counting noise.
-    pub(crate) excess: f64,
-    /// The multiple of the usual steps to take.
-    pub(crate) effort: usize,
-    /// The study whose prior these spots take in place of their own.
-    pub(crate) study: Option<&'a Study>,
+    /// The prior of the study, which these spots take in place of their own.
+    pub(crate) study: Option<(Smoothness, &'a [f32])>,
 }
 
 impl Model<'_> {
-    pub(crate) fn fit(&self, matched: &Matched, layout: &Spots, settings: &Auto, run: &Run) -> Result<Passes> {
-        let (states, dictionary, n_spots) = (self.states, self.dictionary, matched.n_spots());
-        let mut cells_per_count = dictionary.cells_per_count(states, self.sizes);
-        cells_per_count.resize(dictionary.table.stride(), 0.0);
-        let to_cells = |weights: &[f32], cells: &mut [f32]| {
-            cells.fill(0.0);
-            for ((&owner, weight), factor) in states.owners.iter().zip(weights).zip(&cells_per_count) {
-                cells[owner] += weight * factor;
-            }
-            normalize(cells);
-        };
+    pub(crate) fn fit(&self, start: &[f32], stop: Stop, constants: &Constants, run: &Run) -> Result<Passes> {
+        let states = self.states;
+        let cells_per_count = self.dictionary.cells_per_count(states, self.sizes);
+        let mut weights = Vec::from_iter(self.layout.members.iter().map(|spots| Rows::zeros(spots.len(), start.len())));
+        let alone = |_, _: &mut Solver, weights: &mut [f32]| weights.copy_from_slice(start);
+        self.pass(&mut weights, None, stop, (run, "first pass"), &alone, &|_, _| ())?;
 
-        let (even, mut weights) = (states.even_shares(), Rows::zeros(n_spots, states.len()));
-        let alone = |spot, solver: &mut Solver, weights: &mut [f32]| {
-            solver.load(matched.row(spot), &dictionary.gene_weights);
-            solver.steps = self.effort * steps_for(solver.depth);
-            weights.copy_from_slice(&even);
-        };
-        Pass { progress: Some((run, "first pass")), ..Pass::over(&dictionary.table) }.run(
-            &mut weights,
-            &alone,
-            &|_, _| (),
-        )?;
-        let mut shares = Rows::zeros(n_spots, states.n_types);
-        shares.update(|spot, cells| to_cells(weights.row(spot), cells));
-
-        let mut neighbourhood = Neighbourhood::learn(layout, &shares, settings.neighbours)?;
-        if let Some(study) = self.study {
-            neighbourhood.concentration = study.concentration;
-            neighbourhood.borrowed = study.borrowed.unwrap_or(neighbourhood.borrowed);
-        }
+        let returned = self.programmes.par_iter().map(|programme| self.returned(programme, &cells_per_count));
+        let returned: Vec<Vec<f32>> = returned.collect::<Result<_>>()?;
+        let mut shares = Rows::zeros(self.panel.n_spots(), states.n_types);
+        self.to_cells(&weights, &cells_per_count, &returned, &mut shares);
+        let of_study = self.study.map(|study| study.0);
+        let prior = Neighbourhood::new(self.layout, &shares, of_study.and_then(|study| study.borrowed), constants);
+        let smoothness = prior.smoothness(of_study);
         let frequencies = match self.study {
             // A slide with fewer types, or another reference, has other states.
-            Some(study) if study.state_frequencies.len() == states.len() => study.state_frequencies.clone(),
+            Some((_, frequencies)) if frequencies.len() == states.len() => frequencies.to_vec(),
             _ => self.frequencies_on_slide(&weights, &cells_per_count),
         };
-        let pseudo_counts = (settings.constants.prior_strength * neighbourhood.concentration) as f32;
-        let growth = (settings.constants.prior_growth * self.excess) as f32;
+        let pseudo_count = (constants.neighbour_prior * smoothness.concentration) as f32;
         let with_prior = |spot, solver: &mut Solver, _: &mut [f32]| {
-            solver.load(matched.row(spot), &dictionary.gene_weights);
-            solver.steps = self.effort * 2 * steps_for(solver.depth) / 3;
-            solver.prior_strength = pseudo_counts * (solver.depth.max(1.0).recip() + growth);
-            neighbourhood.expect(spot, &shares, &mut solver.expected[..states.n_types]);
+            solver.prior_strength = pseudo_count / solver.depth.max(1.0);
+            prior.expect(spot, &mut solver.expected[..states.n_types]);
             // Backwards, since no state stands before its type.
             for state in (0..states.len()).rev() {
                 solver.expected[state] = solver.expected[states.owners[state]] * frequencies[state];
@@ -108,31 +84,84 @@ impl Model<'_> {
             depth: solver.depth,
             amount: solver.depth
                 * weights.iter().zip(&cells_per_count).map(|(weight, factor)| weight * factor).sum::<f32>(),
-            fit_score: fit_score(solver, &dictionary.gene_weights),
+            fit_score: fit_score(solver, &self.dictionary.gene_weights),
+            converged: solver.converged,
         };
-        let pass = Pass {
-            table: &dictionary.table,
-            cells_per_count: Some(&cells_per_count),
-            progress: Some((run, "second pass")),
+        let found =
+            self.pass(&mut weights, Some(&cells_per_count), stop, (run, "second pass"), &with_prior, &describe)?;
+        let mut spots = vec![Spot::default(); shares.len()];
+        self.layout.members.iter().flatten().zip(found.into_iter().flatten()).for_each(|(&at, spot)| spots[at] = spot);
+        self.to_cells(&weights, &cells_per_count, &returned, &mut shares);
+        Ok(Passes { shares, spots, smoothness, state_frequencies: frequencies })
+    }
+
+    /// Improves the spots × states `weights` of each slide, with its own programme beside the states.
+    fn pass<T: Send>(
+        &self,
+        weights: &mut [Rows],
+        cells_per_count: Option<&[f32]>,
+        stop: Stop,
+        progress: (&Run, &'static str),
+        prepare: &(dyn Fn(usize, &mut Solver, &mut [f32]) + Sync),
+        finish: &(dyn Fn(&Solver, &[f32]) -> T + Sync),
+    ) -> Result<Vec<Vec<T>>> {
+        let on_slide = |(weights, spots, programme): (&mut Rows, &Vec<usize>, &Programme)| {
+            let mut dictionary = self.dictionary.clone();
+            dictionary.set_programme(&programme.profile);
+            let load = |member: usize, solver: &mut Solver, weights: &mut [f32]| {
+                solver.load(self.panel.stored(spots[member]), &dictionary.gene_weights);
+                solver.steps = stop.max_steps;
+                prepare(spots[member], solver, weights);
+            };
+            let (last, tolerance, progress) = (programme.prior, stop.spot_tolerance(), Some(progress));
+            let pass = Pass { cells_per_count, last, tolerance, progress, ..Pass::over(&dictionary.table) };
+            pass.run(weights, &load, finish)
         };
-        let spots = pass.run(&mut weights, &with_prior, &describe)?;
-        shares.update(|spot, cells| to_cells(weights.row(spot), cells));
-        let steps = self.effort * 5 * steps_for(spots.iter().map(|spot| spot.depth).fold(0.0, f32::max)) / 3;
-        Ok(Passes {
-            shares,
-            spots,
-            steps,
-            borrowed: neighbourhood.borrowed,
-            concentration: neighbourhood.concentration,
-            state_frequencies: frequencies,
-        })
+        (weights, &self.layout.members, self.programmes).into_par_iter().map(on_slide).collect()
+    }
+
+    /// The cells of each type that one count of a programme stands for.
+    ///
+    /// A programme may be a type's own profile, changed more than its factors allow. So its counts go to the nearest
+    /// mixture of the types, as far as the two profiles overlap.
+    fn returned(&self, programme: &Programme, cells_per_count: &[f32]) -> Result<Vec<f32>> {
+        let (mut dictionary, mut cells) = (self.dictionary.clone(), vec![0.0; self.states.n_types]);
+        dictionary.set_programme(&programme.profile);
+        let (mixture, rates) = dictionary.nearest_mixture()?;
+        let shared = |(gene, rate): (usize, &f32)| {
+            dictionary.gene_weights[gene] * rate.min(dictionary.table.row(gene)[self.states.len()])
+        };
+        let overlap: f32 = rates.iter().enumerate().map(shared).sum();
+        for ((&owner, share), factor) in self.states.owners.iter().zip(mixture).zip(cells_per_count) {
+            cells[owner] += overlap * share * factor;
+        }
+        Ok(cells)
+    }
+
+    fn to_cells(&self, weights: &[Rows], cells_per_count: &[f32], returned: &[Vec<f32>], shares: &mut Rows) {
+        let mut places = vec![0; shares.len()];
+        self.layout.members.iter().flat_map(|spots| spots.iter().enumerate()).for_each(|(at, &spot)| places[spot] = at);
+        shares.update(|spot, cells| {
+            let slide = self.layout.slides.codes()[spot];
+            let weights = weights[slide].row(places[spot]);
+            cells.iter_mut().zip(&returned[slide]).for_each(|(cells, part)| *cells = part * weights[self.states.len()]);
+            for ((&owner, weight), factor) in self.states.owners.iter().zip(weights).zip(cells_per_count) {
+                cells[owner] += weight * factor;
+            }
+            normalize(cells);
+        });
     }
 
     /// Each state's share of its type's cells, over all the spots.
-    fn frequencies_on_slide(&self, weights: &Rows, cells_per_count: &[f32]) -> Vec<f32> {
-        let sums = weights.weighted_sum(|_| 1.0);
-        let cells: Vec<f64> = sums.iter().zip(cells_per_count).map(|(sum, &factor)| sum * f64::from(factor)).collect();
-        let mut totals = vec![0.0; self.states.n_types];
+    fn frequencies_on_slide(&self, weights: &[Rows], cells_per_count: &[f32]) -> Vec<f32> {
+        let (mut cells, mut totals) = (vec![0.0; self.states.len()], vec![0.0; self.states.n_types]);
+        for sums in weights.iter().map(|weights| weights.weighted_sum(|_| 1.0)) {
+            cells
+                .iter_mut()
+                .zip(sums)
+                .zip(cells_per_count)
+                .for_each(|((cells, sum), &by)| *cells += sum * f64::from(by));
+        }
         self.states.owners.iter().zip(&cells).for_each(|(&owner, cells)| totals[owner] += cells);
         self.states.owners.iter().zip(&cells).map(|(&owner, cells)| (cells / totals[owner]) as f32).collect()
     }

@@ -4,19 +4,21 @@ use cellmosaic_core::{Error, Matched, Names, Result, Table, setting};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use crate::adapt::{Adapted, excess_share};
-use crate::method::MOST_STATES;
+use crate::adapt::Adapted;
+use crate::neighbourhood::Smoothness;
+use crate::programme::Programme;
 use crate::rows::Rows;
+use crate::states::MOST_STATES;
 
-/// From the first spread to the second, a slide goes from the reference's platform to another.
-const OTHER_PLATFORM: [f64; 2] = [0.5, 1.0];
+/// The spread from which a slide is taken to be from another platform than its reference.
+const OTHER_PLATFORM: f64 = 0.6;
 const LARGEST_FACTOR: f32 = 1e18;
 
 /// How a set of slides differs from the reference.
 ///
 /// Every fit returns one in [`AutoExtras::platform`](crate::AutoExtras::platform), and
 /// [`Auto::learn_platform`](crate::Auto::learn_platform) finds that of a study from a sample. Hand it to
-/// [`Auto::fit_with`](crate::Auto::fit_with) to measure further slides with the same ruler, in this process or,
+/// [`Auto::fit_with`](crate::Auto::fit_with) to fit further slides with the same genes and factors, in this process or,
 /// through serde, in another. Use the same reference and seed, since the factors belong to them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,10 +28,16 @@ pub struct AutoPlatform {
     /// Genes × types, by row.
     factors: Vec<f32>,
     gene_weights: Vec<f32>,
-    /// The share of a spot's RNA that each type seems to have where it is absent.
-    pub(crate) background: Vec<f32>,
-    /// What counted nuclei say that each type's cell numbers must be multiplied by.
+    /// What the factors do to the counts in a cell of each type. Version 0.3.0 took them to do nothing.
+    #[serde(default)]
+    pub(crate) size_factors: Vec<f32>,
+    /// What the spots' amounts of RNA say that each type's cell numbers must be multiplied by.
     pub(crate) cell_factors: Vec<f32>,
+    /// Types × types, by row. Version 0.3.0 stored one row, which stands for all.
+    #[serde(alias = "background")]
+    leak: Vec<f32>,
+    #[serde(default)]
+    pub(crate) programmes: Vec<Programme>,
     pub(crate) states_per_type: usize,
     spread: f64,
     dispersion: f64,
@@ -39,37 +47,38 @@ pub struct AutoPlatform {
 
 /// What one slide cannot know of the study that it belongs to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(crate) struct Study {
-    /// The non-zeros of all its slides, which set the steps that a fit takes.
-    pub(crate) non_zeros: usize,
     /// The mean cells of its spots, and the mean level of counts that goes with them.
     pub(crate) cells: f64,
     pub(crate) level: f64,
-    /// The prior of the second pass: each state's share of its type, the strength, and the weight of neighbours.
+    /// Each state's share of its type.
     pub(crate) state_frequencies: Vec<f32>,
-    pub(crate) concentration: f64,
-    /// `None` if the sample was too thin to hold a spot's true neighbours.
-    pub(crate) borrowed: Option<f64>,
+    /// The smoothness after the first pass, and after the second.
+    #[serde(flatten)]
+    pub(crate) first: Smoothness,
+    #[serde(default)]
+    pub(crate) second: Option<Smoothness>,
 }
 
 impl AutoPlatform {
-    pub(crate) fn new(matched: &Matched, adapted: Adapted, spread: f64, states_per_type: usize) -> Self {
+    pub(crate) fn new(genes: &Names, types: &Names, adapted: Adapted, states_per_type: usize) -> Self {
         Self {
-            genes: matched.signatures().genes().to_vec(),
-            types: matched.signatures().types().to_vec(),
-            factors: (0..matched.n_genes()).flat_map(|gene| adapted.factors.row(gene)).copied().collect(),
+            genes: genes.to_vec(),
+            types: types.to_vec(),
+            factors: adapted.factors.to_vec(),
             gene_weights: adapted.gene_weights,
-            background: vec![0.0; matched.n_types()],
-            cell_factors: vec![1.0; matched.n_types()],
+            size_factors: adapted.size_factors,
+            cell_factors: vec![1.0; types.len()],
+            leak: vec![0.0; types.len().pow(2)],
+            programmes: Vec::new(),
             states_per_type,
-            spread,
+            spread: adapted.spread,
             dispersion: adapted.dispersion,
             study: None,
         }
     }
 
-    /// The standard deviation of the genes' log factors: under 0.3 within one platform, over 1 across platforms.
+    /// The standard deviation of the genes' log factors: under 0.4 within one platform, about 1 across platforms.
     pub fn spread(&self) -> f64 {
         self.spread
     }
@@ -79,15 +88,14 @@ impl AutoPlatform {
         self.dispersion
     }
 
-    /// The genes × types factors by which the signatures are multiplied. They hold up to one factor for each type.
+    /// The factors by which the signatures are multiplied, marker genes × types. They hold up to one factor for each
+    /// type.
     ///
     /// # Errors
     /// If the value was deserialised from damaged data.
     pub fn factors(&self) -> Result<Table> {
         self.check()?;
-        let factors = self.factors.iter().map(|&factor| f64::from(factor));
-        let factors = DMatrix::from_row_iterator(self.genes.len(), self.types.len(), factors);
-        Table::new(factors, self.genes.clone(), self.types.clone())
+        Table::new(self.factor_rows().to_matrix(), self.genes.clone(), self.types.clone())
     }
 
     /// Each gene's geometric mean factor, and its weight in the likelihood.
@@ -103,63 +111,84 @@ impl AutoPlatform {
         Table::new(DMatrix::from_fn(self.genes.len(), 2, entry), self.genes.clone(), ["factor", "weight"])
     }
 
-    /// The share of the scatter that is not counting noise.
-    pub(crate) fn excess(&self) -> f64 {
-        excess_share(self.dispersion)
-    }
-
-    /// 0 on the reference's platform, and 1 on another.
-    pub(crate) fn foreignness(&self) -> f64 {
-        ((self.spread - OTHER_PLATFORM[0]) / (OTHER_PLATFORM[1] - OTHER_PLATFORM[0])).clamp(0.0, 1.0)
+    pub(crate) fn is_another(&self) -> bool {
+        self.spread > OTHER_PLATFORM
     }
 
     pub(crate) fn factor_rows(&self) -> Rows {
-        let n_types = self.types.len();
-        Rows::build(self.genes.len(), n_types, |gene, row| {
-            row.copy_from_slice(&self.factors[gene * n_types..][..n_types])
-        })
+        Rows::from_slice(&self.factors, self.types.len())
+    }
+
+    pub(crate) fn leak(&self) -> Rows {
+        Rows::from_slice(&self.leak, self.types.len())
+    }
+
+    pub(crate) fn set_leak(&mut self, leak: &Rows) {
+        self.leak = leak.to_vec();
     }
 
     pub(crate) fn gene_weights(&self) -> &[f32] {
         &self.gene_weights
     }
 
-    /// The same effect in the order of `matched`, which may have fewer genes.
-    pub(crate) fn aligned(&self, matched: &Matched) -> Result<Self> {
+    /// The same effect on the genes and types of `matched`, in their order; and the places of its genes there.
+    pub(crate) fn aligned(&self, matched: &Matched) -> Result<(Self, Vec<usize>)> {
         self.check()?;
-        let signatures = matched.signatures();
-        let genes = Names::from(self.genes.clone()).locate(signatures.genes(), "genes of the platform effect")?;
+        let (signatures, ours) = (matched.signatures(), Names::from(self.genes.clone()));
+        let shared = ours.positions(signatures.genes()).into_iter().enumerate();
+        let (places, genes): (Vec<usize>, Vec<usize>) = shared.filter_map(|(place, gene)| Some((place, gene?))).unzip();
+        if genes.is_empty() {
+            return Err(Error::NoSharedGenes { spots: signatures.genes().examples(), reference: ours.examples() });
+        }
         let types = Names::from(self.types.clone()).locate(signatures.types(), "types of the platform effect")?;
         let pick = |values: &[f32], indices: &[usize]| Vec::from_iter(indices.iter().map(|&index| values[index]));
-        Ok(Self {
-            genes: signatures.genes().to_vec(),
+        let n_types = self.types.len();
+        let leak =
+            |from: usize, to: usize| if from == to { 0.0 } else { self.leak[(from * n_types + to) % self.leak.len()] };
+        let programme = |of: &Programme| Programme { profile: pick(&of.profile, &genes), ..*of };
+        let aligned = Self {
+            genes: ours.select(&genes).to_vec(),
             types: signatures.types().to_vec(),
-            factors: genes.iter().flat_map(|gene| pick(&self.factors[gene * self.types.len()..], &types)).collect(),
+            factors: genes.iter().flat_map(|gene| pick(&self.factors[gene * n_types..], &types)).collect(),
             gene_weights: pick(&self.gene_weights, &genes),
-            background: pick(&self.background, &types),
+            size_factors: types.iter().map(|&index| self.size_factors.get(index).copied().unwrap_or(1.0)).collect(),
             cell_factors: pick(&self.cell_factors, &types),
+            leak: types.iter().flat_map(|&from| types.iter().map(move |&to| leak(from, to))).collect(),
+            programmes: self.programmes.iter().map(programme).collect(),
             study: self.study.clone(),
             ..*self
-        })
+        };
+        Ok((aligned, places))
     }
 
     fn check(&self) -> Result<()> {
         let (n_genes, n_types) = (self.genes.len(), self.types.len());
-        let positive = f32::MIN_POSITIVE..=LARGEST_FACTOR;
-        for (what, values, len, range) in [
-            ("factors of the platform effect", &self.factors, n_genes * n_types, positive.clone()),
-            ("gene weights of the platform effect", &self.gene_weights, n_genes, positive.clone()),
-            ("backgrounds of the platform effect", &self.background, n_types, 0.0..=1.0),
-            ("cell factors of the platform effect", &self.cell_factors, n_types, positive),
-        ] {
+        setting::at_least("types of the platform effect", n_types, 1)?;
+        let (positive, not_negative) = (f32::MIN_POSITIVE..=LARGEST_FACTOR, 0.0..=LARGEST_FACTOR);
+        let size_factors = if self.size_factors.is_empty() { 0 } else { n_types };
+        let leaks = if self.leak.len() == n_types { n_types } else { n_types * n_types };
+        let programmes = self.programmes.iter();
+        let programmes = programmes.map(|of| ("programme of the platform effect", &of.profile, n_genes, &not_negative));
+        let tables = [
+            ("factors of the platform effect", &self.factors, n_genes * n_types, &positive),
+            ("gene weights of the platform effect", &self.gene_weights, n_genes, &positive),
+            ("size factors of the platform effect", &self.size_factors, size_factors, &positive),
+            ("cell factors of the platform effect", &self.cell_factors, n_types, &positive),
+            ("leaks of the platform effect", &self.leak, leaks, &not_negative),
+        ];
+        for (what, values, len, range) in tables.into_iter().chain(programmes) {
             Error::check_length(what, len, values.len())?;
             values.iter().try_for_each(|&value| setting::within(what, value, range.clone()))?;
         }
+        let mut priors = self.programmes.iter().flat_map(|of| [of.prior.pseudo_count, of.prior.rate]);
+        priors.try_for_each(|value| setting::within("a prior in the platform effect", value, not_negative.clone()))?;
         setting::within("states_per_type of the platform effect", self.states_per_type, 1..=MOST_STATES)?;
         if let Some(study) = &self.study {
-            let sizes = [study.cells, study.level, study.concentration];
-            sizes.into_iter().try_for_each(|size| setting::positive("a size in the platform effect", size))?;
-            let mut shares = study.state_frequencies.iter().map(|&share| share.into()).chain(study.borrowed);
+            let smoothness = std::iter::once(study.first).chain(study.second);
+            let mut sizes = smoothness.clone().map(|of| of.concentration).chain([study.cells, study.level]);
+            sizes.try_for_each(|size| setting::positive("a size in the platform effect", size))?;
+            let borrowed = smoothness.filter_map(|of| of.borrowed);
+            let mut shares = study.state_frequencies.iter().map(|&share| share.into()).chain(borrowed);
             shares.try_for_each(|share: f64| setting::within("a share in the platform effect", share, 0.0..=1.0))?;
         }
         setting::non_negative("spread of the platform effect", self.spread)?;

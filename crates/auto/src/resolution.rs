@@ -1,7 +1,7 @@
 //! How finely the counts can tell the types apart.
 
 use cellmosaic_core::Names;
-use cellmosaic_numeric::{gram, stats::median};
+use cellmosaic_numeric::gram;
 use nalgebra::DMatrix;
 
 use crate::dictionary::Dictionary;
@@ -49,10 +49,6 @@ impl Resolution {
     /// Each type's standard error, times the root of the depth.
     pub(crate) fn errors(&self) -> Vec<f64> {
         self.covariance.diagonal().iter().map(|variance| (variance * self.depth).sqrt()).collect()
-    }
-
-    pub(crate) fn usual_error(&self) -> f64 {
-        median(&mut self.errors())
     }
 
     /// The confusable pairs, worst first.

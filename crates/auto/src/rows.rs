@@ -31,6 +31,14 @@ fn padded(width: usize) -> usize {
     width.next_multiple_of(dispatch(LaneCount).max(COLUMNS))
 }
 
+impl Clone for Rows {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(self.len(), self.width);
+        copy.values_mut().copy_from_slice(self.values());
+        copy
+    }
+}
+
 impl Rows {
     pub(crate) fn zeros(len: usize, width: usize) -> Self {
         let stride = padded(width);
@@ -45,6 +53,15 @@ impl Rows {
         let mut rows = Self::zeros(len, width);
         rows.update(fill);
         rows
+    }
+
+    /// The matrix with these values, by row and with no padding.
+    pub(crate) fn from_slice(values: &[f32], width: usize) -> Self {
+        Self::build(values.len() / width, width, |index, row| row.copy_from_slice(&values[index * width..][..width]))
+    }
+
+    pub(crate) fn to_vec(&self) -> Vec<f32> {
+        (0..self.len()).flat_map(|index| self.row(index)).copied().collect()
     }
 
     /// Changes every row, on all threads.
@@ -100,6 +117,15 @@ impl Rows {
             sums.iter_mut().zip(self.row(index)).for_each(|(sum, value)| *sum += f64::from(weight * value));
         }
         sums
+    }
+
+    /// The mean of the rows.
+    pub(crate) fn mean(&self) -> Vec<f64> {
+        self.weighted_sum(|_| 1.0).into_iter().map(|sum| sum / self.len() as f64).collect()
+    }
+
+    pub(crate) fn into_matrix(self) -> DMatrix<f64> {
+        self.to_matrix()
     }
 
     pub(crate) fn to_matrix(&self) -> DMatrix<f64> {

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use crate::block::{Block, MEMBERS, Workspace};
 use crate::dictionary::Dictionary;
-use crate::fitted::Inputs;
 use crate::kernel::{Entries, sweep};
+use crate::panel::Panel;
 use crate::rows::{Rows, spread_indices};
 use crate::solver::{Pass, Solver, Tile};
 
@@ -20,6 +20,25 @@ pub(crate) struct Budget {
     pub(crate) work: usize,
 }
 
+impl Budget {
+    /// The spots that it allows, of those like `spots`, for a table with this many types and states.
+    pub(crate) fn spots(&self, panel: &Panel<'_>, spots: &[usize], n_types: usize, n_states: usize) -> usize {
+        let non_zeros = (self.work / n_states).min(self.enough * panel.len() * n_types);
+        (non_zeros / non_zeros_per_spot(panel, spots)).clamp(LEAST_SPOTS, MOST_SPOTS)
+    }
+}
+
+/// The mean, measured on a few of the `spots`, and at least 1.
+pub(crate) fn non_zeros_per_spot(panel: &Panel<'_>, spots: &[usize]) -> usize {
+    let few = spread_over(spots, LEAST_SPOTS);
+    few.iter().map(|&spot| panel.row(spot).count()).sum::<usize>().div_ceil(few.len().max(1)).max(1)
+}
+
+/// At most `most` of the `spots`, spread evenly.
+pub(crate) fn spread_over(spots: &[usize], most: usize) -> Vec<usize> {
+    spread_indices(spots.len(), most).into_iter().map(|index| spots[index]).collect()
+}
+
 /// The counts of some spots, by spot and by gene.
 pub(crate) struct Sample {
     /// The spots, with their genes weighted.
@@ -27,37 +46,30 @@ pub(crate) struct Sample {
     depths: Vec<f32>,
     pub(crate) by_gene: Vec<Entries>,
     gene_blocks: Vec<Option<Block>>,
+    spots: Vec<usize>,
 }
 
 impl Sample {
-    /// A sample for dictionaries with these gene weights and about this many states.
-    pub(crate) fn of(inputs: &Inputs<'_>, gene_weights: &[f32], n_states: usize, budget: &Budget) -> Self {
-        let matched = inputs.matched;
-        let non_zeros = (budget.work / n_states).min(budget.enough * matched.n_genes() * matched.n_types());
-        let wanted = non_zeros / inputs.totals.non_zeros.div_ceil(matched.n_spots()).max(1);
-        let spots = spread_indices(matched.n_spots(), wanted.clamp(LEAST_SPOTS, MOST_SPOTS));
-        let row = |spot: usize| matched.row(spot).filter(|&(_, count)| count > 0.0);
-        let solver = |&spot: &usize| {
-            let mut solver = Solver::default();
-            solver.load(row(spot), gene_weights);
-            solver
-        };
-        let tile = |spots: &[usize]| Tile::new(spots.iter().map(solver).collect(), matched.n_genes(), n_states);
-        let tiles: Vec<Tile> = spots.par_chunks(MEMBERS).map(tile).collect();
-
-        let (solvers, mut lengths) = (tiles.iter().flat_map(|tile| &tile.solvers), vec![0; matched.n_genes()]);
-        solvers.clone().for_each(|solver| solver.entries.iter().for_each(|(gene, _)| lengths[gene] += 1));
-        let mut by_gene: Vec<Entries> = lengths.into_iter().map(Entries::with_capacity).collect();
+    /// A sample for dictionaries with about this many states. It must be [weighed](Self::weigh) before it is fitted.
+    pub(crate) fn of(panel: &Panel<'_>, spots: Vec<usize>, n_states: usize) -> Self {
+        let mut by_gene = vec![Entries::default(); panel.len()];
         for (index, &spot) in spots.iter().enumerate() {
-            row(spot).for_each(|(gene, count)| by_gene[gene].push(index, count));
+            panel.row(spot).for_each(|(gene, count)| by_gene[gene].push(index, count));
         }
         let gene_blocks = by_gene.par_chunks(MEMBERS).map(|genes| Block::of(genes.iter(), spots.len(), n_states));
-        Self {
-            depths: solvers.map(|solver| solver.depth).collect(),
-            gene_blocks: gene_blocks.collect(),
-            tiles,
-            by_gene,
-        }
+        Self { tiles: Vec::new(), depths: Vec::new(), gene_blocks: gene_blocks.collect(), by_gene, spots }
+    }
+
+    /// Gives the genes these weights.
+    pub(crate) fn weigh(&mut self, panel: &Panel<'_>, gene_weights: &[f32], n_states: usize) {
+        let solver = |&spot: &usize| {
+            let mut solver = Solver::default();
+            solver.load(panel.stored(spot), gene_weights);
+            solver
+        };
+        let tile = |spots: &[usize]| Tile::new(spots.iter().map(solver).collect(), panel.len(), n_states);
+        self.tiles = self.spots.par_chunks(MEMBERS).map(tile).collect();
+        self.depths = self.tiles.iter().flat_map(|tile| &tile.solvers).map(|solver| solver.depth).collect();
     }
 
     pub(crate) fn gene_totals(&self) -> Vec<f32> {
@@ -66,19 +78,26 @@ impl Sample {
 
     /// Spots × states, with `shares` in every row.
     pub(crate) fn start(&self, shares: &[f32]) -> Rows {
-        Rows::build(self.depths.len(), shares.len(), |_, row| row.copy_from_slice(shares))
+        Rows::build(self.spots.len(), shares.len(), |_, row| row.copy_from_slice(shares))
     }
 
     /// Improves each spot's `shares`, and returns them times its weighted total: its loads.
     pub(crate) fn climb(&mut self, dictionary: &Dictionary, shares: &mut Rows, steps: usize) -> Rows {
-        let (pass, tile_len) = (Pass::over(&dictionary.table), MEMBERS * shares.stride());
+        self.tiles.iter_mut().flat_map(|tile| &mut tile.solvers).for_each(Solver::stop_momentum);
+        self.climb_on(&Pass::over(&dictionary.table), shares, steps)
+    }
+
+    /// As [`climb`](Self::climb), with the momentum of the last steps.
+    pub(crate) fn climb_on(&mut self, pass: &Pass<'_>, shares: &mut Rows, steps: usize) -> Rows {
+        let tile_len = MEMBERS * shares.stride();
         let tiles = self.tiles.par_iter_mut().zip(shares.values_mut().par_chunks_mut(tile_len));
         tiles.for_each_init(Workspace::default, |workspace, (tile, rows)| {
             tile.solvers.iter_mut().for_each(|solver| solver.steps = steps);
             pass.climb_tile(tile, rows, workspace);
         });
         Rows::build(shares.len(), shares.width(), |spot, loads| {
-            loads.iter_mut().zip(shares.row(spot)).for_each(|(load, share)| *load = self.depths[spot] * share);
+            let scale = self.depths[spot] / shares.row(spot).iter().sum::<f32>();
+            loads.iter_mut().zip(shares.row(spot)).for_each(|(load, share)| *load = scale * share);
         })
     }
 

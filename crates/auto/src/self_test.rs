@@ -1,17 +1,16 @@
 //! How well mixtures made from the reference itself are recovered.
 
-use cellmosaic_core::{
-    Counts, Groups, Matched, Names, Reference, Result, Run, Signatures, Sources, SparseMatrix, Table,
-};
+use cellmosaic_core::{Counts, Groups, Names, Reference, Result, Run, Signatures, Sources, SparseMatrix, Table};
 use cellmosaic_eval::Comparison;
 use cellmosaic_eval::mixtures::Mixtures;
 use nalgebra::DMatrix;
 
+use crate::atlas::floored_profiles;
 use crate::dictionary::Dictionary;
-use crate::passes::steps_for;
 use crate::rows::{Rows, normalize};
 use crate::solver::{Pass, Solver};
-use crate::states::{States, floored_profiles};
+use crate::states::States;
+use crate::stop::Stop;
 
 /// The most molecules in all the mixtures together, unless that would leave fewer than the least number of them.
 const MOST_MOLECULES: f64 = 1.5e6;
@@ -30,13 +29,19 @@ pub(crate) struct Conditions<'a> {
     pub(crate) cells: f64,
     pub(crate) gene_weights: &'a [f32],
     pub(crate) floor: f64,
+    pub(crate) stop: Stop,
 }
 
 /// Types × scores. It fits one profile for each type with no prior, so it shows what the genes alone can tell apart.
-pub(crate) fn run(matched: &Matched, cells: Option<&[Counts]>, like: &Conditions<'_>, run: &Run) -> Result<Table> {
+pub(crate) fn run(
+    signatures: &Signatures,
+    cells: Option<&[Counts]>,
+    like: &Conditions<'_>,
+    run: &Run,
+) -> Result<Table> {
     let (material, signatures) = match cells {
-        Some(cells) => hold_out(cells, matched.signatures())?,
-        None => (matched.signatures().into(), matched.signatures().clone()),
+        Some(cells) => hold_out(cells, signatures)?,
+        None => (signatures.into(), signatures.clone()),
     };
     let (depth, cells) = (like.depth.clamp(1.0, MOST_DEPTH), (like.cells.round() as usize).clamp(1, MOST_CELLS));
     let design = Mixtures {
@@ -49,11 +54,7 @@ pub(crate) fn run(matched: &Matched, cells: Option<&[Counts]>, like: &Conditions
     };
     let mixtures = design.draw(material, run)?;
     let states = States::of_types(&floored_profiles(&signatures, like.floor));
-    let dictionary = Dictionary::new(
-        &states,
-        &Rows::build(matched.n_genes(), states.len(), |_, row| row.fill(1.0)),
-        like.gene_weights,
-    );
+    let dictionary = Dictionary::of_rates(states.profiles.clone(), like.gene_weights);
     let totals = signatures.totals();
     let cells_per_count =
         dictionary.cells_per_count(&states, (&totals / totals.max()).map(|size| size.max(1e-9)).as_slice());
@@ -61,14 +62,11 @@ pub(crate) fn run(matched: &Matched, cells: Option<&[Counts]>, like: &Conditions
     let mut found = Rows::zeros(counts.n_rows(), states.len());
     let prepare = |spot, solver: &mut Solver, shares: &mut [f32]| {
         solver.load(counts.row(spot), like.gene_weights);
-        solver.steps = steps_for(solver.depth);
+        solver.steps = like.stop.max_steps;
         shares.copy_from_slice(&even);
     };
-    Pass { progress: Some((run, "self-test")), ..Pass::over(&dictionary.table) }.run(
-        &mut found,
-        &prepare,
-        &|_, _| (),
-    )?;
+    Pass { progress: Some((run, "self-test")), tolerance: like.stop.spot_tolerance(), ..Pass::over(&dictionary.table) }
+        .run(&mut found, &prepare, &|_, _| ())?;
     found.update(|_, shares| {
         shares.iter_mut().zip(&cells_per_count).for_each(|(share, cells)| *share *= cells);
         normalize(shares);

@@ -3,6 +3,7 @@
 use cellmosaic_core::{Result, Run};
 use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::block::{Block, MEMBERS, Workspace};
 use crate::kernel::{Entries, LEAST_MEAN, add_gradient};
@@ -24,7 +25,9 @@ pub(crate) struct Solver {
     pub(crate) entries: Entries,
     /// Their weighted total.
     pub(crate) depth: f32,
+    /// The most steps that it may take; once it has converged, those that it took.
     pub(crate) steps: usize,
+    pub(crate) converged: bool,
     /// The pseudo-counts of the prior, as a share of the spot's own.
     pub(crate) prior_strength: f32,
     /// The share of cells that the prior expects of each state; a padded row.
@@ -34,12 +37,19 @@ pub(crate) struct Solver {
     gradient: Vec<f32>,
     ahead: Vec<f32>,
     swept: usize,
+    /// The steps since its momentum began.
+    streak: usize,
 }
 
 impl Solver {
     pub(crate) fn load(&mut self, counts: impl Iterator<Item = (usize, f32)>, gene_weights: &[f32]) {
         self.depth = self.entries.set_shares(counts, gene_weights);
         self.means.resize(self.entries.indices.len(), 0.0);
+        self.stop_momentum();
+    }
+
+    pub(crate) fn stop_momentum(&mut self) {
+        (self.streak, self.converged) = (0, false);
     }
 
     /// Adds the gradient of the entries not yet swept whose gene is below `end`.
@@ -78,20 +88,40 @@ impl Tile {
 /// Loads a spot into its solver and sets its steps; it may also change the spot's starting shares.
 pub(crate) type Prepare<'a> = &'a (dyn Fn(usize, &mut Solver, &mut [f32]) + Sync);
 
+/// A Gamma prior, as what it adds to a state's counts and to their cost, both over the spot's depth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Gamma {
+    pub(crate) pseudo_count: f32,
+    pub(crate) rate: f32,
+}
+
 /// One pass over some spots.
 pub(crate) struct Pass<'a> {
     /// Genes × states.
     pub(crate) table: &'a Rows,
     /// If there is a prior, the cells of each state that give one count; a padded row.
     pub(crate) cells_per_count: Option<&'a [f32]>,
+    /// The prior of the last state's share.
+    pub(crate) last: Gamma,
+    /// A spot has converged once the χ² distance of a step, times the root of its depth, is below this.
+    pub(crate) tolerance: f32,
+    pub(crate) most_momentum: f32,
     /// The stage to report, if the pass may be long.
     pub(crate) progress: Option<(&'a Run, &'static str)>,
 }
 
 impl<'a> Pass<'a> {
-    /// A pass with no prior, in silence.
+    /// A pass with no prior and no test of convergence, in silence.
     pub(crate) fn over(table: &'a Rows) -> Self {
-        Self { table, cells_per_count: None, progress: None }
+        Self {
+            table,
+            cells_per_count: None,
+            last: Gamma::default(),
+            tolerance: 0.0,
+            most_momentum: 1.0,
+            progress: None,
+        }
     }
 
     /// Improves each row of the spots × states `shares`, and returns what `finish` makes of it.
@@ -159,20 +189,27 @@ impl<'a> Pass<'a> {
     /// gradients of a step.
     fn climb(&self, solvers: &mut [Solver], rows: &mut [f32], sweep: &mut dyn FnMut(&mut [Solver], usize)) {
         let (width, stride) = (self.table.width(), self.table.stride());
-        for (solver, shares) in solvers.iter_mut().zip(rows.chunks(stride)) {
+        for (solver, shares) in solvers.iter_mut().zip(rows.chunks(stride)).filter(|(solver, _)| solver.streak == 0) {
             shares.clone_into(&mut solver.ahead);
             solver.gradient.resize(stride, 0.0);
         }
-        for step in 0..solvers.iter().map(|solver| solver.steps).max().unwrap_or(0) {
+        let mut step = 0;
+        while solvers.iter().any(|solver| step < solver.steps) {
             sweep(solvers, step);
-            let momentum = (step + 4) as f32 / (step + 6) as f32;
             for (member, solver) in climbing(solvers, step) {
                 let shares = &mut rows[member * stride..][..stride];
-                dispatch(Step { solver, shares, cells_per_count: self.cells_per_count, momentum });
+                let momentum = ((solver.streak + 4) as f32 / (solver.streak + 6) as f32).min(self.most_momentum);
+                let (gradient, share) = (solver.gradient[width - 1], solver.ahead[width - 1].max(LEAST_SHARE));
+                solver.gradient[width - 1] = (gradient + self.last.pseudo_count / share) / (1.0 + self.last.rate);
+                let distance = dispatch(Step { solver, shares, cells_per_count: self.cells_per_count, momentum });
+                if distance * solver.depth.sqrt() < self.tolerance {
+                    (solver.steps, solver.converged) = (step + 1, true);
+                }
                 shares[width..].fill(0.0);
                 solver.gradient.fill(0.0);
-                solver.swept = 0;
+                (solver.swept, solver.streak) = (0, solver.streak + 1);
             }
+            step += 1;
         }
     }
 }
@@ -182,6 +219,7 @@ fn climbing(solvers: &mut [Solver], step: usize) -> impl Iterator<Item = (usize,
     solvers.iter_mut().enumerate().filter(move |(_, solver)| step < solver.steps)
 }
 
+/// Gives the χ² distance between the shares before and after the plain EM step.
 struct Step<'a> {
     solver: &'a mut Solver,
     shares: &'a mut [f32],
@@ -190,10 +228,10 @@ struct Step<'a> {
 }
 
 impl WithSimd for Step<'_> {
-    type Output = ();
+    type Output = f32;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
+    fn with_simd<S: Simd>(self, simd: S) -> f32 {
         let (solver, starts) = (self.solver, (0..self.shares.len()).step_by(S::F32_LANES));
         let mut cells = Lanes::splat(simd, 0.0);
         if let Some(cells_per_count) = self.cells_per_count {
@@ -202,6 +240,7 @@ impl WithSimd for Step<'_> {
             }
         }
         let pull = solver.prior_strength / (cells.sum() + LEAST_MEAN);
+        let mut distance = Lanes::splat(simd, 0.0);
         for at in starts {
             let from = Lanes::load(simd, &solver.ahead[at..]);
             let mut next = from * Lanes::load(simd, &solver.gradient[at..]);
@@ -212,11 +251,13 @@ impl WithSimd for Step<'_> {
             }
             let least = next.constant(LEAST_SHARE);
             let (next, last) = (next.max(least), Lanes::load(simd, &self.shares[at..]).max(least));
+            distance += (next - from) * (next - from) / next.max(from);
             let change = (next / last).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP).ln();
             let step = (next / from.max(least)).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP).ln();
             (next * (change * self.momentum + step * OVERSHOOT).exp()).store(&mut solver.ahead[at..]);
             next.store(&mut self.shares[at..]);
         }
+        distance.sum()
     }
 }
 

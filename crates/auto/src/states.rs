@@ -1,43 +1,21 @@
-//! The reference as a few profiles for each type, and how well each gene tells its types apart.
+//! The reference as a few profiles for each type, so that variation within a type is not taken for another type.
 
-use cellmosaic_core::{Counts, Matched, Reference, Result, Run, Signatures, SparseMatrix};
+use std::ops::Range;
+
+use cellmosaic_core::{Counts, Run, SparseMatrix};
 use cellmosaic_normalize::Transform;
 use cellmosaic_numeric::{KMeans, pca};
 use nalgebra::DMatrix;
-use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use crate::Constants;
+use crate::constants::Constants;
 use crate::rows::Rows;
 
-/// The most cells of a type that are looked at, however large the atlas.
-const MOST_CELLS: usize = 800;
+pub(crate) const MOST_STATES: usize = 100;
 const CELLS_PER_STATE: usize = 5;
 const COMPONENTS: usize = 10;
-const LEAST_FLOOR: f64 = 1e-9;
-const LEAST_RELIABILITY: f64 = 1e-4;
-
-/// A random sample of each matched type's reference cells, on the matched genes.
-pub(crate) fn sample_cells(matched: &Matched, reference: &Reference, run: &Run) -> Result<Vec<Counts>> {
-    let genes = reference.counts().genes().locate(matched.signatures().genes(), "genes of the reference")?;
-    let types = reference.labels().names().locate(matched.signatures().types(), "types of the reference")?;
-    let members = reference.labels().members();
-    let sample = |(index, &label): (usize, &usize)| {
-        let mut cells = members[label].clone();
-        cells.shuffle(&mut run.stream("reference cells", index as u64));
-        reference.counts().select(&cells[..cells.len().min(MOST_CELLS)], &genes)
-    };
-    Ok(types.par_iter().enumerate().map(sample).collect())
-}
-
-/// Genes × types shares of RNA, each with a little of the mean profile.
-pub(crate) fn floored_profiles(signatures: &Signatures, floor: f64) -> DMatrix<f64> {
-    let (mut profiles, floor) = (signatures.values().clone(), floor.max(LEAST_FLOOR));
-    profiles.column_iter_mut().zip(&signatures.totals()).for_each(|(mut column, &total)| column /= total);
-    let mean = profiles.column_mean();
-    profiles.column_iter_mut().for_each(|mut column| column.axpy(floor / (1.0 + floor), &mean, 1.0 / (1.0 + floor)));
-    profiles
-}
+/// Keeps the rate of a gene that a cluster never shows above zero.
+const LEAST_FOLD: f64 = 1e-9;
 
 /// The profiles that spots are mixtures of. A type's states average to a profile that sums to about 1.
 pub(crate) struct States {
@@ -60,10 +38,16 @@ impl States {
     }
 
     /// Up to `most` clusters of each type's cells.
-    pub(crate) fn of_cells(profiles: &DMatrix<f64>, cells: &[Counts], most: usize, shrinkage: f64, run: &Run) -> Self {
+    pub(crate) fn of_cells(
+        profiles: &DMatrix<f64>,
+        cells: &[Counts],
+        most: usize,
+        constants: &Constants,
+        run: &Run,
+    ) -> Self {
         let states_of = |(owner, cells): (usize, &Counts)| {
-            let labels = cluster(cells, most.min(cells.n_rows() / CELLS_PER_STATE), owner, run);
-            let states = cluster_profiles(profiles.column(owner).as_slice(), cells, &labels, shrinkage);
+            let labels = cluster(cells, most.min(cells.n_rows() / CELLS_PER_STATE), owner, constants, run);
+            let states = cluster_profiles(profiles.column(owner).as_slice(), cells, &labels, constants.state_shrinkage);
             states.into_iter().map(move |(profile, frequency)| (owner, profile, frequency))
         };
         let states: Vec<_> = cells.par_iter().enumerate().flat_map_iter(states_of).collect();
@@ -80,6 +64,12 @@ impl States {
     /// Shares that give every type the same, split as in the reference.
     pub(crate) fn even_shares(&self) -> Vec<f32> {
         self.frequencies.iter().map(|frequency| frequency / self.n_types as f32).collect()
+    }
+
+    /// The states of each type.
+    pub(crate) fn ranges(&self) -> Vec<Range<usize>> {
+        let start = |index: usize| self.owners.partition_point(|&owner| owner < index);
+        (0..self.n_types).map(|index| start(index)..start(index + 1)).collect()
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -101,13 +91,30 @@ pub(crate) fn root_shares(counts: &Counts) -> SparseMatrix {
     roots
 }
 
-fn cluster(cells: &Counts, clusters: usize, owner: usize, run: &Run) -> Vec<usize> {
-    let mut stream = run.stream("states", owner as u64);
-    let scores = (clusters > 1).then(|| pca(&root_shares(cells), COMPONENTS, &mut stream).scores);
-    match scores.filter(|scores| scores.ncols() > 0) {
-        Some(scores) => KMeans { clusters, restarts: 1, max_steps: 10 }.fit(&scores, &mut stream).labels,
-        None => vec![0; cells.n_rows()],
+/// Up to `most` clusters: more for each principal component that stands clear of the last.
+fn cluster(cells: &Counts, most: usize, owner: usize, constants: &Constants, run: &Run) -> Vec<usize> {
+    let (mut stream, mut labels) = (run.stream("states", owner as u64), vec![0; cells.n_rows()]);
+    if most > 1 {
+        let (mut roots, totals) = (root_shares(cells), cells.gene_totals());
+        let weights = abundance_weights(totals.as_slice(), constants);
+        for mut row in roots.outer_iterator_mut() {
+            row.iter_mut().for_each(|(gene, root)| *root *= weights[gene].sqrt() as f32);
+        }
+        let components = pca(&roots, COMPONENTS, &mut stream);
+        let noise = constants.state_gap * components.variances.as_slice().last().unwrap_or(&0.0);
+        let directions = components.variances.iter().filter(|&&variance| variance > noise).count();
+        let clusters = most.min(1 + (constants.states_per_direction * directions as f64) as usize);
+        if clusters > 1 {
+            labels = KMeans { clusters, restarts: 1, max_steps: 10 }.fit(&components.scores, &mut stream).labels;
+        }
     }
+    labels
+}
+
+/// The weight that a gene's abundance alone gives it: the reference's error in it is relative, and so does not shrink.
+pub(crate) fn abundance_weights(totals: &[f64], constants: &Constants) -> Vec<f64> {
+    let mean = (totals.iter().sum::<f64>() / totals.len() as f64).max(f64::MIN_POSITIVE);
+    totals.iter().map(|total| (1.0 + constants.abundance_weight * total / mean).recip()).collect()
 }
 
 /// Each cluster's profile and share of the cells. A cluster scales the signature, which need not be the plain mean.
@@ -123,41 +130,9 @@ fn cluster_profiles(signature: &[f64], cells: &Counts, labels: &[usize], shrinka
         let (size, all) = (sizes[cluster], labels.len() as f64);
         let rate = |(gene, &rate): (usize, &f64)| {
             let fold = if totals[gene] > 0.0 { all * sums[(gene, cluster)] / totals[gene] } else { size };
-            (rate * (fold + shrinkage + LEAST_FLOOR) / (size + shrinkage)) as f32
+            (rate * (fold + shrinkage + LEAST_FOLD) / (size + shrinkage)) as f32
         };
         (signature.iter().enumerate().map(rate).collect(), (size / all) as f32)
     };
     (0..clusters).map(profile).collect()
-}
-
-/// A weight from 0 to 1 for each gene, low where the types' means differ by no more than their sampling error.
-pub(crate) fn reliability(cells: &[Counts], constants: &Constants) -> Vec<f64> {
-    let (n_genes, n_types) = (cells[0].n_genes(), cells.len());
-    let n_cells: usize = cells.iter().map(Counts::n_rows).sum();
-    // Too few cells leave nothing to measure the error with.
-    if n_types < 2 || n_cells < 2 * n_types {
-        return vec![1.0; n_genes];
-    }
-    let (mut sums, mut by_cell, mut by_type) = (vec![0.0; n_genes], vec![0.0; n_genes], vec![0.0; n_genes]);
-    for cells in cells {
-        let (depths, totals) = (cells.row_totals(), cells.gene_totals());
-        for (cell, depth) in depths.iter().enumerate().filter(|&(_, &depth)| depth > 0.0) {
-            cells.row(cell).for_each(|(gene, count)| by_cell[gene] += f64::from(count).powi(2) / depth);
-        }
-        let depth = depths.sum().max(f64::MIN_POSITIVE);
-        for (gene, total) in totals.iter().enumerate() {
-            sums[gene] += total;
-            by_type[gene] += total * total / depth;
-        }
-    }
-    let depth: f64 = sums.iter().sum();
-    let weight = |gene: usize| {
-        let share = sums[gene] / depth;
-        let between = (by_type[gene] - share * sums[gene]) / (n_types - 1) as f64;
-        let within = ((by_cell[gene] - by_type[gene]) / (n_cells - n_types) as f64).max(share);
-        let squared = (between / within).powi(2);
-        // `max` also replaces the NaN of a gene that the sample never saw.
-        (squared / (squared + constants.half_weight_f.powi(2))).max(LEAST_RELIABILITY)
-    };
-    (0..n_genes).map(weight).collect()
 }

@@ -4,17 +4,19 @@ use cellmosaic_core::{Names, Result, Run, Table};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::Constants;
+use crate::bulk;
+use crate::constants::Constants;
 use crate::dictionary::Dictionary;
-use crate::fitted::Inputs;
 use crate::kernel::sweep;
+use crate::panel::Panel;
 use crate::passes::surplus;
 use crate::rows::{Rows, normalize};
-use crate::sample::{Budget, Sample};
+use crate::sample::{Budget, Sample, spread_over};
 use crate::solver::{Pass, Solver};
+use crate::states::abundance_weights;
 
 /// One profile deserves less work than the platform effect, but where spots are cheap it takes more: the type may be rare.
-const SAMPLE: Budget = Budget { enough: 100, work: 27_000_000 };
+const SAMPLE: Budget = Budget { enough: 50, work: 27_000_000 };
 const FIRST_STEPS: usize = 6;
 const ROUNDS: usize = 12;
 const LAST_STEPS: usize = 4;
@@ -25,7 +27,6 @@ const FIRST_SHARE: f32 = 0.1;
 const ANCHOR: f32 = 1.0;
 /// The share of all counts that joins the surplus ones in the first guess at the unknown profile.
 const FIRST_FLOOR: f32 = 0.02;
-const NEAREST_MIXTURE_STEPS: usize = 40;
 /// No gene factor of the known types exceeds this many spreads, or it would hide a missing type's markers.
 const MOST_SPREADS: f64 = 2.5;
 const MOST_GENES: usize = 50;
@@ -36,26 +37,26 @@ pub(crate) struct Unexplained {
     pub(crate) genes: Table,
 }
 
-/// Fits one more type, whose profile is free, beside the known ones. Only the part of that profile which no
+/// Fits one more type, whose profile is free, beside the known ones, on a `panel` of all the genes. Only the part of that profile which no
 /// mixture of them can imitate counts as unexplained.
 ///
 /// The known types get a factor for each gene but none for each type, which would hide a missing type in its relatives.
 /// `start` writes a spot's shares of the known types.
 pub(crate) fn find(
-    inputs: &Inputs<'_>,
-    effort: usize,
+    panel: &Panel<'_>,
+    profiles: &DMatrix<f64>,
+    genes: &Names,
     constants: &Constants,
     start: &(dyn Fn(usize, &mut [f32]) + Sync),
     run: &Run,
 ) -> Result<Unexplained> {
-    let matched = inputs.matched;
-    let (n_types, n_spots) = (matched.n_types(), matched.n_spots());
-    let whole = learn(inputs, effort, constants, run)?;
+    let (n_types, n_spots) = (profiles.ncols(), panel.n_spots());
+    let whole = learn(panel, profiles, constants, run)?;
     let (excess, novelty) = novel_part(&whole)?;
     let counts_per_weighted = whole.counts_per_weighted();
     let prepare = |spot, solver: &mut Solver, shares: &mut [f32]| {
-        solver.load(matched.row(spot), &whole.gene_weights);
-        solver.steps = effort * LAST_STEPS;
+        solver.load(panel.stored(spot), &whole.gene_weights);
+        solver.steps = LAST_STEPS;
         start(spot, &mut shares[..n_types]);
         shares[n_types] = FIRST_SHARE;
     };
@@ -65,25 +66,25 @@ pub(crate) fn find(
     };
     let pass = Pass { progress: Some((run, "unexplained share")), ..Pass::over(&whole.table) };
     let shares = pass.run(&mut Rows::zeros(n_spots, n_types + 1), &prepare, &share_of)?;
-    Ok(Unexplained {
-        shares: DMatrix::from_vec(n_spots, 1, shares),
-        genes: top_genes(&excess, matched.signatures().genes())?,
-    })
+    Ok(Unexplained { shares: DMatrix::from_vec(n_spots, 1, shares), genes: top_genes(&excess, genes)? })
 }
 
 /// The known types, with their gene factors refitted, and the unknown one after them.
-fn learn(inputs: &Inputs<'_>, effort: usize, constants: &Constants, run: &Run) -> Result<Dictionary> {
-    let (n_genes, n_types) = inputs.profiles.shape();
-    let gene_weights = inputs.abundance_weights(constants);
-    let sample = &mut Sample::of(inputs, &gene_weights, n_types, &SAMPLE);
-    let largest = (MOST_SPREADS * inputs.bulk.spread).exp() as f32;
-    let ratios = Vec::from_iter(inputs.bulk.ratios.iter().map(|&ratio| (ratio as f32).min(largest)));
+fn learn(panel: &Panel<'_>, profiles: &DMatrix<f64>, constants: &Constants, run: &Run) -> Result<Dictionary> {
+    let ((n_genes, n_types), spots) = (profiles.shape(), Vec::from_iter(0..panel.n_spots()));
+    let sample = &mut Sample::of(panel, spread_over(&spots, SAMPLE.spots(panel, &spots, n_types, n_types)), n_types);
+    let totals = Vec::from_iter(sample.gene_totals().into_iter().map(f64::from));
+    let gene_weights = Vec::from_iter(abundance_weights(&totals, constants).into_iter().map(|weight| weight as f32));
+    sample.weigh(panel, &gene_weights, n_types);
+    let bulk = bulk::fit(profiles, &totals);
+    let largest = (MOST_SPREADS * bulk.spread).exp() as f32;
+    let ratios = Vec::from_iter(bulk.ratios.iter().map(|&ratio| (ratio as f32).min(largest)));
     let rates = Rows::build(n_genes, n_types, |gene, row| {
-        row.iter_mut().zip(&inputs.profiles.row(gene)).for_each(|(to, &rate)| *to = rate as f32 * ratios[gene]);
+        row.iter_mut().zip(&profiles.row(gene)).for_each(|(to, &rate)| *to = rate as f32 * ratios[gene]);
     });
     let known = &Dictionary::of_rates(rates, &gene_weights);
     let mut shares = sample.start(&vec![1.0 / n_types as f32; n_types]);
-    let loads = sample.climb(known, &mut shares, effort * FIRST_STEPS);
+    let loads = sample.climb(known, &mut shares, FIRST_STEPS);
     let (first_profile, totals) = (surprises(sample, known, &loads), sample.gene_totals());
     let mut whole = Dictionary::of_rates(
         Rows::build(n_genes, n_types + 1, |gene, row| {
@@ -98,7 +99,7 @@ fn learn(inputs: &Inputs<'_>, effort: usize, constants: &Constants, run: &Run) -
     });
     for round in 0..ROUNDS {
         run.report("unexplained genes", round, ROUNDS)?;
-        let loads = sample.climb(&whole, &mut shares, effort * STEPS_IN_A_ROUND);
+        let loads = sample.climb(&whole, &mut shares, STEPS_IN_A_ROUND);
         let attributed = sample.attribute(&whole, &loads);
         let loads: Vec<f32> = loads.weighted_sum(|_| 1.0).iter().map(|&load| load as f32).collect();
         let mean_count = totals.iter().sum::<f32>() / n_genes as f32;
@@ -133,16 +134,8 @@ fn surprises(sample: &Sample, known: &Dictionary, loads: &Rows) -> Vec<f32> {
 /// which the first exceeds the second.
 fn novel_part(whole: &Dictionary) -> Result<(Vec<[f64; 2]>, f64)> {
     let (n_genes, n_types) = (whole.table.len(), whole.table.width() - 1);
-    let known = Rows::build(n_genes, n_types, |gene, row| row.copy_from_slice(&whole.table.row(gene)[..n_types]));
-    let unknown = (0..n_genes).map(|gene| (gene, whole.table.row(gene)[n_types]));
-    let prepare = |_, solver: &mut Solver, shares: &mut [f32]| {
-        solver.load(unknown.clone(), &whole.gene_weights);
-        solver.steps = NEAREST_MIXTURE_STEPS;
-        shares.fill(1.0 / n_types as f32);
-    };
-    let mut nearest =
-        Pass::over(&known).run(&mut Rows::zeros(1, n_types), &prepare, &|solver, _| solver.means.clone())?.concat();
-    let mut unknown = Vec::from_iter(unknown.map(|(_, rate)| rate));
+    let (_, mut nearest) = whole.nearest_mixture()?;
+    let mut unknown = Vec::from_iter((0..n_genes).map(|gene| whole.table.row(gene)[n_types]));
     normalize(&mut nearest);
     normalize(&mut unknown);
     let pairs: Vec<[f64; 2]> = unknown.into_iter().zip(nearest).map(|pair| [pair.0.into(), pair.1.into()]).collect();

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use cellmosaic_core::Run;
-use cellmosaic_eval::{Simulator, SyntheticCells};
+use cellmosaic_eval::Simulator;
 use cellmosaic_io::{CellNumbers, Request, Source};
 
 use crate::{ChosenMethod, DeconvolveJob, Outcome, Result, ScoreJob, ScoreSheet, SimulateJob};
 
-const CELLS_PER_SPOT: f64 = 10.0;
+const CELLS_PER_SPOT: f64 = 8.0;
 
 /// Simulates a tissue, deconvolves it from its files and scores the answer, as `cellmosaic demo` does.
 ///
@@ -21,12 +21,11 @@ pub fn demo(method: ChosenMethod, out: &Path, run: &Run) -> Result<(Outcome, Sco
     let simulator = Simulator {
         spots: 1600,
         cells_per_spot: Some(CELLS_PER_SPOT),
-        counts_per_spot: Some(5000.0),
+        counts_per_spot: Some(3000.0),
         platform_effect: 0.5,
         ..Simulator::default()
     };
-    let synthetic = SyntheticCells { biological_variation: 0.5, marker_fold: 20.0, ..SyntheticCells::default() };
-    SimulateJob { simulator, synthetic, ..SimulateJob::default() }.run(out, run)?;
+    SimulateJob { simulator, ..SimulateJob::default() }.run(out, run)?;
 
     let mut inputs = Request::new(out.join("spots.h5ad"), Source::Reference(out.join("reference.h5ad")));
     inputs.cells_per_spot = Some(CellNumbers::Mean(CELLS_PER_SPOT));

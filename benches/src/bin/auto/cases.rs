@@ -1,141 +1,140 @@
-//! The twelve tasks, and the further ones made from them.
+//! The tasks, which `benches/auto/tasks.py` writes once, and what each is measured against.
 
-use cellmosaic::eval::{PseudoSpots, Tiling};
-use cellmosaic::nalgebra::DMatrix;
-use cellmosaic::numeric::{gram, nnls, product, stats::median};
-use cellmosaic::rand::RngExt;
-use cellmosaic::{CellsPerSpot, Counts, LabelledSpots, Reference, Run, Signatures, Sources, Spots, Table, graph, io};
-use cellmosaic_benches::{Result, Task, tasks};
-use rand_distr::{Binomial, Distribution, LogNormal};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-/// Made tasks keep this many spots, from one side of the tissue, to save time.
-const MOST_SPOTS: usize = 500;
-const THIN_COUNTS: f64 = 300.0;
+use cellmosaic::numeric::stats::pearson;
+use cellmosaic::solvers::{Dwls, Nnls, Rctd};
+use cellmosaic::{DynMethod, Run, Sources, Spots, Table, io};
+use cellmosaic_benches::{Result, Results, Task, data_folder};
+use rayon::prelude::*;
+use serde::Deserialize;
 
-/// One fit to be scored.
-#[derive(Clone)]
-pub(crate) struct Case {
-    /// The task that it comes from.
-    pub(crate) task: String,
+const PANEL_PEERS: [&str; 5] = ["cell2location", "rctd", "flashdeconv", "tangram", "nnls"];
+/// The rows of the whole-transcriptome table that are earlier designs of `auto`.
+const NOT_PEERS: [&str; 2] = ["auto", "prototype"];
+
+/// One row of the tasks' index.
+#[derive(Clone, Deserialize)]
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    /// `transcriptome`, `panel`, `slide` or `simulation`.
+    pub(crate) family: String,
+    pub(crate) tissue: String,
     /// `given`, or how it was made.
-    pub(crate) kind: &'static str,
-    pub(crate) spots: Spots,
+    pub(crate) kind: String,
+    folder: PathBuf,
+}
+
+pub(crate) struct Case {
+    pub(crate) entry: Entry,
+    pub(crate) task: Task,
     pub(crate) sources: Sources,
-    pub(crate) labelled: Option<LabelledSpots>,
-    pub(crate) truth: Table,
+    /// Told their true mean number of cells where it is known, as the peers were.
+    pub(crate) spots: Spots,
+    /// Spots × columns of evidence, on a real slide.
+    evidence: Option<Table>,
+    /// The best peer's RMSE, or its agreement with the evidence.
+    pub(crate) best_peer: f64,
+}
+
+/// The tasks whose entry is `wanted`.
+pub(crate) fn load(wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Case>> {
+    let folder = Results::open("auto-tasks").folder().to_owned();
+    if !folder.join("index.csv").exists() {
+        let python = std::env::var_os("CELLMOSAIC_PYTHON").unwrap_or("python3".into());
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("auto/tasks.py");
+        if !Command::new(python).arg(script).arg(data_folder()?.join("..")).arg(&folder).status()?.success() {
+            return Err("the tasks could not be written; set CELLMOSAIC_PYTHON to a Python with anndata".into());
+        }
+        crate::simulations::write(&folder)?;
+    }
+    let mut entries = Vec::new();
+    for index in ["index.csv", crate::simulations::INDEX] {
+        entries.extend(csv::Reader::from_path(folder.join(index))?.deserialize().collect::<csv::Result<Vec<Entry>>>()?);
+    }
+    entries.retain(wanted);
+    entries.into_par_iter().map(Case::load).collect()
 }
 
 impl Case {
-    pub(crate) fn name(&self) -> String {
-        format!("{}.{}", self.task, self.kind)
+    fn load(entry: Entry) -> Result<Self> {
+        let task = Task::load(&entry.folder.to_string_lossy())?;
+        let evidence = task.truth.is_none().then(|| io::read_table(entry.folder.join("evidence.csv"))).transpose()?;
+        let counts_cells = task.truth.as_ref().is_some_and(|truth| truth.values().column_sum().mean() > 1.01);
+        let spots = if counts_cells { task.spots_with_mean_cells()? } else { task.spots.clone() };
+        let mut case = Self { sources: task.sources(), entry, task, spots, evidence, best_peer: 0.0 };
+        case.best_peer = if case.entry.kind == "given" { case.published()? } else { case.ours()? };
+        Ok(case)
     }
 
-    /// Tasks with the same cells are left out together.
-    pub(crate) fn tissue(&self) -> &str {
-        self.task.trim_end_matches("-scrna")
+    /// The set of tasks that it is averaged with.
+    pub(crate) fn group(&self) -> String {
+        format!("{}, {}", self.entry.family, if self.entry.kind == "given" { "given" } else { "made" })
     }
 
-    /// The spots, told their true mean number of cells as the peers were.
-    pub(crate) fn spots_with_mean_cells(&self) -> Result<Spots> {
-        Ok(self.spots.clone().with_cells_per_spot(CellsPerSpot::Mean(self.truth.values().column_sum().mean()))?)
+    pub(crate) fn is_slide(&self) -> bool {
+        self.evidence.is_some()
     }
 
-    fn made(&self, kind: &'static str, spots: &Spots, truth: &Table, sources: Sources) -> Result<Self> {
-        let truth = truth.select_rows(&truth.rows().locate(spots.names(), "truth")?);
-        let (depths, cells) = (spots.counts().row_totals(), truth.values().column_sum());
-        let mut kept = Vec::from_iter((0..spots.len()).filter(|&spot| depths[spot] > 0.0 && cells[spot] > 0.0));
-        let (places, slides) = (spots.positions().ok_or("no positions")?.coordinates(), spots.slides().codes());
-        kept.sort_by(|&one, &other| slides[one].cmp(&slides[other]).then(places[one].total_cmp(&places[other])));
-        kept.truncate(MOST_SPOTS);
-        let spots = spots.select(&kept, &Vec::from_iter(0..spots.counts().n_genes()));
-        Ok(Self { task: self.task.clone(), kind, spots, sources, labelled: None, truth: truth.select_rows(&kept) })
-    }
-}
-
-/// The tasks of `peers.csv`, followed, if `with_made`, by those made from them.
-pub(crate) fn all(with_made: bool) -> Result<Vec<Case>> {
-    let (mut given, mut made) = (Vec::new(), Vec::new());
-    for name in tasks("prototype")? {
-        let task = Task::load(&name)?;
-        let truth = task.truth.clone().ok_or("no truth")?;
-        let (spots, sources, labelled) = (task.spots.clone(), task.sources(), task.labelled.clone());
-        let case = Case { task: name, kind: "given", spots, sources, labelled, truth };
-        if with_made {
-            made.extend(variants(&case, &task)?);
+    fn published(&self) -> Result<f64> {
+        #[derive(Deserialize)]
+        struct Row {
+            task: String,
+            method: String,
+            rmse: Option<f64>,
+            #[serde(default)]
+            agreement: Option<f64>,
         }
-        given.push(case);
+        let is_panel = self.entry.family == "panel";
+        let path = data_folder()?.join(if is_panel { "peers.csv" } else { "../sequenced/peers.csv" });
+        let mut rows = csv::Reader::from_path(path)?.deserialize().collect::<csv::Result<Vec<Row>>>()?;
+        let is_peer =
+            |method: &str| if is_panel { PANEL_PEERS.contains(&method) } else { !NOT_PEERS.contains(&method) };
+        rows.retain(|row| row.task == self.entry.name && is_peer(&row.method));
+        let least_error = rows.iter().filter_map(|row| row.rmse).reduce(f64::min);
+        Ok(least_error.or(rows.iter().filter_map(|row| row.agreement).reduce(f64::max)).ok_or("no peer")?)
     }
-    given.append(&mut made);
-    Ok(given)
-}
 
-fn variants(case: &Case, task: &Task) -> Result<Vec<Case>> {
-    let (spots, truth, sources) = (&case.spots, &case.truth, &case.sources);
-    let mut made = vec![case.made("thinned", &thin(spots)?, truth, sources.clone())?];
-    let shared = sources.signatures().genes().lookup();
-    let genes = Vec::from_iter(
-        (0..spots.counts().n_genes()).filter(|&gene| shared.contains_key(&*spots.counts().genes()[gene])),
-    );
-    if genes.len() > 100 {
-        let fewer = spots.select(&Vec::from_iter(0..spots.len()), &Vec::from_iter(genes.into_iter().step_by(3)));
-        made.push(case.made("fewer_genes", &fewer, truth, sources.clone())?);
+    /// No package was run on a made task, so its peers are this workspace's RCTD, DWLS and NNLS. Those of a
+    /// simulation are its cell2location and a constant guess.
+    fn ours(&self) -> Result<f64> {
+        Results::open("auto-peers").get_or_run(&self.entry.name, || {
+            let error = |method: &dyn DynMethod| {
+                let fit = method.fit_dyn(&self.spots, &self.sources, &Run::default()).ok()?;
+                Some(self.task.score(fit.proportions()).ok()?.rmse)
+            };
+            let errors = if self.entry.family == "simulation" {
+                let truth = self.task.truth.as_ref().ok_or("no truth")?.row_shares();
+                vec![
+                    error(&cellmosaic::bayes::Cell2location::default()),
+                    Some(truth.values().row_variance().mean().sqrt()),
+                ]
+            } else {
+                vec![error(&Rctd::default()), error(&Dwls::default()), error(&Nnls::default())]
+            };
+            Ok(errors.into_iter().flatten().reduce(f64::min).ok_or("no peer could fit the task")?)
+        })
     }
-    let cells = Some(task.folder.join("cells.h5ad")).filter(|path| path.exists());
-    if let Some(labelled) = &case.labelled {
-        made.push(case.made("distorted", spots, truth, (&distort(sources.signatures())?).into())?);
-        // The query's cells are no part of the labelled spots, so here they may be the reference.
-        let swapped = match &cells {
-            Some(path) => Sources::from(&io::read_reference(path)?),
-            None => Sources::from(&regress(spots.counts(), truth)?),
+
+    /// Pearson's r of each column of evidence with the sum of the types that head it.
+    pub(crate) fn agreement(&self, proportions: &Table) -> Result<Vec<(String, f64)>> {
+        let evidence = self.evidence.as_ref().ok_or("no evidence")?;
+        let of_column = |(index, heading): (usize, &String)| {
+            let types = heading.split('|').next().unwrap_or_default().split('+');
+            let columns = Vec::from_iter(types.filter_map(|name| proportions.columns().position(name)));
+            let sums = proportions.values().select_columns(&columns).column_sum();
+            (heading.clone(), pearson(evidence.values().column(index).as_slice(), sums.as_slice()))
         };
-        let swapped = case.made("swapped", labelled.spots(), labelled.truth(), swapped)?;
-        made.push(Case { labelled: Some(LabelledSpots::new(spots.clone(), truth)?), ..swapped });
-    } else if let Some(labelled) = Task::load(case.tissue()).ok().and_then(|twin| twin.labelled) {
-        // A sequenced reference also serves the labelled spots of its twin task, if they name the same types.
-        if sources.signatures().types().iter().all(|name| labelled.truth().columns().contains(name)) {
-            made.push(case.made("swapped", labelled.spots(), labelled.truth(), sources.clone())?);
-        }
+        Ok(evidence.columns().iter().enumerate().map(of_column).collect())
     }
-    if let Some(path) = &cells {
-        let (cells, labels): (Spots, Reference) = (io::read_spots(path)?, io::read_reference(path)?);
-        let labels = Vec::from_iter((0..cells.len()).map(|cell| Some(labels.labels().label(cell))));
-        let near = graph::Neighbours::nearest(spots.positions().ok_or("no positions")?, None, 1)?;
-        let side = median(&mut Vec::from_iter((0..near.len()).map(|spot| near.distances(spot)[0])));
-        for (kind, scale) in [("small_spots", 0.4), ("large_spots", 2.0)] {
-            let tiling = PseudoSpots::new(Tiling::Squares { size: scale * side });
-            let binned = tiling.bin(&cells.located().ok_or("no positions")?, &labels, &Run::default())?;
-            if binned.spots.len() >= 40 {
-                made.push(case.made(kind, &binned.spots, &binned.truth, sources.clone())?);
-            }
+
+    /// The log of the RMSE over the best peer's; on a real slide, the best peer's mean agreement less ours.
+    pub(crate) fn loss(&self, proportions: &Table) -> Result<f64> {
+        if self.is_slide() {
+            let found = self.agreement(proportions)?;
+            return Ok(self.best_peer - found.iter().map(|(_, r)| r).sum::<f64>() / found.len() as f64);
         }
+        Ok((self.task.score(proportions)?.rmse / self.best_peer).ln())
     }
-    Ok(made)
-}
-
-fn thin(spots: &Spots) -> Result<Spots> {
-    let (counts, mut stream) = (spots.counts(), Run::default().stream("thin", 0));
-    let kept = (THIN_COUNTS / counts.row_totals().mean()).min(1.0);
-    let draw = |count: f64| Binomial::new(count as u64, kept).map_or(0.0, |thinned| thinned.sample(&mut stream) as f64);
-    let thinned = Counts::from_dense(&counts.to_dense().map(draw), counts.rows(), counts.genes())?;
-    let positions = spots.positions().ok_or("no positions")?;
-    Ok(Spots::new(thinned).with_positions(positions)?.with_slides(spots.slides().clone())?)
-}
-
-/// Log-normal factors for each gene (σ 1), each entry (σ 0.3) and, uniformly within ±0.5, each type.
-fn distort(signatures: &Signatures) -> Result<Signatures> {
-    let (mut stream, mut values) = (Run::default().stream("distort", 0), signatures.values().clone());
-    let (by_gene, by_entry) = (LogNormal::new(0.0, 1.0)?, LogNormal::new(0.0, 0.3)?);
-    values.row_iter_mut().for_each(|mut row| row *= by_gene.sample(&mut stream));
-    values.column_iter_mut().for_each(|mut column| column *= stream.random_range(-0.5..0.5_f64).exp());
-    values.apply(|value| *value *= by_entry.sample(&mut stream));
-    Ok(Signatures::new(values, signatures.genes(), signatures.types())?)
-}
-
-/// Signatures as the `ctd-*` tasks' own were made: non-negative least squares, weighted by one over the cells.
-fn regress(counts: &Counts, truth: &Table) -> Result<Signatures> {
-    let cells = truth.values().column_sum();
-    let weigh = |values: &DMatrix<f64>| values.map_with_location(|spot, _, value| value / cells[spot].sqrt());
-    let design = weigh(truth.values());
-    let fitted = nnls(&gram(&design), &product(&weigh(&counts.to_dense()).transpose(), &design));
-    Ok(Signatures::new(fitted.solutions, counts.genes(), truth.columns())?)
 }

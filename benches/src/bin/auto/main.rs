@@ -1,39 +1,60 @@
-//! The figures of `docs/auto.md`. Fits are saved as they finish, so `accuracy`, `made` and `sweep` resume.
+//! The figures of `docs/auto.md`. Fits are saved as they finish, so `accuracy`, `ablation` and `sweep` resume.
 
 mod accuracy;
 mod cases;
 mod checks;
 mod measure;
-mod sweep;
+mod robustness;
+mod simulations;
+mod tuning;
 
 use cellmosaic::auto::Auto;
-use cellmosaic::solvers::Nnls;
-use cellmosaic::{Method, Run, eval};
 use cellmosaic_benches::Result;
 
-use crate::cases::Case;
-
-const USAGE: &str = "usage: auto accuracy | made | sweep [KIND...] | missing | slides | markers | scaling FOLDER";
+const USAGE: &str = "usage: auto [accuracy | robustness | ablation | sweep | missing | slides | markers]
+       auto try NAME=VALUE[,...]...
+       auto scaling FOLDER";
+const PARTS: [&str; 7] = ["accuracy", "robustness", "ablation", "sweep", "missing", "slides", "markers"];
 
 fn main() -> Result<()> {
-    let (arguments, settings) = (Vec::from_iter(std::env::args().skip(1)), Auto::default());
-    match Vec::from_iter(arguments.iter().map(String::as_str)).as_slice() {
-        ["accuracy"] => accuracy::on_given(&cases::all(false)?, &settings),
-        ["made"] => accuracy::on_made(&cases::all(true)?, &settings, &nnls_error),
-        ["sweep", kinds @ ..] => {
-            let mut cases = cases::all(!kinds.is_empty())?;
-            cases.retain(|case| case.kind == "given" || kinds.contains(&case.kind));
-            sweep::run(&cases, &settings)
-        }
-        ["missing"] => checks::missing_type(&settings),
-        ["slides"] => checks::twelve_slides(&settings),
-        ["markers"] => checks::markers(&settings),
-        ["scaling", folder] => checks::scaling(folder, &settings),
-        _ => Err(USAGE.into()),
+    match Vec::from_iter(std::env::args().skip(1)).as_slice() {
+        [] => PARTS.iter().try_for_each(|part| run(part, &[])),
+        [command, rest @ ..] => run(command, &Vec::from_iter(rest.iter().map(String::as_str))),
     }
 }
 
-fn nnls_error(case: &Case) -> Result<f64> {
-    let fit = Nnls::default().fit(&case.spots, case.sources.signatures(), &Run::default())?;
-    Ok(eval::score(&case.truth, fit.proportions())?.rmse)
+fn run(command: &str, arguments: &[&str]) -> Result<()> {
+    let settings = Auto::default();
+    // One task of fifty types takes as long as ten others, and so is measured but not tuned on.
+    let to_tune_on = || cases::load(|entry| entry.kind != "fine");
+    match (command, arguments) {
+        ("accuracy", []) => {
+            let cases = cases::load(|_| true)?;
+            accuracy::on_tasks(&cases)?;
+            accuracy::on_slides(&cases)
+        }
+        ("robustness", []) => {
+            let cases = cases::load(|entry| entry.kind == "given" && entry.family != "slide")?;
+            robustness::gene_families(&Vec::from_iter(
+                cases.iter().filter(|case| case.entry.family == "transcriptome"),
+            ))?;
+            robustness::reference_sizes(&Vec::from_iter(&cases))
+        }
+        ("ablation", []) => tuning::ablation(&Vec::from_iter(&to_tune_on()?)),
+        ("sweep", []) => tuning::sweep(&Vec::from_iter(&to_tune_on()?)),
+        ("try", variants) => {
+            let (cases, variants) = (to_tune_on()?, Vec::from_iter(variants.iter().map(|&text| (text, text))));
+            let losses = tuning::compare(&Vec::from_iter(&cases), &variants)?;
+            for (index, case) in cases.iter().enumerate() {
+                let ratios = losses.iter().map(|losses| format!("{:.2}", losses[index].exp()));
+                println!("| `{}` | {} |", case.entry.name, Vec::from_iter(ratios).join(" | "));
+            }
+            Ok(())
+        }
+        ("missing", []) => checks::missing_type(&settings),
+        ("slides", []) => checks::twelve_slides(&settings),
+        ("markers", []) => checks::markers(&settings),
+        ("scaling", [folder]) => checks::scaling(folder, &settings),
+        _ => Err(USAGE.into()),
+    }
 }

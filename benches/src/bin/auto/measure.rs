@@ -3,12 +3,52 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use cellmosaic::auto::Auto;
-use cellmosaic::eval::score;
 use cellmosaic::{CellsPerSpot, Method, Run, Table};
-use cellmosaic_benches::{Result, Results, timed};
+use cellmosaic_auto::tuning;
+use cellmosaic_benches::{Result, Results};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::cases::Case;
+
+/// Settings, and constants that differ from the model's own.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variant {
+    pub(crate) settings: Auto,
+    pub(crate) changes: Vec<(String, f64)>,
+}
+
+impl Variant {
+    /// From `NAME=VALUE` pairs, separated by commas. A name is that of a setting or of a constant.
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let (mut settings, mut changes) = (serde_json::to_value(Auto::default())?, Vec::new());
+        for pair in text.split(',').filter(|pair| !pair.is_empty()) {
+            let (name, value) = pair.split_once('=').ok_or("expected NAME=VALUE")?;
+            match settings.get_mut(name) {
+                Some(setting) => *setting = value.parse()?,
+                None => changes.push((name.to_owned(), value.parse()?)),
+            }
+        }
+        Ok(Self { settings: serde_json::from_value(settings)?, changes })
+    }
+
+    fn key(&self) -> String {
+        let mut hasher = DefaultHasher::new();
+        format!("{self:?}{:?}", tuning::constants()).hash(&mut hasher);
+        format!("{:016x}", hasher.finish())
+    }
+
+    /// Each case's [loss](Case::loss).
+    pub(crate) fn losses(&self, cases: &[&Case]) -> Result<Vec<f64>> {
+        let names = Vec::from_iter(cases.iter().map(|case| &case.entry.name));
+        let mut hasher = DefaultHasher::new();
+        names.hash(&mut hasher);
+        let loss =
+            |case: &&Case| case.loss(&tuning::proportions(&self.settings, &self.changes, &case.spots, &case.sources)?);
+        let key = format!("{}.{:016x}", self.key(), hasher.finish());
+        Results::open("auto").get_or_run(&key, || cases.par_iter().with_max_len(1).map(loss).collect())
+    }
+}
 
 /// What the fit is told besides the counts, positions and reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,42 +64,35 @@ pub(crate) struct Measured {
     pub(crate) rmse: f64,
     pub(crate) jsd: f64,
     pub(crate) auprc: f64,
-    /// Over the entries where the type is present or estimated above 1%, as are the next two.
+    /// Over the entries where the type is present or estimated above 1%, as is the next.
     pub(crate) coverage: f64,
     pub(crate) width: f64,
-    /// The width, plus 20 times each miss: the proper score of a 90% interval.
-    pub(crate) interval_score: f64,
     /// The mean squared error of the probabilities of presence.
     pub(crate) brier: f64,
-    pub(crate) spread: f64,
-    pub(crate) dispersion: f64,
-    pub(crate) seconds: f64,
+    pub(crate) converged: bool,
 }
 
-pub(crate) fn measure(case: &Case, told: Told, settings: &Auto) -> Result<Measured> {
-    let mut hasher = DefaultHasher::new();
-    serde_json::to_string(settings)?.hash(&mut hasher);
-    let key = format!("{}.{told:?}.{:016x}", case.name(), hasher.finish());
-    Results::open("auto").get_or_run(&key, || fit_and_score(case, told, settings))
+pub(crate) fn measure(case: &Case, told: Told) -> Result<Measured> {
+    let key = format!("{}.{told:?}.{}", case.entry.name, Variant::default().key());
+    Results::open("auto").get_or_run(&key, || fit_and_score(case, told))
 }
 
-fn fit_and_score(case: &Case, told: Told, settings: &Auto) -> Result<Measured> {
-    let nuclei = case.truth.values().column_sum().iter().map(|&cells| Some(cells)).collect();
+fn fit_and_score(case: &Case, told: Told) -> Result<Measured> {
+    let truth = case.task.truth.as_ref().ok_or("no truth")?;
+    let nuclei = truth.values().column_sum().iter().map(|&cells| Some(cells)).collect();
     let spots = match told {
         Told::Nothing => case.spots.clone().with_cells_per_spot(CellsPerSpot::Unknown)?,
         Told::Nuclei => case.spots.clone().with_cells_per_spot(CellsPerSpot::Each(nuclei))?,
-        Told::MeanCells | Told::LabelledSpots => case.spots_with_mean_cells()?,
+        Told::MeanCells | Told::LabelledSpots => case.spots.clone(),
     };
-    let sources = match case.labelled.clone().filter(|_| told == Told::LabelledSpots) {
+    let sources = match case.task.labelled.clone().filter(|_| told == Told::LabelledSpots) {
         Some(labelled) => case.sources.clone().with_labelled(labelled),
         None => case.sources.clone(),
     };
-    let (fit, seconds) = timed(|| settings.fit(&spots, sources, &Run::default()));
-    let fit = fit?;
-    let scores = score(&case.truth, fit.proportions())?;
-    let truth = on_types_of(&case.truth.row_shares(), fit.proportions())?;
+    let fit = Auto::default().fit(&spots, sources, &Run::default())?;
+    let (scores, truth) = (case.task.score(fit.proportions())?, on_types_of(&truth.row_shares(), fit.proportions())?);
     let intervals = fit.composition.intervals.as_ref().ok_or("no intervals")?;
-    let (mut counted, mut covered, mut width, mut missed, mut brier) = (0.0, 0.0, 0.0, 0.0, 0.0);
+    let (mut counted, mut covered, mut width, mut brier) = (0.0, 0.0, 0.0, 0.0);
     for (entry, &share) in truth.values().iter().enumerate() {
         let (lower, upper) = (intervals.lower.values()[entry], intervals.upper.values()[entry]);
         brier += (fit.extras.presence.values()[entry] - f64::from(share > 0.0)).powi(2);
@@ -67,7 +100,6 @@ fn fit_and_score(case: &Case, told: Told, settings: &Auto) -> Result<Measured> {
             counted += 1.0;
             covered += f64::from((lower..=upper).contains(&share));
             width += upper - lower;
-            missed += (lower - share).max(share - upper).max(0.0);
         }
     }
     Ok(Measured {
@@ -76,11 +108,8 @@ fn fit_and_score(case: &Case, told: Told, settings: &Auto) -> Result<Measured> {
         auprc: scores.auprc,
         coverage: covered / counted,
         width: width / counted,
-        interval_score: (width + 20.0 * missed) / counted,
         brier: brier / truth.values().len() as f64,
-        spread: fit.extras.platform.spread(),
-        dispersion: fit.extras.platform.dispersion(),
-        seconds,
+        converged: fit.convergence.converged,
     })
 }
 

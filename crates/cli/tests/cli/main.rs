@@ -38,7 +38,7 @@ impl Desk {
     /// It also has a small simulated `task`.
     fn with_task() -> Self {
         let desk = Self::new();
-        desk.succeed("simulate --spots 100 --genes 150 --types 4 --platform-effect 0.1 --cell-noise 0.1 --marker-fold 20 --out task");
+        desk.succeed("simulate --spots 100 --genes 150 --types 4 --platform-effect 0.1 --out task");
         desk
     }
 

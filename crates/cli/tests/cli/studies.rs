@@ -164,9 +164,11 @@ fn stored_studies_of_every_format_open_and_give_the_same_answers() {
         (1, "cell2location", [0.514, 0.421, 0.568]),
         (1, "rctd", [0.709, 0.000, 1.000]),
         (1, "stereoscope", [0.803, 0.000, 1.000]),
+        (2, "auto", [0.734, 0.000, 0.999]),
         (2, "cell2location", [0.534, 0.349, 0.606]),
         (2, "dwls", [0.713, 0.000, 0.996]),
         (2, "spatial-dwls", [0.713, 0.000, 1.000]),
+        (3, "auto", [0.734, 0.000, 0.999]),
     ];
     for (format, method, shares) in answers {
         fs::copy(format!("{stored}/prepared-format-{format}-{method}.h5ad"), desk.path("prepared.h5ad")).unwrap();
@@ -187,7 +189,7 @@ fn a_later_or_damaged_study_is_refused() {
     let (sources, record) = (read_sources(&path).unwrap(), read_sources_record(&path).unwrap());
     let refused = |words| desk.refuse("deconvolve spots.csv --prepared prepared.h5ad --out result", 1, words);
 
-    write_sources(&path, &sources, &record.replace("\"format_version\":2", "\"format_version\":999")).unwrap();
+    write_sources(&path, &sources, &record.replace("\"format_version\":3", "\"format_version\":999")).unwrap();
     refused(&["prepared.h5ad", "999"]);
     write_sources(&path, &sources, &record[..record.len() / 2]).unwrap();
     refused(&["prepared.h5ad", "damaged"]);

@@ -77,7 +77,7 @@ pub(super) fn weighted_total(gene_totals: &DVector<f64>, genes: &[usize]) -> f64
 
 impl Prepared {
     /// The layout that this version writes, and the latest that it reads.
-    pub const FORMAT_VERSION: u32 = 2;
+    pub const FORMAT_VERSION: u32 = 3;
 
     pub(super) fn write(path: &Path, mut record: Record, sources: &Sources) -> Result<Self> {
         const PLAIN: &str = "a record is plain data with string keys";
@@ -106,7 +106,12 @@ impl Prepared {
             let ours = (crate::VERSION, Self::FORMAT_VERSION);
             return Err(refuse(format!("its format is {format_version}, and cellmosaic {} reads {}", ours.0, ours.1)));
         }
-        Ok(Self { path: path.into(), record: Arc::new(serde_json::from_str(&text).map_err(damaged)?) })
+        let mut record: Record = serde_json::from_str(&text).map_err(damaged)?;
+        if let Some(settings) = record.settings.as_object_mut().filter(|_| format_version < 3) {
+            // Up to format 2, `auto` had its constants among its settings.
+            settings.remove("constants");
+        }
+        Ok(Self { path: path.into(), record: record.into() })
     }
 
     /// The method that the study was prepared for, with its settings.
