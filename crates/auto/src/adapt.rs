@@ -14,11 +14,12 @@ use crate::rows::Rows;
 use crate::sample::Sample;
 use crate::states::States;
 use crate::stop::Stop;
-use crate::weights::{GeneWeights, Scatter, add_scatter};
+use crate::weights::{GeneWeights, Scatter, add_scatter, inexactness};
 
 /// The rounds after which the genes are weighed again. Gene-by-type factors wait for the first, and the test of
 /// convergence for the last.
-const REWEIGHINGS: [usize; 2] = [3, 11];
+const REWEIGHINGS: [usize; 3] = [2, 6, 11];
+const LEAST_TEMPERING: f64 = 0.05;
 
 /// The reference on the genes of the panel.
 pub(crate) struct Prior<'a> {
@@ -83,7 +84,7 @@ pub(crate) fn adapt(
             }
         }
         convergence.steps += 1;
-        convergence.converged = round > REWEIGHINGS[1] && stop.is_met(squared_change, n_spots);
+        convergence.converged = round > REWEIGHINGS[2] && stop.is_met(squared_change, n_spots);
         let is_last = convergence.converged || convergence.steps >= stop.max_steps;
         if is_last || REWEIGHINGS.contains(&round) {
             let mut scatter = vec![Scatter::default(); panel.len()];
@@ -95,6 +96,9 @@ pub(crate) fn adapt(
             if is_last {
                 break dispersion;
             }
+            // In few counts a wrong model does not show as overdispersion.
+            let unseen = constants.half_excess * n_spots as f64 / totals.iter().sum::<f64>() / constants.marker_level;
+            factors.tempering = inexactness(dispersion - 1.0 + unseen, constants).powi(2).max(LEAST_TEMPERING);
             gene_weights = refined;
             slides.iter_mut().for_each(|slide| slide.sample.weigh(panel, &gene_weights, states.len()));
         }
@@ -118,6 +122,8 @@ struct Factors<'a> {
     firmness: Rows,
     totals: &'a [f64],
     spread: f64,
+    /// Near 0 where the model is exact: the counts then mean what they say of *m*, and there is no need of *d*.
+    tempering: f64,
     prior: &'a Prior<'a>,
     constants: &'a Constants,
 }
@@ -134,7 +140,7 @@ impl<'a> Factors<'a> {
         });
         let by_gene = bulk.ratios.iter().map(|&ratio| ratio as f32).collect();
         let by_type = Rows::build(totals.len(), n_types, |_, row| row.fill(1.0));
-        Self { by_gene, by_type, firmness, totals, spread: bulk.spread, prior, constants }
+        Self { by_gene, by_type, firmness, totals, spread: bulk.spread, tempering: 1.0, prior, constants }
     }
 
     fn whole(&self) -> Rows {
@@ -165,7 +171,7 @@ impl<'a> Factors<'a> {
         let (commonness, firmness) = (Vec::from_iter(commonness), &self.firmness);
         self.by_type.update(|gene, factors| {
             let weight = f64::from(gene_weights[gene]);
-            let counts = (weight.recip() + constants.type_prior * self.totals[gene]) as f32;
+            let counts = (weight.recip() + constants.type_prior * self.totals[gene] / self.tempering) as f32;
             let (seen, expected, firmness) = (seen.row(gene), expected.row(gene), firmness.row(gene));
             for (index, factor) in factors.iter_mut().enumerate() {
                 let pseudo_count = counts * firmness[index] * commonness[index] + f32::EPSILON;
@@ -187,7 +193,7 @@ impl<'a> Factors<'a> {
         let (level, mean_total) = (centre.exp(), self.totals.iter().sum::<f64>() / sums.len() as f64);
         let step = |((factor, (seen, expected)), log_ratio): ((&mut f32, (f64, f64)), f64)| {
             let variance = self.spread.powi(2) + (log_ratio - centre).powi(2) / (DEGREES_OF_FREEDOM - 1.0);
-            let pseudo_count = 1.0 + self.constants.gene_prior * mean_total / variance;
+            let pseudo_count = 1.0 + self.tempering * self.constants.gene_prior * mean_total / variance;
             let last = std::mem::replace(factor, ((seen + pseudo_count) / (expected * level + pseudo_count)) as f32);
             *factor / last * level as f32
         };

@@ -65,7 +65,7 @@ constants! {
     /// The weight of the neighbours, over the regression slope of spots on them.
     neighbour_weight = 0.8,
 
-    /// The least RNA of a cell, over the median type's.
+    /// The least RNA of a cell under an inexact model, over the median type's.
     least_size = 0.28,
     /// How far the exponent of the reference's RNA per cell falls from 1, across platforms or with one cell a spot.
     size_doubt = 0.7,

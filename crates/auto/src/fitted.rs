@@ -26,10 +26,10 @@ use crate::weights::inexactness;
 const MOST_WORK: usize = 1_500_000_000;
 /// The most spots × states, whose weights are kept between the passes.
 const MOST_WEIGHTS: usize = 30_000_000;
-const SAMPLE: Budget = Budget { enough: 40, work: 80_000_000 };
+const SAMPLE: Budget = Budget { enough: 15, work: 80_000_000 };
 /// The most slides that the platform effect is learned from, and the least spots that each is asked for.
 const MOST_SLIDES: usize = 24;
-const LEAST_SPOTS_A_SLIDE: usize = 96;
+const LEAST_SPOTS_A_SLIDE: usize = 192;
 
 /// What a fit starts from.
 pub(crate) struct Inputs<'a> {
@@ -91,26 +91,28 @@ impl<'a> Inputs<'a> {
     pub(crate) fn fit(&self, given: Option<&AutoPlatform>) -> Result<Fitted> {
         let (Plan { stop, constants, run, .. }, described) = (*self.plan, self.matched.layout());
         let layout = Layout::new(&described, self.plan.neighbours)?;
-        let (basis, states, mut platform, mut convergence) = match given {
+        let (basis, states, mut platform) = match given {
             Some(given) => {
                 let (platform, genes) = given.aligned(self.matched)?;
                 let basis = self.basis(genes);
                 let states = self.states(&basis, platform.states_per_type);
-                (basis, states, platform, Convergence::exact())
+                (basis, states, platform)
             }
             None => self.learn_profiles(&layout)?,
         };
         let dictionary = Dictionary::new(&states, &platform.factor_rows(), platform.gene_weights());
         let start = with_programme(states.even_shares());
-        let mut programmes = Vec::new();
+        let (mut programmes, mut settled) = (Vec::new(), true);
         for spots in &layout.members {
             let (programme, converged) =
                 self.programme(spots, &platform, &basis.panel, &dictionary, &states, &start)?;
             programmes.push(programme);
-            convergence.converged &= converged;
+            settled &= converged;
         }
 
-        let (mut sizes, usual_size) = sizes::of_reference(self.matched.signatures(), constants);
+        let overdispersed = inexactness(platform.dispersion() - 1.0, constants);
+        let (mut sizes, usual_size) =
+            sizes::of_reference(self.matched.signatures(), constants.least_size * overdispersed);
         let on_panel =
             |index: usize| sizes[index] * basis.profiles.column(index).sum() * f64::from(platform.size_factors[index]);
         let (on_panel, study) = (Vec::from_iter((0..sizes.len()).map(on_panel)), platform.study.clone());
@@ -123,7 +125,9 @@ impl<'a> Inputs<'a> {
             sizes: &on_panel,
             study: study.as_ref().map(|study| (study.first, &study.state_frequencies[..])),
         };
-        let mut passes = model.fit(&start, stop, constants, run)?;
+        let work = layout.members.iter().map(|spots| spots.len() * non_zeros_per_spot(&basis.panel, spots));
+        let tighter = stop.tightened(overdispersed, work.sum::<usize>() * states.len());
+        let mut passes = model.fit(&start, tighter, constants, run)?;
 
         let (known, depths) = (described.cells_per_spot(), Vec::from_iter(passes.spots.iter().map(|spot| spot.depth)));
         let depth = depths.iter().map(|&depth| f64::from(depth)).sum::<f64>() / depths.len() as f64;
@@ -176,7 +180,7 @@ impl<'a> Inputs<'a> {
         if given.is_none() {
             let (leak, of_leak) = hurdle.learn(platform.spread(), stop, run)?;
             platform.set_leak(&leak.rates);
-            convergence.converged &= of_leak.converged;
+            platform.convergence.converged &= of_leak.converged;
         }
         passes.shares = hurdle.posterior(&Leak::new(platform.leak(), constants), stop);
         let note = known.mean().is_none().then(|| {
@@ -184,6 +188,7 @@ impl<'a> Inputs<'a> {
                 "cells per spot were not given, so they were guessed to be {mean_cells:.1}; give them if you know better"
             ))
         });
+        let convergence = Convergence::after(platform.convergence.steps, platform.convergence.converged && settled);
         Ok(Fitted {
             passes,
             platform,
@@ -212,9 +217,14 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    fn learn_profiles(&self, layout: &Layout) -> Result<(Basis<'a>, States, AutoPlatform, Convergence)> {
+    fn learn_profiles(&self, layout: &Layout) -> Result<(Basis<'a>, States, AutoPlatform)> {
         let (Plan { stop, constants, run, .. }, signatures) = (*self.plan, self.matched.signatures());
-        let basis = self.basis(panel::markers(&self.atlas, &panel::gene_totals(self.matched), constants));
+        let basis = self.basis(panel::markers(
+            &self.atlas,
+            &panel::gene_totals(self.matched),
+            self.matched.n_spots(),
+            constants,
+        ));
         let (panel, all) = (&basis.panel, Vec::from_iter(0..self.matched.n_spots()));
         let in_study = (all.len() as f64 * self.plan.study_scale).round() as usize;
         let room = (MOST_WORK / non_zeros_per_spot(panel, &all)).min(MOST_WEIGHTS) / in_study;
@@ -232,11 +242,10 @@ impl<'a> Inputs<'a> {
 
         let fits = slides.iter().zip(std::mem::take(&mut adapted.slides));
         let programmes = fits.map(|(spots, fit)| fit.into_programme(fingerprint(panel, spots))).collect();
-        let convergence = adapted.convergence.clone();
         let mut platform =
             AutoPlatform::new(&signatures.genes().select(&panel.genes), signatures.types(), adapted, most);
         platform.programmes = programmes;
-        Ok((basis, states, platform, convergence))
+        Ok((basis, states, platform))
     }
 
     /// That of the slide with these `spots`, which is learned now unless the platform was learned from the same spots.

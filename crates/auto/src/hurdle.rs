@@ -82,7 +82,8 @@ impl Hurdle<'_> {
         let mut spots: Vec<Spot> = spread_indices(self.shares.len(), MOST_SPOTS).into_par_iter().map(load).collect();
         let mean = (constants.leak * spread * self.wholeness * self.inexactness / n_types as f64) as f32;
         let pieces: f64 = spots.iter().map(|spot| f64::from(spot.pieces)).sum();
-        let pseudo_count = (constants.leak_prior * pieces / n_types as f64) as f32;
+        // An exact model leaks nothing, whatever types lie together.
+        let pseudo_count = (constants.leak_prior * pieces / n_types as f64 / self.inexactness.powi(2)).min(1e12) as f32;
         let rates = |rate: &(dyn Fn(usize, usize) -> f32 + Sync)| {
             let fill =
                 |from, row: &mut [f32]| (0..n_types).filter(|&to| to != from).for_each(|to| row[to] = rate(from, to));
@@ -117,7 +118,7 @@ impl Hurdle<'_> {
     /// Every spot's shares of cells.
     pub(crate) fn posterior(&self, leak: &Leak, stop: Stop) -> Rows {
         let mut shares = Rows::zeros(self.shares.len(), self.shares.width());
-        let unshrunk = self.unshrunk();
+        let unshrunk = self.unshrunk() * self.inexactness as f32;
         shares.padded_rows_mut().enumerate().for_each_init(
             || self.empty_spot(),
             |spot, (index, shares)| {

@@ -63,9 +63,12 @@ impl<'a> Panel<'a> {
 /// The same number of marker genes for each type, in rising order. A small panel is kept whole.
 ///
 /// Thousands of common genes, each a little wrong in the reference, would outvote the few that name a rare type.
-pub(crate) fn markers(atlas: &Atlas, totals: &[f64], constants: &Constants) -> Vec<usize> {
+pub(crate) fn markers(atlas: &Atlas, totals: &[f64], n_spots: usize, constants: &Constants) -> Vec<usize> {
     let (n_genes, n_types) = atlas.profiles.shape();
-    let (all_counts, wanted) = (totals.iter().sum::<f64>(), (constants.markers as usize).clamp(1, n_genes));
+    let all_counts: f64 = totals.iter().sum();
+    // Where even a good marker has less than one count a spot, it takes more of them.
+    let scarcity = (n_spots as f64 / all_counts / constants.marker_level).max(1.0);
+    let wanted = ((constants.markers * scarcity.sqrt()) as usize).clamp(1, n_genes);
     let (sums, mut highest) = (atlas.profiles.column_sum(), vec![[0.0_f64; 2]; n_genes]);
     for profile in atlas.profiles.column_iter() {
         for ([first, second], &rate) in highest.iter_mut().zip(&profile) {

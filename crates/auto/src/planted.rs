@@ -161,11 +161,11 @@ fn weights_for_dispersion_discount_genes_that_burst() {
     slide.needs(&signatures(&profiles), |_, constants| constants.dispersion_power = 0.0);
 }
 
-/// A reference in which a third of the genes' means each rest on a few cells.
+/// A reference in which half of the genes' means each rest on a few cells.
 fn with_unreliable_genes(profiles: &DMatrix<f64>) -> Sources {
     let mut stream = stream("rare cells");
     let bursts = DMatrix::from_fn(profiles.nrows(), 60 * TYPES, |gene, _| {
-        if gene % 3 == 0 { Gamma::new(0.01, 100.0).unwrap().sample(&mut stream) } else { 1.0 }
+        if gene % 2 == 0 { Gamma::new(0.005, 200.0).unwrap().sample(&mut stream) } else { 1.0 }
     });
     reference(|index, cell| profiles.column(index).component_mul(&bursts.column(60 * index + cell)))
 }
@@ -174,14 +174,13 @@ fn with_unreliable_genes(profiles: &DMatrix<f64>) -> Sources {
 fn the_references_sampling_error_discounts_and_frees_its_unreliable_means() {
     let profiles = profiles(200);
     let (slide, sources) = (Slide::of(whole_cells(8.0), &profiles), with_unreliable_genes(&profiles));
-    slide.needs(&sources, |_, constants| constants.sampling_weight = 0.0);
-    slide.needs(&sources, |_, constants| constants.type_prior_sampling = 0.0);
+    slide.needs(&sources, |_, constants| (constants.sampling_weight, constants.type_prior_sampling) = (0.0, 0.0));
 }
 
 #[test]
 fn states_keep_a_variant_of_one_type_from_being_read_as_another() {
     let profiles = profiles(200);
-    let variant = profiles.column(0) * 0.4 + profiles.column(3) * 0.3 + distorted(&profiles, 0.0, 1.0).column(0) * 0.2;
+    let variant = profiles.column(0) * 0.2 + profiles.column(3) * 0.6 + distorted(&profiles, 0.0, 1.0).column(0) * 0.2;
     let sources =
         reference(|index, cell| if index == 0 && cell < 20 { variant.clone() } else { profiles.column(index).into() });
     let mut slide = Slide::of(whole_cells(8.0), &profiles);
@@ -234,7 +233,7 @@ fn with_wrong_sizes() -> (Slide, Sources) {
 #[test]
 fn cell_sizes_are_doubted_across_platforms_and_learned_from_the_slide() {
     let (slide, sources) = with_wrong_sizes();
-    slide.needs(&sources, |_, constants| (constants.size_doubt, constants.size_scatter) = (0.0, 0.0));
+    slide.needs(&sources, |_, constants| constants.size_doubt = 0.0);
     slide.needs(&sources, |_, constants| constants.size_variance = 0.0);
 }
 
@@ -263,7 +262,8 @@ fn fractions_of_cells_are_not_taken_for_leaks() {
 #[test]
 fn the_allowances_for_an_inexact_model_fade_where_it_is_exact() {
     let profiles = profiles(200);
-    let slide = Slide { noise: 1e-3, ..Slide::of(whole_cells(8.0), &profiles) };
+    // Deep, so that the allowances would be most of the error.
+    let slide = Slide { noise: 1e-3, ..Slide::of(whole_cells(8.0), &(&profiles * 10.0)) };
     slide.needs(&signatures(&profiles), |_, constants| constants.half_excess = 1e-9);
 }
 

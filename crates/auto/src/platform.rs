@@ -1,6 +1,6 @@
 //! Everything that slides fitted together share.
 
-use cellmosaic_core::{Error, Matched, Names, Result, Table, setting};
+use cellmosaic_core::{Convergence, Error, Matched, Names, Result, Table, setting};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,8 @@ pub struct AutoPlatform {
     pub(crate) states_per_type: usize,
     spread: f64,
     dispersion: f64,
+    #[serde(default = "Convergence::exact")]
+    pub(crate) convergence: Convergence,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) study: Option<Study>,
 }
@@ -74,6 +76,7 @@ impl AutoPlatform {
             states_per_type,
             spread: adapted.spread,
             dispersion: adapted.dispersion,
+            convergence: adapted.convergence,
             study: None,
         }
     }
@@ -155,6 +158,7 @@ impl AutoPlatform {
             cell_factors: pick(&self.cell_factors, &types),
             leak: types.iter().flat_map(|&from| types.iter().map(move |&to| leak(from, to))).collect(),
             programmes: self.programmes.iter().map(programme).collect(),
+            convergence: self.convergence.clone(),
             study: self.study.clone(),
             ..*self
         };

@@ -12,7 +12,7 @@ use crate::solver::{Gamma, Pass};
 use crate::states::States;
 use crate::stop::Stop;
 
-const FIRST_STEPS: usize = 6;
+const FIRST_STEPS: usize = 10;
 /// The profiles move between steps, so the spots' shares keep less momentum than in a pass.
 const MOST_MOMENTUM: f32 = 0.7;
 /// The share of each spot that the programme starts with.

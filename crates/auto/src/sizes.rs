@@ -10,19 +10,19 @@ use crate::neighbourhood::Layout;
 use crate::passes::Passes;
 use crate::rows::{normalize, spread_indices};
 
-/// No type is given more than this many times the median type's RNA, so that no ratio overflows.
+/// No type's RNA differs from the median type's by more than this factor, so that no ratio overflows.
 const LARGEST_SIZE: f64 = 1e4;
 const MOST_SPOTS: usize = 20_000;
 /// Neighbouring spots share their errors, so no slide counts for more independent spots than this.
 const INDEPENDENT_SPOTS: f64 = 100.0;
-const LEAST_DOUBT_WITH_NUCLEI: f64 = 0.05;
+const LEAST_DOUBT_WITH_NUCLEI: f64 = 0.1;
 const GAUSS_NEWTON_STEPS: usize = 4;
 
-/// The counts in one reference cell of each type over those of the median type, and the latter.
-pub(crate) fn of_reference(signatures: &Signatures, constants: &Constants) -> (Vec<f64>, f64) {
+/// The counts in one reference cell of each type over those of the median type, kept above `least`; and the latter.
+pub(crate) fn of_reference(signatures: &Signatures, least: f64) -> (Vec<f64>, f64) {
     let totals = signatures.totals();
     let usual = median(&mut Vec::from(totals.as_slice()));
-    (totals.iter().map(|total| (total / usual).min(LARGEST_SIZE).hypot(constants.least_size)).collect(), usual)
+    (totals.iter().map(|total| (total / usual).clamp(LARGEST_SIZE.recip(), LARGEST_SIZE).hypot(least)).collect(), usual)
 }
 
 /// How far the exponent of those sizes falls from 1.

@@ -219,7 +219,7 @@ fn climbing(solvers: &mut [Solver], step: usize) -> impl Iterator<Item = (usize,
     solvers.iter_mut().enumerate().filter(move |(_, solver)| step < solver.steps)
 }
 
-/// Gives the χ² distance between the shares before and after the plain EM step.
+/// Gives the χ² distance between the shares before and after the step.
 struct Step<'a> {
     solver: &'a mut Solver,
     shares: &'a mut [f32],
@@ -251,7 +251,7 @@ impl WithSimd for Step<'_> {
             }
             let least = next.constant(LEAST_SHARE);
             let (next, last) = (next.max(least), Lanes::load(simd, &self.shares[at..]).max(least));
-            distance += (next - from) * (next - from) / next.max(from);
+            distance += (next - last) * (next - last) / next.max(last);
             let change = (next / last).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP).ln();
             let step = (next / from.max(least)).clamp(LONGEST_LEAP.recip(), LONGEST_LEAP).ln();
             (next * (change * self.momentum + step * OVERSHOOT).exp()).store(&mut solver.ahead[at..]);

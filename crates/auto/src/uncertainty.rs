@@ -7,7 +7,7 @@ use crate::constants::Constants;
 
 const NORMAL_95TH_CENTILE: f32 = 1.645;
 /// The share of the errors from cells and counting that is left when the model is exact.
-const EXACT_ERROR: f64 = 0.05;
+const EXACT_ERROR: f64 = 0.1;
 /// A type that fills a spot still has this much room for error.
 const LEAST_ROOM: f32 = 0.05;
 /// The shares are scaled to cells and back after the ends are set, and must still lie between them.

@@ -10,18 +10,17 @@ use crate::cases::Case;
 use crate::measure::Variant;
 
 /// Each part of the model, and the values that switch it off.
-const PARTS: [(&str, &str); 22] = [
+const PARTS: [(&str, &str); 21] = [
     ("Nothing", ""),
     ("Marker genes", "markers=1e9"),
     ("States", "states_per_type=1"),
     ("Gene factors", "gene_prior=1e6"),
     ("Gene-by-type factors", "type_prior=1e6"),
-    ("Their dependence on the reference's sampling error", "type_prior_sampling=0"),
     ("A slide's own programme", "programme_penalty=1e3"),
     ("Its steadiness", "programme_steadiness=0"),
     ("Weights for abundance", "abundance_weight=0"),
     ("Weights for specificity", "specificity_power=0"),
-    ("Weights for sampling error", "sampling_weight=0"),
+    ("The reference's sampling error", "sampling_weight=0,type_prior_sampling=0"),
     ("Weights for dispersion", "dispersion_power=0"),
     ("Neighbours", "neighbours=0"),
     ("The Dirichlet prior", "neighbour_prior=0"),
