@@ -72,7 +72,10 @@ def with_enough_cells(cells: ad.AnnData) -> ad.AnnData:
 
 
 def means(cells: ad.AnnData) -> pd.DataFrame:
-    columns = {name: np.asarray(cells.X[rows].mean(axis=0)).ravel() for name, rows in cells.obs.groupby(labels(cells)).indices.items()}
+    columns = {
+        name: np.asarray(cells.X[rows].mean(axis=0)).ravel()
+        for name, rows in cells.obs.groupby(labels(cells)).indices.items()
+    }
     return pd.DataFrame(columns, cells.var_names)
 
 
@@ -99,7 +102,9 @@ def write(
     if places.shape[1] > 2:
         spots.obs["sample"] = [f"slide{slide}" for slide in places[:, 2]]
     spots.write_h5ad(folder / "spots.h5ad")
-    truth.set_axis(names).reindex(columns=signatures.columns, fill_value=0).to_csv(folder / "truth.csv", index_label="spot")
+    truth.set_axis(names).reindex(columns=signatures.columns, fill_value=0).to_csv(
+        folder / "truth.csv", index_label="spot"
+    )
 
 
 def thinned(counts: sp.csr_matrix, kept: np.ndarray, rng: np.random.Generator) -> sp.csr_matrix:
@@ -115,7 +120,9 @@ def scatter(folder: Path, query: ad.AnnData, source: Source, layout: Layout) -> 
     known = set(source.columns if isinstance(source, pd.DataFrame) else labels(source))
     query = with_enough_cells(query[labels(query).isin(known).to_numpy()])
     members = query.obs.groupby(labels(query)).indices
-    patches = gaussian_filter(rng.normal(size=(layout.side, layout.side, len(members))), (1.7, 1.7, 0)).reshape(n_spots, -1)
+    patches = gaussian_filter(rng.normal(size=(layout.side, layout.side, len(members))), (1.7, 1.7, 0)).reshape(
+        n_spots, -1
+    )
     levels = np.array([len(rows) for rows in members.values()]) ** 0.4 * rng.lognormal(0, 0.9, len(members))
     if layout.dominant:
         levels[list(members).index(layout.dominant)] = 15 * levels.sum()
@@ -131,7 +138,9 @@ def scatter(folder: Path, query: ad.AnnData, source: Source, layout: Layout) -> 
         rows, genes = np.repeat(lost.row, lost.data), np.repeat(lost.col, lost.data)
         landed = (places[rows] + rng.normal(0, 2, (len(rows), 2)).round().astype(int)) % layout.side
         counts = counts - lost + sp.csr_matrix((np.ones_like(rows), (landed @ [layout.side, 1], genes)), counts.shape)
-    write(folder, sp.csr_matrix(counts), query.var_names, 100 * places, pd.DataFrame(truth, columns=list(members)), source)
+    write(
+        folder, sp.csr_matrix(counts), query.var_names, 100 * places, pd.DataFrame(truth, columns=list(members)), source
+    )
 
 
 def study(folder: Path, donors: ad.AnnData, source: ad.AnnData) -> None:
@@ -156,7 +165,9 @@ def make_transcriptomes(data: Path, index: Index) -> None:
     def profiles(name: str) -> pd.DataFrame:
         return pd.read_csv(data / "sequenced" / f"{name}-profiles.csv.gz", index_col=0)
 
-    def add(tissue: str, kind: str, query: ad.AnnData, source: Source, layout: Layout = SPOTS, suffix: str = "") -> None:
+    def add(
+        tissue: str, kind: str, query: ad.AnnData, source: Source, layout: Layout = SPOTS, suffix: str = ""
+    ) -> None:
         scatter(index.add(f"{tissue}-{kind}{suffix}", "transcriptome", tissue, kind), query, source, layout)
 
     islets, smartseq = cells("pancreas-indrop"), cells("pancreas-smartseq")
@@ -182,15 +193,43 @@ def make_transcriptomes(data: Path, index: Index) -> None:
 
     coarse = {"CD4": "T", "CD8": "T", "NK": "NK", "B": "B", "CD1": "Mono", "DC": "cDC", "pDC": "pDC"}
     add("blood", "organ", renamed(fresh, coarse), healthy)
-    add("pdac", "organ", renamed(pdac, {"Ductal": "ductal", "Acinar": "acinar", "Endoth": "endothelial", "Fibro": "stellate", "Macro": "macrophage", "Mast": "mast"}), islets)
+    add(
+        "pdac",
+        "organ",
+        renamed(
+            pdac,
+            {
+                "Ductal": "ductal",
+                "Acinar": "acinar",
+                "Endoth": "endothelial",
+                "Fibro": "stellate",
+                "Macro": "macrophage",
+                "Mast": "mast",
+            },
+        ),
+        islets,
+    )
 
-    of_pdac = {"Cancer": "cancer", "Fibro": "fibroblast", "Endoth": "endothelial", "T cells": "T", "M": "myeloid", "mDC": "myeloid"}
+    of_pdac = {
+        "Cancer": "cancer",
+        "Fibro": "fibroblast",
+        "Endoth": "endothelial",
+        "T cells": "T",
+        "M": "myeloid",
+        "mDC": "myeloid",
+    }
     of_breast = {"Cancer": "cancer", "CAFs": "fibroblast", "Endoth": "endothelial", "T-": "T", "Myeloid": "myeloid"}
     tumours = renamed(pdac[(labels(pdac) != "Mast cells").to_numpy()], of_pdac), renamed(breast, of_breast)
     add("pdac", "tumour", *tumours)
     add("breast", "tumour", *tumours[::-1])
     others = {name: name for name in labels(pdac) if not name.startswith("Cancer")}
-    add("pdac", "tumour", renamed(pdac[::2], others | {"Cancer clone B": "cancer"}), renamed(pdac[1::2], others | {"Cancer clone A": "cancer"}), suffix="-clone")
+    add(
+        "pdac",
+        "tumour",
+        renamed(pdac[::2], others | {"Cancer clone B": "cancer"}),
+        renamed(pdac[1::2], others | {"Cancer clone A": "cancer"}),
+        suffix="-clone",
+    )
     add("marrow", "tumour", cells("marrow", "AML328", "AML419A"), cells("marrow", "AML707B", "AML556", "BM3"))
 
     add("pancreas", "dominant", late, early, Layout(dominant="beta"))
@@ -210,10 +249,18 @@ def make_transcriptomes(data: Path, index: Index) -> None:
     study(index.add("pancreas-study", "transcriptome", "pancreas", "study"), islets, smartseq)
 
     def atlas(*parts: ad.AnnData) -> ad.AnnData:
-        tagged = [renamed(part, {name: f"{tag} {name}" for name in sorted(set(labels(part)), reverse=True)}) for tag, part in enumerate(parts)]
+        tagged = [
+            renamed(part, {name: f"{tag} {name}" for name in sorted(set(labels(part)), reverse=True)})
+            for tag, part in enumerate(parts)
+        ]
         return ad.concat(tagged, index_unique="-")
 
-    add("atlas", "fine", atlas(late, fresh, patients, pdac[::2], breast[::2]), atlas(early, control, healthy, pdac[1::2], breast[1::2]))
+    add(
+        "atlas",
+        "fine",
+        atlas(late, fresh, patients, pdac[::2], breast[::2]),
+        atlas(early, control, healthy, pdac[1::2], breast[1::2]),
+    )
 
 
 def make_exact(data: Path, index: Index) -> None:
@@ -228,17 +275,38 @@ def make_panels(data: Path, index: Index) -> None:
         for name in names:
             given = index.add(name, "panel", tissue, "given", data / "data" / name)
             has_cells = (given / "reference.h5ad").exists()
-            source = ad.read_h5ad(given / "reference.h5ad") if has_cells else pd.read_csv(given / "signatures.csv", index_col=0)
+            source = (
+                ad.read_h5ad(given / "reference.h5ad")
+                if has_cells
+                else pd.read_csv(given / "signatures.csv", index_col=0)
+            )
             spots, truth = ad.read_h5ad(given / "spots.h5ad"), pd.read_csv(given / "truth.csv", index_col=0)
             if name in ("ctd-lung5", "ctd-liver-scrna", "merfish-mpoa-scrna", "seqfish-embryo"):
                 counts = thinned(spots.X, np.full(spots.n_obs, 300 * spots.n_obs / spots.X.sum()), generator(name))
-                write(index.add(f"{name}-shallow", "panel", tissue, "shallow"), counts, spots.var_names, spots.obsm["spatial"], truth, source)
+                write(
+                    index.add(f"{name}-shallow", "panel", tissue, "shallow"),
+                    counts,
+                    spots.var_names,
+                    spots.obsm["spatial"],
+                    truth,
+                    source,
+                )
             if has_cells and (given / "labelled_spots.h5ad").exists():
-                theirs, their_truth = ad.read_h5ad(given / "labelled_spots.h5ad"), pd.read_csv(given / "labelled_truth.csv", index_col=0)
+                theirs, their_truth = (
+                    ad.read_h5ad(given / "labelled_spots.h5ad"),
+                    pd.read_csv(given / "labelled_truth.csv", index_col=0),
+                )
                 cells = with_enough_cells(ad.read_h5ad(given / "cells.h5ad"))
                 kept = their_truth[sorted(set(labels(cells)) & set(their_truth))].sum(axis=1).to_numpy() > 0
                 folder = index.add(f"{name}-swapped", "panel", tissue, "swapped")
-                write(folder, sp.csr_matrix(theirs.X[kept]), theirs.var_names, theirs.obsm["spatial"][kept], their_truth[kept], cells)
+                write(
+                    folder,
+                    sp.csr_matrix(theirs.X[kept]),
+                    theirs.var_names,
+                    theirs.obsm["spatial"][kept],
+                    their_truth[kept],
+                    cells,
+                )
             if name in ("merfish-mpoa", "starmap-visp-scrna"):
                 cells = ad.read_h5ad(given / "cells.h5ad")
                 width = np.diff(np.unique(spots.obsm["spatial"][:, 0])).min() * 0.4
@@ -246,12 +314,31 @@ def make_panels(data: Path, index: Index) -> None:
                 member = sp.csr_matrix((np.ones(cells.n_obs, "int64"), (squares.ravel(), np.arange(cells.n_obs))))
                 kinds = pd.get_dummies(labels(cells), dtype=int)
                 small_truth = pd.DataFrame(member @ kinds.to_numpy(), columns=kinds.columns)
-                write(index.add(f"{name}-bins", "panel", tissue, "bins"), member @ cells.X, cells.var_names, places * width, small_truth, source)
+                write(
+                    index.add(f"{name}-bins", "panel", tissue, "bins"),
+                    member @ cells.X,
+                    cells.var_names,
+                    places * width,
+                    small_truth,
+                    source,
+                )
     # The cortex's imaged cells, with the labels of the sequenced ones, make a second pairing across platforms.
-    visual, somatosensory = (ad.read_h5ad(data / "data" / name / "cells.h5ad") for name in ("starmap-visp-scrna", "merfish-mpoa"))
-    scatter(index.add("starmap-dominant", "panel", "brain", "dominant"), visual[::2], visual[1::2], Layout(dominant=labels(visual).mode()[0]))
+    visual, somatosensory = (
+        ad.read_h5ad(data / "data" / name / "cells.h5ad") for name in ("starmap-visp-scrna", "merfish-mpoa")
+    )
+    scatter(
+        index.add("starmap-dominant", "panel", "brain", "dominant"),
+        visual[::2],
+        visual[1::2],
+        Layout(dominant=labels(visual).mode()[0]),
+    )
     sequenced = ad.read_h5ad(data / "data/merfish-mpoa-scrna/reference.h5ad")
-    scatter(index.add("merfish-dominant", "panel", "hypothalamus", "dominant"), somatosensory, sequenced, Layout(dominant="Inhibitory"))
+    scatter(
+        index.add("merfish-dominant", "panel", "hypothalamus", "dominant"),
+        somatosensory,
+        sequenced,
+        Layout(dominant="Inhibitory"),
+    )
 
 
 def main(data: Path, out: Path) -> None:
@@ -264,7 +351,9 @@ def main(data: Path, out: Path) -> None:
     make_transcriptomes(data, index)
     make_panels(data, index)
     make_exact(data, index)
-    pd.DataFrame(index.rows, columns=["name", "family", "tissue", "kind", "folder"]).to_csv(out / "index.csv", index=False)
+    pd.DataFrame(index.rows, columns=["name", "family", "tissue", "kind", "folder"]).to_csv(
+        out / "index.csv", index=False
+    )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ use cellmosaic::pipeline::ChosenMethod;
 use cellmosaic::prelude::*;
 use cellmosaic::{Error, Names};
 
-use crate::{for_every_method, tissue};
+use crate::{for_every_method, tissue, tissue_of};
 
 /// The composition, checked to be sound; `None` if the method says why it does not suit the data.
 fn answer(method: &ChosenMethod, spots: &Spots, reference: &Reference) -> Option<Composition> {
@@ -136,4 +136,10 @@ fn a_type_of_one_cell() {
 fn a_slide_of_one_spot() {
     let (tissue, reference) = tissue(1);
     for_every_method(|method| _ = answer(method, &tissue.spots, &reference));
+}
+
+#[test]
+fn the_default_method_beats_a_constant_guess_on_ordinary_cells() {
+    let (tissue, reference) = tissue_of(64, SyntheticCells { counts_per_cell: 1500.0, ..Default::default() });
+    assert_beats_a_constant_guess(&tissue.truth, &answer(&ChosenMethod::default(), &tissue.spots, &reference).unwrap());
 }

@@ -12,16 +12,13 @@ use cellmosaic::prelude::*;
 
 /// A small tissue with four types, and a reference of other cells.
 fn tissue(spots: usize) -> (Simulation, Reference) {
-    let run = Run::seeded(5);
     // Quiet cells, so that 120 genes are enough for even the least squares methods to tell the types apart.
-    let cells = SyntheticCells {
-        genes: 120,
-        types: 4,
-        cells_per_type: 60,
-        counts_per_cell: 10_000.0,
-        biological_variation: 0.1,
-        ..Default::default()
-    };
+    tissue_of(spots, SyntheticCells { counts_per_cell: 10_000.0, biological_variation: 0.1, ..Default::default() })
+}
+
+fn tissue_of(spots: usize, cells: SyntheticCells) -> (Simulation, Reference) {
+    let run = Run::seeded(5);
+    let cells = SyntheticCells { genes: 120, types: 4, cells_per_type: 60, ..cells };
     let simulator = Simulator { spots, cells_per_spot: Some(8.0), platform_effect: 0.1, ..Default::default() };
     let tissue = simulator.simulate(&cells.reference(&run).unwrap(), &run).unwrap();
     let reference = tissue.reference.clone().unwrap();

@@ -50,7 +50,7 @@ constants! {
     half_excess = 0.1,
 
     /// The pseudo-count of the prior on a gene factor *m*, times *s*², over the mean gene's total.
-    gene_prior = 0.16,
+    gene_prior = 0.2,
     /// The pseudo-count of the prior on a gene-by-type factor *d*, over the gene's weighted total.
     type_prior = 0.45,
     /// That prior is halved where the squared relative error of the reference mean is 1 over this.
@@ -79,7 +79,7 @@ constants! {
     /// The independent pieces of a whole cell.
     pieces = 1.65,
     /// Cells are half believed to be whole where the least concentration of a type is their number over this.
-    evenness = 0.7,
+    evenness = 0.72,
     /// The dispersion φ of the negative binomial number of pieces.
     clumping = 0.16,
     /// The prior mean of a type's total leak into the others, when *s* is 1.
@@ -97,7 +97,7 @@ constants! {
     /// What each leaked piece adds to both.
     leak_noise = 0.06,
     /// The weight of the estimate before the hurdle model, beside its posterior mean.
-    unshrunk = 0.18,
+    unshrunk = 0.25,
 
     /// The variance of a proportion's root, times the cells in the spot, from cells differing among themselves.
     cell_error = 0.083,

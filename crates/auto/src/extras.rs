@@ -27,7 +27,7 @@ pub struct AutoExtras {
     pub self_test: Table,
     /// How the slides differ from the reference; [`Auto::fit_with`](crate::Auto::fit_with) takes it back.
     pub platform: AutoPlatform,
-    /// The weight of a spot's neighbours in its prior, from 0 (they say nothing about it) to 0.9.
+    /// The weight of a spot's neighbours in its prior, from 0 (they say nothing about it) to 0.8.
     pub borrowed: f64,
 }
 

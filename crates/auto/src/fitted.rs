@@ -1,26 +1,23 @@
 //! From matched counts to shares of cells: the stages of the model, in order.
 
-use cellmosaic_core::{Convergence, Counts, Matched, Note, Result, Run, Scale, Sources, Spots};
-use cellmosaic_numeric::stats::mean;
+use cellmosaic_core::{Convergence, Counts, Matched, Result, Run, Sources, Spots};
 use nalgebra::DMatrix;
 
 use crate::adapt::{self, Prior};
 use crate::atlas::Atlas;
+use crate::census::{Census, Counting};
 use crate::constants::Constants;
 use crate::dictionary::Dictionary;
-use crate::hurdle::{Hurdle, Leak};
-use crate::neighbourhood::{Layout, Neighbourhood, Smoothness};
+use crate::neighbourhood::Layout;
 use crate::panel::{self, Panel};
 use crate::passes::{Model, Passes};
 use crate::platform::AutoPlatform;
 use crate::programme::{Programme, SlideFit, with_programme};
-use crate::resolution::Resolution;
-use crate::rows::{normalize, spread_indices};
+use crate::rows::spread_indices;
 use crate::sample::{Budget, Sample, non_zeros_per_spot, spread_over};
-use crate::sizes;
+use crate::sizes::Sizes;
 use crate::states::{self, States};
 use crate::stop::Stop;
-use crate::weights::inexactness;
 
 /// The most non-zeros × states of a pass. A larger slide gets fewer states for each type, down to one.
 const MOST_WORK: usize = 1_500_000_000;
@@ -58,17 +55,8 @@ pub(crate) struct Fitted {
     /// The matched genes that were fitted, and each type's sampled reference cells on them.
     pub(crate) genes: Vec<usize>,
     pub(crate) reference_cells: Option<Vec<Counts>>,
-    /// The RNA in one cell of each type.
-    pub(crate) sizes: Vec<f64>,
-    /// The cells in each spot, and the mean level of counts that goes with them.
-    pub(crate) cells: Vec<f32>,
-    pub(crate) level: f64,
-    /// That of the second pass.
-    pub(crate) smoothness: Smoothness,
-    pub(crate) inexactness: f64,
-    pub(crate) resolution: Resolution,
+    pub(crate) census: Census,
     pub(crate) convergence: Convergence,
-    pub(crate) notes: Vec<Note>,
 }
 
 /// The genes that are fitted, and the types on them.
@@ -89,7 +77,7 @@ impl<'a> Inputs<'a> {
     }
 
     pub(crate) fn fit(&self, given: Option<&AutoPlatform>) -> Result<Fitted> {
-        let (Plan { stop, constants, run, .. }, described) = (*self.plan, self.matched.layout());
+        let described = self.matched.layout();
         let layout = Layout::new(&described, self.plan.neighbours)?;
         let (basis, states, mut platform) = match given {
             Some(given) => {
@@ -101,108 +89,45 @@ impl<'a> Inputs<'a> {
             None => self.learn_profiles(&layout)?,
         };
         let dictionary = Dictionary::new(&states, &platform.factor_rows(), platform.gene_weights());
-        let start = with_programme(states.even_shares());
-        let (mut programmes, mut settled) = (Vec::new(), true);
-        for spots in &layout.members {
-            let (programme, converged) =
-                self.programme(spots, &platform, &basis.panel, &dictionary, &states, &start)?;
-            programmes.push(programme);
-            settled &= converged;
-        }
-
-        let overdispersed = inexactness(platform.dispersion() - 1.0, constants);
-        let (mut sizes, usual_size) =
-            sizes::of_reference(self.matched.signatures(), constants.least_size * overdispersed);
-        let on_panel =
-            |index: usize| sizes[index] * basis.profiles.column(index).sum() * f64::from(platform.size_factors[index]);
-        let (on_panel, study) = (Vec::from_iter((0..sizes.len()).map(on_panel)), platform.study.clone());
-        let model = Model {
-            panel: &basis.panel,
-            layout: &layout,
-            states: &states,
-            dictionary: &dictionary,
-            programmes: &programmes,
-            sizes: &on_panel,
-            study: study.as_ref().map(|study| (study.first, &study.state_frequencies[..])),
-        };
-        let work = layout.members.iter().map(|spots| spots.len() * non_zeros_per_spot(&basis.panel, spots));
-        let tighter = stop.tightened(overdispersed, work.sum::<usize>() * states.len());
-        let mut passes = model.fit(&start, tighter, constants, run)?;
-
-        let (known, depths) = (described.cells_per_spot(), Vec::from_iter(passes.spots.iter().map(|spot| spot.depth)));
-        let depth = depths.iter().map(|&depth| f64::from(depth)).sum::<f64>() / depths.len() as f64;
-        let second = study.as_ref().and_then(|study| study.second);
-        let smoothness =
-            Neighbourhood::new(&layout, &passes.shares, second.and_then(|study| study.borrowed), constants)
-                .smoothness(second);
-        let mean_cells = known.mean().or(study.as_ref().map(|study| study.cells)).unwrap_or_else(|| {
-            let amounts = passes.spots.iter().map(|spot| f64::from(spot.amount));
-            let by_counts = amounts.sum::<f64>() / depths.len() as f64 / usual_size;
-            let is_comparable = self.matched.signatures().scale() == Scale::CountsPerCell && !platform.is_another();
-            smoothness.concentration.min(constants.usual_cells).max(if is_comparable {
-                by_counts.min(1e6)
-            } else {
-                0.0
-            })
-        });
-        let wholeness =
-            (1.0 + (constants.evenness * smoothness.least_concentration / (mean_cells + 1.0)).powi(6)).recip();
-        // In few counts a wrong model does not show as overdispersion.
-        let unseen = constants.half_excess * passes.smoothness.concentration / depth;
-        let inexactness = inexactness(platform.dispersion() - 1.0 + unseen, constants);
-
-        let attenuation = inexactness * sizes::attenuation(platform.spread(), mean_cells, constants);
-        sizes::rescale(&mut passes, &Vec::from_iter(sizes.iter().map(|size| size.powf(attenuation) as f32)));
-        if given.is_none() {
-            let doubt = platform.spread() * wholeness * inexactness;
-            platform.cell_factors = sizes::factors(&passes, &layout, known, doubt, constants);
-        }
-        sizes::rescale(&mut passes, &platform.cell_factors);
-        sizes.iter_mut().zip(&platform.cell_factors).for_each(|(size, &factor)| *size /= f64::from(factor));
-        let levels = sizes::levels(&passes, constants);
-        let cells = sizes::numbers(known, &levels, mean_cells, study.as_ref().map(|study| study.level));
-
-        let usual = passes.shares.mean();
-        let mut usual_rna = Vec::from_iter(usual.iter().zip(&sizes).map(|(share, size)| (share * size) as f32));
-        normalize(&mut usual_rna);
-        let resolution = Resolution::new(&dictionary.by_type(&states), &usual_rna, depth / platform.dispersion());
-        let in_roots = |(error, share): (f64, &f64)| (error / (share + 0.01).sqrt()) as f32;
-        let hurdle = Hurdle {
-            shares: &passes.shares,
-            neighbourhood: &Neighbourhood::new(&layout, &passes.shares, smoothness.borrowed, constants),
-            cells: &cells,
-            depths: &depths,
-            counting: &Vec::from_iter(resolution.errors().into_iter().zip(&usual).map(in_roots)),
-            wholeness: wholeness.max(1e-3),
-            inexactness,
-            constants,
-        };
-        if given.is_none() {
-            let (leak, of_leak) = hurdle.learn(platform.spread(), stop, run)?;
-            platform.set_leak(&leak.rates);
-            platform.convergence.converged &= of_leak.converged;
-        }
-        passes.shares = hurdle.posterior(&Leak::new(platform.leak(), constants), stop);
-        let note = known.mean().is_none().then(|| {
-            Note::info(format!(
-                "cells per spot were not given, so they were guessed to be {mean_cells:.1}; give them if you know better"
-            ))
-        });
+        let Plan { stop, constants, run, .. } = *self.plan;
+        let sizes = Sizes::of(self.matched.signatures(), constants.least_size * platform.overdispersion(constants));
+        let (mut passes, settled) = self.fit_spots(&layout, &basis, &states, &dictionary, &platform, &sizes)?;
+        let (known, types) = (described.cells_per_spot(), dictionary.by_type(&states));
+        let counting = Counting { layout: &layout, known, types: &types, sizes, stop, constants, run };
+        let census = counting.count(&mut passes, &mut platform, given.is_none())?;
         let convergence = Convergence::after(platform.convergence.steps, platform.convergence.converged && settled);
-        Ok(Fitted {
-            passes,
-            platform,
-            genes: basis.panel.genes,
-            reference_cells: basis.cells,
-            sizes,
-            cells,
-            level: mean(&levels),
-            smoothness,
-            inexactness,
-            resolution,
-            convergence,
-            notes: Vec::from_iter(note),
-        })
+        Ok(Fitted { passes, platform, genes: basis.panel.genes, reference_cells: basis.cells, census, convergence })
+    }
+
+    /// Also says whether every slide's programme converged.
+    fn fit_spots(
+        &self,
+        layout: &Layout,
+        basis: &Basis<'_>,
+        states: &States,
+        dictionary: &Dictionary,
+        platform: &AutoPlatform,
+        sizes: &Sizes,
+    ) -> Result<(Passes, bool)> {
+        let (Plan { stop, constants, run, .. }, panel) = (*self.plan, &basis.panel);
+        let start = with_programme(states.even_shares());
+        let programme = |spots: &Vec<usize>| self.programme(spots, platform, panel, dictionary, states, &start);
+        let (programmes, settled): (Vec<_>, Vec<bool>) = layout.members.iter().map(programme).collect::<Result<_>>()?;
+        let on_panel = |index: usize| {
+            sizes.relative[index] * basis.profiles.column(index).sum() * f64::from(platform.size_factors[index])
+        };
+        let model = Model {
+            panel,
+            layout,
+            states,
+            dictionary,
+            programmes: &programmes,
+            sizes: &Vec::from_iter((0..states.n_types).map(on_panel)),
+            study: platform.study.as_ref().map(|study| (study.first, &study.state_frequencies[..])),
+        };
+        let non_zeros: usize = layout.members.iter().map(|spots| spots.len() * non_zeros_per_spot(panel, spots)).sum();
+        let stop = stop.tightened(platform.overdispersion(constants), non_zeros * states.len());
+        Ok((model.fit(&start, stop, constants, run)?, !settled.contains(&false)))
     }
 
     fn basis(&self, genes: Vec<usize>) -> Basis<'a> {

@@ -7,6 +7,7 @@ mod adapt;
 mod atlas;
 mod block;
 mod bulk;
+mod census;
 mod constants;
 mod dictionary;
 mod extras;

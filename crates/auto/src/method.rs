@@ -6,6 +6,7 @@ use cellmosaic_numeric::stats::mean;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
+use crate::census::Census;
 use crate::constants::Constants;
 use crate::extras::AutoExtras;
 use crate::fitted::{Fitted, Inputs, Plan};
@@ -99,7 +100,7 @@ impl Auto {
         let (sources, constants) = (source.into(), Constants::default());
         let plan = Plan { study_scale: share.recip(), ..self.plan(&constants, run) };
         let matched = Matched::new(sample, sources.signatures())?;
-        let Fitted { mut platform, passes, cells, level, smoothness, .. } =
+        let Fitted { mut platform, passes, census: Census { cells, level, smoothness, .. }, .. } =
             Inputs::new(sample, &matched, &sources, &plan)?.fit(None)?;
         let of_study =
             |found: Smoothness| Smoothness { borrowed: found.borrowed.filter(|_| share >= NEARLY_ALL), ..found };
@@ -133,7 +134,8 @@ pub(crate) fn deconvolve(
         sources.labelled().map_or(Ok(1.0), |labelled| learn_from(labelled, sources, &inputs, &mut fitted))?;
 
     // A large slide's tables take as much memory as its counts, so the working copy goes before they are made.
-    let Fitted { passes, platform, sizes, cells, resolution, convergence, mut notes, .. } = fitted;
+    let Fitted { passes, platform, census, convergence, .. } = fitted;
+    let Census { sizes, cells, resolution, inexactness, smoothness, mut notes, .. } = census;
     let mut shares = passes.shares.into_matrix();
     let totals = shares.column_sum();
     shares.column_iter_mut().for_each(|mut column| column.component_div_assign(&totals));
@@ -143,7 +145,7 @@ pub(crate) fn deconvolve(
         depths: &depths,
         counting: &resolution.errors(),
         error_left,
-        inexactness: fitted.inexactness,
+        inexactness,
         constants: plan.constants,
     };
     let [lower, upper] = errors.intervals(&shares);
@@ -156,7 +158,7 @@ pub(crate) fn deconvolve(
         confusable_pairs: resolution.confusable(matched.signatures().types()),
         self_test,
         platform,
-        borrowed: fitted.smoothness.borrowed.unwrap_or(0.0),
+        borrowed: smoothness.borrowed.unwrap_or(0.0),
     };
     notes.extend(doubts(&extras));
 
@@ -174,7 +176,7 @@ pub(crate) fn deconvolve(
 
 fn find_unexplained(inputs: &Inputs<'_>, fitted: &Fitted) -> Result<Unexplained> {
     let start = |spot: usize, rna: &mut [f32]| {
-        for ((rna, share), &size) in rna.iter_mut().zip(fitted.passes.shares.row(spot)).zip(&fitted.sizes) {
+        for ((rna, share), &size) in rna.iter_mut().zip(fitted.passes.shares.row(spot)).zip(&fitted.census.sizes) {
             *rna = (share + 1e-3) * size as f32;
         }
         normalize(rna);
@@ -188,7 +190,7 @@ fn find_unexplained(inputs: &Inputs<'_>, fitted: &Fitted) -> Result<Unexplained>
 fn self_test(inputs: &Inputs<'_>, fitted: &Fitted) -> Result<Table> {
     let like = Conditions {
         depth: mean(&Vec::from_iter(fitted.passes.spots.iter().map(|spot| f64::from(spot.depth)))),
-        cells: mean(&Vec::from_iter(fitted.cells.iter().map(|&cells| f64::from(cells)))),
+        cells: mean(&Vec::from_iter(fitted.census.cells.iter().map(|&cells| f64::from(cells)))),
         gene_weights: fitted.platform.gene_weights(),
         floor: inputs.plan.constants.floor,
         stop: inputs.plan.stop,
@@ -208,7 +210,7 @@ fn learn_from(labelled: &LabelledSpots, sources: &Sources, inputs: &Inputs<'_>, 
     let theirs = Matched::new(&spots, sources.signatures())?;
     let their_fit = Inputs::new(&spots, &theirs, sources, inputs.plan)?.fit(None)?;
     let examples = Examples { labelled: &labelled, matched: &theirs, shares: &their_fit.passes.shares };
-    labelled::correct(inputs.matched, &mut fitted.passes.shares, &examples, &mut fitted.notes, inputs.plan.run)
+    labelled::correct(inputs.matched, &mut fitted.passes.shares, &examples, &mut fitted.census.notes, inputs.plan.run)
 }
 
 fn doubts(extras: &AutoExtras) -> impl Iterator<Item = Note> {

@@ -5,10 +5,12 @@ use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use crate::adapt::Adapted;
+use crate::constants::Constants;
 use crate::neighbourhood::Smoothness;
 use crate::programme::Programme;
 use crate::rows::Rows;
 use crate::states::MOST_STATES;
+use crate::weights::inexactness;
 
 /// The spread from which a slide is taken to be from another platform than its reference.
 const OTHER_PLATFORM: f64 = 0.6;
@@ -112,6 +114,11 @@ impl AutoPlatform {
             _ => f64::from(self.gene_weights[gene]),
         };
         Table::new(DMatrix::from_fn(self.genes.len(), 2, entry), self.genes.clone(), ["factor", "weight"])
+    }
+
+    /// From 0, where the counts scatter about the fit by counting noise alone, to 1.
+    pub(crate) fn overdispersion(&self, constants: &Constants) -> f64 {
+        inexactness((self.dispersion - 1.0).max(0.0), constants)
     }
 
     pub(crate) fn is_another(&self) -> bool {

@@ -1,6 +1,6 @@
 //! From counts to cells: how much RNA a cell holds, and how many cells a spot.
 
-use cellmosaic_core::{CellsPerSpot, Signatures};
+use cellmosaic_core::{CellsPerSpot, Scale, Signatures};
 use cellmosaic_numeric::gram;
 use cellmosaic_numeric::stats::median;
 use nalgebra::{DMatrix, DVector};
@@ -18,11 +18,23 @@ const INDEPENDENT_SPOTS: f64 = 100.0;
 const LEAST_DOUBT_WITH_NUCLEI: f64 = 0.1;
 const GAUSS_NEWTON_STEPS: usize = 4;
 
-/// The counts in one reference cell of each type over those of the median type, kept above `least`; and the latter.
-pub(crate) fn of_reference(signatures: &Signatures, least: f64) -> (Vec<f64>, f64) {
-    let totals = signatures.totals();
-    let usual = median(&mut Vec::from(totals.as_slice()));
-    (totals.iter().map(|total| (total / usual).clamp(LARGEST_SIZE.recip(), LARGEST_SIZE).hypot(least)).collect(), usual)
+/// The RNA in one cell of each type, as the reference has it.
+pub(crate) struct Sizes {
+    /// Over that of the median type.
+    pub(crate) relative: Vec<f64>,
+    /// That of the median type, if the signatures are in counts per cell.
+    pub(crate) counts_per_cell: Option<f64>,
+}
+
+impl Sizes {
+    /// No relative size is below `least`.
+    pub(crate) fn of(signatures: &Signatures, least: f64) -> Self {
+        let totals = signatures.totals();
+        let usual = median(&mut Vec::from(totals.as_slice()));
+        let relative = |total: &f64| (total / usual).clamp(LARGEST_SIZE.recip(), LARGEST_SIZE).hypot(least);
+        let counts_per_cell = (signatures.scale() == Scale::CountsPerCell).then_some(usual);
+        Self { relative: totals.iter().map(relative).collect(), counts_per_cell }
+    }
 }
 
 /// How far the exponent of those sizes falls from 1.

@@ -160,15 +160,15 @@ fn a_method_that_cannot_share_what_it_learns_says_so() {
 fn stored_studies_of_every_format_open_and_give_the_same_answers() {
     let (desk, stored) = (Desk::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored"));
     let answers = [
-        (1, "auto", [0.734, 0.000, 0.999]),
+        (1, "auto", [0.692, 0.071, 0.882]),
         (1, "cell2location", [0.514, 0.421, 0.568]),
         (1, "rctd", [0.709, 0.000, 1.000]),
         (1, "stereoscope", [0.803, 0.000, 1.000]),
-        (2, "auto", [0.734, 0.000, 0.999]),
+        (2, "auto", [0.695, 0.070, 0.871]),
         (2, "cell2location", [0.534, 0.349, 0.606]),
         (2, "dwls", [0.713, 0.000, 0.996]),
         (2, "spatial-dwls", [0.713, 0.000, 1.000]),
-        (3, "auto", [0.734, 0.000, 0.999]),
+        (3, "auto", [0.704, 0.009, 0.982]),
     ];
     for (format, method, shares) in answers {
         fs::copy(format!("{stored}/prepared-format-{format}-{method}.h5ad"), desk.path("prepared.h5ad")).unwrap();
