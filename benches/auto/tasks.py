@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import anndata as ad
 import numpy as np
@@ -30,7 +31,7 @@ PANELS = {
     "embryo": ["seqfish-embryo"],
 }
 SLIDES = {"slide-her2": "breast", "slide-dlpfc": "brain", "slide-pdac": "pdac"}
-Source = ad.AnnData | pd.DataFrame
+Source: TypeAlias = ad.AnnData | pd.DataFrame
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,9 @@ impl Counting<'_> {
         let depths = Vec::from_iter(passes.spots.iter().map(|spot| spot.depth));
         let depth = depths.iter().map(|&depth| f64::from(depth)).sum::<f64>() / depths.len() as f64;
         let of_study = platform.study.as_ref().and_then(|study| study.second);
+        // A thin sample of a study parts spots from their neighbours, so what rests on those is left to each slide.
+        let is_thin = of_study.is_some_and(|study| study.borrowed.is_none());
+        let of_study = of_study.filter(|_| !is_thin);
         let borrowed = of_study.and_then(|study| study.borrowed);
         let smoothness = Neighbourhood::new(layout, &passes.shares, borrowed, constants).smoothness(of_study);
         let mean_cells = known.mean().unwrap_or_else(|| self.guess_cells(passes, platform, smoothness));
@@ -88,7 +91,7 @@ impl Counting<'_> {
             inexactness,
             constants,
         };
-        if learning {
+        if learning || is_thin {
             let (leak, convergence) = hurdle.learn(spread, stop, run)?;
             platform.set_leak(&leak.rates);
             platform.convergence.converged &= convergence.converged;

@@ -24,6 +24,9 @@ const MOST_WORK: usize = 1_500_000_000;
 /// The most spots × states, whose weights are kept between the passes.
 const MOST_WEIGHTS: usize = 30_000_000;
 const SAMPLE: Budget = Budget { enough: 15, work: 80_000_000 };
+/// At least one spot in so many is sampled, up to a study of so many.
+const ONE_IN: usize = 20;
+const LARGE_STUDY: usize = 100_000;
 /// The most slides that the platform effect is learned from, and the least spots that each is asked for.
 const MOST_SLIDES: usize = 24;
 const LEAST_SPOTS_A_SLIDE: usize = 192;
@@ -159,7 +162,9 @@ impl<'a> Inputs<'a> {
 
         let slides = Vec::from_iter(layout.members.iter().filter(|spots| !spots.is_empty()));
         let slides = Vec::from_iter(spread_indices(slides.len(), MOST_SLIDES).into_iter().map(|index| slides[index]));
-        let wanted = (SAMPLE.spots(panel, &all, states.n_types, states.len()) / slides.len()).max(LEAST_SPOTS_A_SLIDE);
+        // A large study can afford a larger sample, on which its answer then depends less.
+        let wanted = SAMPLE.spots(panel, &all, states.n_types, states.len()).max(in_study.min(LARGE_STUDY) / ONE_IN);
+        let wanted = (wanted / slides.len()).max(LEAST_SPOTS_A_SLIDE);
         let samples = slides.iter().map(|spots| Sample::of(panel, spread_over(spots, wanted), states.len())).collect();
         let sampling_errors = self.atlas.sampling_errors.select_rows(&panel.genes);
         let prior = Prior { states: &states, profiles: &basis.profiles, sampling_errors: &sampling_errors };
