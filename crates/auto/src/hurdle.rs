@@ -10,8 +10,9 @@ use crate::neighbourhood::Neighbourhood;
 use crate::rows::{Rows, spread_indices};
 use crate::stop::Stop;
 
-/// The spots from which the leak is learned.
+/// The most spots from which the leak is learned, and the fewest that it is fully believed from.
 const MOST_SPOTS: usize = 4000;
+const ENOUGH_SPOTS: f32 = 75.0;
 const SPOTS_IN_A_TILE: usize = 128;
 /// The most sweeps over one spot's types, which settle in a few unless two explain each other away.
 const MOST_SWEEPS: usize = 8;
@@ -89,6 +90,8 @@ impl Hurdle<'_> {
                 |from, row: &mut [f32]| (0..n_types).filter(|&to| to != from).for_each(|to| row[to] = rate(from, to));
             Leak::new(Rows::build(n_types, n_types, fill), constants)
         };
+        // Among few spots, types lie together by chance.
+        let credibility = (spots.len() as f32 / ENOUGH_SPOTS).min(1.0).powi(2);
         let mut leak = rates(&|_, _| mean);
         for round in 0..stop.max_steps {
             run.report("leak between types", round, stop.max_steps)?;
@@ -106,7 +109,7 @@ impl Hurdle<'_> {
             };
             leak = rates(&|from, to| {
                 let seen = leak.rates.row(from)[to] * sum(|tile| &tile.seen, from, to);
-                (seen + pseudo_count * mean) / (sum(|tile| &tile.exposed, from, to) + pseudo_count)
+                credibility * (seen + pseudo_count * mean) / (sum(|tile| &tile.exposed, from, to) + pseudo_count)
             });
             if stop.is_met(tiles.iter().map(|tile| tile.squared_change).sum(), spots.len()) {
                 return Ok((leak, Convergence::after(round + 1, true)));

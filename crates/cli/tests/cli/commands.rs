@@ -18,7 +18,7 @@ fn the_demo_prints_a_score_far_better_than_a_constant_guess() {
 
 #[test]
 fn signatures_stand_in_for_their_reference() {
-    let desk = Desk::with_task();
+    let desk = Desk::with_quiet_task();
     desk.succeed("signatures task/reference.h5ad --out means.csv");
     desk.succeed("deconvolve task/spots.h5ad --signatures means.csv --method nnls --out from-means");
     desk.succeed("deconvolve task/spots.h5ad --reference task/reference.h5ad --method nnls --out from-cells");
@@ -28,7 +28,7 @@ fn signatures_stand_in_for_their_reference() {
 
 #[test]
 fn a_batch_key_brings_in_the_regression() {
-    let desk = Desk::with_task();
+    let desk = Desk::with_quiet_task();
     // The deep batch holds most cells of the first two types, so their plain means are too high.
     let plain = read_reference(desk.path("task/reference.h5ad")).unwrap();
     let (counts, types) = (plain.counts(), plain.labels());

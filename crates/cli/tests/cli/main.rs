@@ -42,6 +42,13 @@ impl Desk {
         desk
     }
 
+    /// Its `task` has cells so quiet and distinct that least squares tells them apart.
+    fn with_quiet_task() -> Self {
+        let desk = Self::new();
+        desk.succeed("simulate --spots 100 --genes 150 --types 4 --platform-effect 0.1 --cell-noise 0.1 --marker-fold 20 --out task");
+        desk
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
