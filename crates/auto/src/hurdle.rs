@@ -13,6 +13,7 @@ use crate::stop::Stop;
 /// The most spots from which the leak is learned, and the fewest that it is fully believed from.
 const MOST_SPOTS: usize = 4000;
 const ENOUGH_SPOTS: f32 = 75.0;
+const ENOUGH_FOR_A_TYPE: f32 = 20.0;
 const SPOTS_IN_A_TILE: usize = 128;
 /// The most sweeps over one spot's types, which settle in a few unless two explain each other away.
 const MOST_SWEEPS: usize = 8;
@@ -91,7 +92,7 @@ impl Hurdle<'_> {
             Leak::new(Rows::build(n_types, n_types, fill), constants)
         };
         // Among few spots, types lie together by chance.
-        let credibility = (spots.len() as f32 / ENOUGH_SPOTS).min(1.0).powi(2);
+        let credibility = (spots.len() as f32 / ENOUGH_SPOTS.min(ENOUGH_FOR_A_TYPE * n_types as f32)).min(1.0).powi(2);
         let mut leak = rates(&|_, _| mean);
         for round in 0..stop.max_steps {
             run.report("leak between types", round, stop.max_steps)?;
