@@ -8,7 +8,8 @@ use nalgebra::{DMatrix, DVector};
 use crate::constants::Constants;
 use crate::neighbourhood::Layout;
 use crate::passes::Passes;
-use crate::rows::{normalize, spread_indices};
+use crate::rows::normalize;
+use crate::sample::spread_over;
 
 /// No type's RNA differs from the median type's by more than this factor, so that no ratio overflows.
 const LARGEST_SIZE: f64 = 1e4;
@@ -87,7 +88,7 @@ pub(crate) fn factors(
     let counted = Vec::from_iter(all.iter().copied().filter(|&spot| known.of(spot).is_some_and(|cells| cells > 0.0)));
     let has_nuclei = counted.len() >= 3 * n_types;
     let (spots, doubt) = if has_nuclei { (counted, doubt.max(LEAST_DOUBT_WITH_NUCLEI)) } else { (all, doubt) };
-    let spots = Vec::from_iter(spread_indices(spots.len(), MOST_SPOTS).into_iter().map(|index| spots[index]));
+    let spots = spread_over(&spots, MOST_SPOTS);
     let slides = layout.slides.select(&spots).members();
     let worth = (INDEPENDENT_SPOTS / spots.len() as f64).min(1.0);
 
