@@ -1,5 +1,6 @@
 //! The manual is true. Its Rust blocks run here, and its shell blocks in `crates/cli/tests/cli/manual.rs`.
 
+mod architecture;
 mod pages;
 
 /// Written by the build script: a test for each page that has Rust, and a mention of each item of `docs/papers.md`.
@@ -14,6 +15,7 @@ use std::{env, fs};
 
 use cellmosaic::pipeline::SimulateJob;
 use cellmosaic::prelude::*;
+
 use pages::Page;
 
 fn root() -> PathBuf {

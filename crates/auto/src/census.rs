@@ -1,6 +1,6 @@
 //! From each type's RNA in a spot to its cells.
 
-use cellmosaic_core::{CellsPerSpot, Note, Result, Run};
+use cellmosaic_core::{CellsPerSpot, Note, NoteKind, Result, Run};
 use cellmosaic_numeric::stats::mean;
 
 use crate::constants::Constants;
@@ -98,9 +98,12 @@ impl Counting<'_> {
         }
         passes.shares = hurdle.posterior(&Leak::new(platform.leak(), constants), stop);
         let notes = Vec::from_iter(known.mean().is_none().then(|| {
-            Note::info(format!(
-                "cells per spot were not given, so cell numbers rest on a rough guess of {mean_cells:.1} a spot"
-            ))
+            Note::info(
+                NoteKind::Assumed,
+                format!(
+                    "cells per spot were not given, so cell numbers rest on a rough guess of {mean_cells:.1} a spot"
+                ),
+            )
         }));
         Ok(Census { sizes, cells, level: mean(&levels), smoothness, inexactness, resolution, notes })
     }

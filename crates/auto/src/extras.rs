@@ -1,6 +1,6 @@
 //! What `auto` says about its own answer.
 
-use cellmosaic_core::{Extras, Names, Output, Table};
+use cellmosaic_core::{Extras, Merging, Names, Output, Role, Table};
 use nalgebra::DMatrix;
 
 use crate::platform::AutoPlatform;
@@ -10,6 +10,7 @@ use crate::resolution::ConfusablePair;
 ///
 /// A table of spots has a row for every spot given, with zeros for those that were not fitted.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct AutoExtras {
     /// Spots × types: the probability that the spot holds a cell of the type.
     pub presence: Table,
@@ -25,7 +26,7 @@ pub struct AutoExtras {
     /// Types × `pearson`, `rmse` and `bias`, on mixtures made from the reference at the slide's depth. They have no
     /// platform effect, so a type that does badly here will not do better on the slide.
     pub self_test: Table,
-    /// How the slides differ from the reference; [`Auto::fit_with`](crate::Auto::fit_with) takes it back.
+    /// How the slides differ from the reference; [`Method::fit_with`](cellmosaic_core::Method::fit_with) takes it back.
     pub platform: AutoPlatform,
     /// The weight of a spot's neighbours in its prior, from 0 (they say nothing about it) to 0.8.
     pub borrowed: f64,
@@ -44,55 +45,39 @@ impl AutoExtras {
 
 impl Extras for AutoExtras {
     fn outputs(&self) -> Vec<Output> {
-        let (pairs, by_gene) = (self.pairs_table(), self.platform.by_gene().ok());
-        let genes = Some(&self.unexplained_genes).filter(|genes| !genes.rows().is_empty());
-        let tables = [
-            ("presence", "The probability that the spot holds at least one cell of the type.", Some(&self.presence)),
-            (
-                "fit_score",
-                "The share of a spot's counts that lie within counting noise of the fit; 1 is best.",
-                Some(&self.fit_score),
-            ),
-            (
-                "unexplained",
-                "The share of a spot's RNA that no reference type explains; a patch of high values suggests a missing type.",
-                Some(&self.unexplained),
-            ),
-            ("unexplained_genes", "The genes behind the unexplained share, most telling first.", genes),
-            (
-                "confusable_pairs",
-                "Types that the counts cannot tell apart: trust their sum more than either.",
-                pairs.as_ref(),
-            ),
-            (
-                "self_test",
-                "Recovery of mixtures made from the reference; a type with a low correlation here will not do better on the slide.",
-                Some(&self.self_test),
-            ),
-            (
-                "platform_effect",
-                "How much more of each marker gene the slides detect than the reference, and the gene's weight in the fit.",
-                by_gene.as_ref(),
-            ),
+        let presence = "The probability that the spot holds at least one cell of the type.";
+        let score = "The share of a spot's counts that lie within counting noise of the fit; 1 is best.";
+        let unexplained = "The share of a spot's RNA that no reference type explains; a patch of high values suggests a missing type.";
+        let test = "Recovery of mixtures made from the reference; a type that does badly here will on the slide too.";
+        let spread = "How far the slides are from the reference: under 0.4 on one platform, about 1 across platforms.";
+        let dispersion = "The scatter about the fit, in units of counting noise; 1 is a perfect model.";
+        let borrowed = "The weight of a spot's neighbours in its prior, as learned from the slides.";
+        let mut outputs = vec![
+            Output::new("presence", presence, &self.presence).with_role(Role::Presence),
+            Output::new("fit_score", score, &self.fit_score).with_role(Role::FitScore),
+            Output::new("unexplained", unexplained, &self.unexplained).with_role(Role::Unexplained),
+            Output::new("self_test", test, &self.self_test).with_role(Role::SelfTest).merged_by(Merging::Mean),
+            Output::new("platform_spread", spread, self.platform.spread()),
+            Output::new("dispersion", dispersion, self.platform.dispersion()),
+            Output::new("neighbour_weight", borrowed, self.borrowed),
         ];
-        let numbers = [
-            (
-                "platform_spread",
-                "How far the slides are from the reference: under 0.4 on one platform, about 1 across platforms.",
-                self.platform.spread(),
-            ),
-            (
-                "dispersion",
-                "The scatter about the fit, in units of counting noise; 1 is a perfect model.",
-                self.platform.dispersion(),
-            ),
-            (
-                "neighbour_weight",
-                "The weight of a spot's neighbours in its prior, as learned from the slides.",
-                self.borrowed,
-            ),
-        ];
-        let tables = tables.into_iter().filter_map(|(name, about, table)| Some(Output::new(name, about, table?)));
-        tables.chain(numbers.map(|(name, about, number)| Output::new(name, about, number))).collect()
+        if !self.unexplained_genes.rows().is_empty() {
+            let about = "The genes behind the unexplained share, most telling first.";
+            outputs.push(
+                Output::new("unexplained_genes", about, &self.unexplained_genes).with_role(Role::UnexplainedGenes),
+            );
+        }
+        if let Some(pairs) = self.pairs_table() {
+            let about = "Types that the counts cannot tell apart: trust their sum more than either.";
+            outputs.push(
+                Output::new("confusable_pairs", about, &pairs)
+                    .with_role(Role::ConfusablePairs)
+                    .merged_by(Merging::Mean),
+            );
+        }
+        let about =
+            "How much more of each marker gene the slides detect than the reference, and its weight in the fit.";
+        outputs.extend(self.platform.by_gene().ok().map(|table| Output::new("platform_effect", about, &table)));
+        outputs
     }
 }

@@ -1,6 +1,6 @@
 //! Learning the method's own errors from spots of known composition.
 
-use cellmosaic_core::{Error, LabelledSpots, Matched, Note, Result, Run};
+use cellmosaic_core::{Error, LabelledSpots, Matched, Note, NoteKind, Result, Run};
 use cellmosaic_numeric::{Pca, View, ViewMut, axpy, gram, multiply, pca, product, project_on_simplex};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -42,10 +42,10 @@ pub(crate) fn correct(
 ) -> Result<f64> {
     let (spots, estimates, errors) = known_errors(matched, examples, notes)?;
     if spots.len() < LEAST_SPOTS {
-        notes.push(Note::warning(format!(
-            "only {} usable labelled spots, so they were not used; give {LEAST_SPOTS} or more",
-            spots.len()
-        )));
+        notes.push(Note::warning(
+            NoteKind::NotUsed,
+            format!("only {} usable labelled spots, so they were not used; give {LEAST_SPOTS} or more", spots.len()),
+        ));
         return Ok(1.0);
     }
     // Both sets of spots are described by the genes that they have in common.
@@ -86,10 +86,10 @@ pub(crate) fn correct(
         }
     }
     let gain = 100.0 * (1.0 - ridge.error_left.sqrt());
-    notes.push(Note::info(format!(
-        "learned from {} labelled spots, which cut their own left-out error by {gain:.0}%",
-        spots.len()
-    )));
+    notes.push(Note::info(
+        NoteKind::Summary,
+        format!("learned from {} labelled spots, which cut their own left-out error by {gain:.0}%", spots.len()),
+    ));
     Ok(ridge.error_left)
 }
 
@@ -106,7 +106,10 @@ fn known_errors(
     }
     let is_stray = |&column: &usize| !columns.contains(&Some(column)) && truth.values().column(column).max() > 0.0;
     let strays = truth.columns().select(&Vec::from_iter((0..truth.columns().len()).filter(is_stray)));
-    notes.extend(Note::warning("types of the labelled spots that the reference lacks, left out").about(&strays));
+    notes.extend(
+        Note::warning(NoteKind::TypesLeftOut, "types of the labelled spots that the reference lacks, left out")
+            .about(&strays),
+    );
     let known = |spot: usize, index: usize| {
         columns[index].map_or(0.0, |column| truth.values()[(examples.matched.spot_indices()[spot], column)])
     };

@@ -1,6 +1,9 @@
 //! The method as its callers see it.
 
-use cellmosaic_core::{CellsPerSpot, Convergence, Estimate, Fit, LabelledSpots, Matched, Method, Note, Result, Run};
+use cellmosaic_core::{
+    CellsPerSpot, Convergence, Estimate, Fit, LabelledSpots, Matched, Method, Note, NoteKind, Result, Run, Share,
+    Splitting, Study,
+};
 use cellmosaic_core::{Sources, Spots, Table, setting};
 use cellmosaic_numeric::stats::mean;
 use nalgebra::{DMatrix, DVector};
@@ -13,7 +16,7 @@ use crate::fitted::{Fitted, Inputs, Plan};
 use crate::labelled::{self, Examples};
 use crate::neighbourhood::Smoothness;
 use crate::panel::Panel;
-use crate::platform::{AutoPlatform, Study};
+use crate::platform::{AutoPlatform, StudyPrior};
 use crate::rows::{normalize, spread_indices};
 use crate::self_test::{self, Conditions};
 use crate::states::MOST_STATES;
@@ -60,51 +63,29 @@ impl Method for Auto {
         setting::at_least("max_steps", self.max_steps, 1)
     }
 
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Shares(self)
+    }
+
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<AutoExtras>> {
         deconvolve(spots, sources, None, &self.plan(&Constants::default(), run))
     }
 }
 
-impl Auto {
-    /// As [`fit`](Method::fit), but with the platform effect of an earlier fit in place of a new one.
-    ///
-    /// # Errors
-    /// As for [`fit`](Method::fit), and if the spots have none of `platform`'s genes, or the reference a type that it lacks.
-    pub fn fit_with(
-        &self,
-        spots: &Spots,
-        source: impl Into<Sources>,
-        platform: &AutoPlatform,
-        run: &Run,
-    ) -> Result<Fit<AutoExtras>> {
-        self.check()?;
-        deconvolve(spots, &source.into(), Some(platform), &self.plan(&Constants::default(), run))
-    }
+impl Share for Auto {
+    type Platform = AutoPlatform;
 
-    /// The platform effect of a whole study, from a `sample` that holds the given `share` of its spots.
-    ///
-    /// With it, [`fit_with`](Self::fit_with) treats a slide as one fit of the whole study would: it takes the same
-    /// genes, states and prior, and a mean of cells per spot is that of the study, so a denser slide gets more.
-    ///
-    /// # Errors
-    /// As for [`fit`](Method::fit), and unless `share` is above 0 and at most 1.
-    pub fn learn_platform(
-        &self,
-        sample: &Spots,
-        source: impl Into<Sources>,
-        share: f64,
-        run: &Run,
-    ) -> Result<AutoPlatform> {
-        self.check()?;
-        setting::within("share", share, 1e-9..=1.0)?;
-        let (sources, constants) = (source.into(), Constants::default());
-        let plan = Plan { study_scale: share.recip(), ..self.plan(&constants, run) };
+    /// With it, a slide is treated as one fit of the whole study would treat it: it takes the same genes, states and
+    /// prior, and a mean of cells per spot is that of the study, so a denser slide gets more.
+    fn learn_platform(&self, sample: &Spots, sources: &Sources, study: &Study, run: &Run) -> Result<AutoPlatform> {
+        let constants = Constants::default();
+        let plan = Plan { study_scale: study.sampled.recip(), ..self.plan(&constants, run) };
         let matched = Matched::new(sample, sources.signatures())?;
         let Fitted { mut platform, passes, census: Census { cells, level, smoothness, .. }, .. } =
-            Inputs::new(sample, &matched, &sources, &plan)?.fit(None)?;
-        let of_study =
-            |found: Smoothness| Smoothness { borrowed: found.borrowed.filter(|_| share >= NEARLY_ALL), ..found };
-        platform.study = Some(Study {
+            Inputs::new(sample, &matched, sources, &plan)?.fit(None)?;
+        let is_whole = study.sampled >= NEARLY_ALL;
+        let of_study = |found: Smoothness| Smoothness { borrowed: found.borrowed.filter(|_| is_whole), ..found };
+        platform.study = Some(StudyPrior {
             cells: mean(&Vec::from_iter(cells.into_iter().map(f64::from))),
             level,
             state_frequencies: passes.state_frequencies,
@@ -114,6 +95,18 @@ impl Auto {
         Ok(platform)
     }
 
+    fn estimate_with(
+        &self,
+        spots: &Spots,
+        sources: &Sources,
+        platform: &AutoPlatform,
+        run: &Run,
+    ) -> Result<Fit<AutoExtras>> {
+        deconvolve(spots, sources, Some(platform), &self.plan(&Constants::default(), run))
+    }
+}
+
+impl Auto {
     pub(crate) fn plan<'a>(&self, constants: &'a Constants, run: &'a Run) -> Plan<'a> {
         let Self { states_per_type, neighbours, tolerance, max_steps } = *self;
         Plan { states_per_type, neighbours, stop: Stop { tolerance, max_steps }, study_scale: 1.0, constants, run }
@@ -215,10 +208,11 @@ fn learn_from(labelled: &LabelledSpots, sources: &Sources, inputs: &Inputs<'_>, 
 
 fn doubts(extras: &AutoExtras) -> impl Iterator<Item = Note> {
     let pairs = extras.confusable_pairs.iter().map(|pair| pair.types.join(" | ")).collect();
-    let pairs = Note::info("pairs of types that the counts cannot tell apart well").about(&pairs);
+    let pairs =
+        Note::info(NoteKind::SimilarTypes, "pairs of types that the counts cannot tell apart well").about(&pairs);
     let spread = extras.platform.spread();
     let platform = extras.platform.is_another().then(|| {
-        Note::info(format!(
+        Note::info(NoteKind::PlatformEffect, format!(
             "the reference seems to come from another platform (spread {spread:.2}), so trust where a type lies more than its mean share"
         ))
     });

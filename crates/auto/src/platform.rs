@@ -19,8 +19,8 @@ const LARGEST_FACTOR: f32 = 1e18;
 /// How a set of slides differs from the reference.
 ///
 /// Every fit returns one in [`AutoExtras::platform`](crate::AutoExtras::platform), and
-/// [`Auto::learn_platform`](crate::Auto::learn_platform) finds that of a study from a sample. Hand it to
-/// [`Auto::fit_with`](crate::Auto::fit_with) to fit further slides with the same genes and factors, in this process or,
+/// [`Share::learn_platform`](cellmosaic_core::Share::learn_platform) finds that of a study from a sample. Hand it to
+/// [`Method::fit_with`](cellmosaic_core::Method::fit_with) to fit further slides with the same genes and factors, in this process or,
 /// through serde, in another. Use the same reference and seed, since the factors belong to them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,12 +46,12 @@ pub struct AutoPlatform {
     #[serde(default = "Convergence::exact")]
     pub(crate) convergence: Convergence,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) study: Option<Study>,
+    pub(crate) study: Option<StudyPrior>,
 }
 
 /// What one slide cannot know of the study that it belongs to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Study {
+pub(crate) struct StudyPrior {
     /// The mean cells of its spots, and the mean level of counts that goes with them.
     pub(crate) cells: f64,
     pub(crate) level: f64,
@@ -145,8 +145,7 @@ impl AutoPlatform {
     pub(crate) fn aligned(&self, matched: &Matched) -> Result<(Self, Vec<usize>)> {
         self.check()?;
         let (signatures, ours) = (matched.signatures(), Names::from(self.genes.clone()));
-        let shared = ours.positions(signatures.genes()).into_iter().enumerate();
-        let (places, genes): (Vec<usize>, Vec<usize>) = shared.filter_map(|(place, gene)| Some((place, gene?))).unzip();
+        let (places, genes) = signatures.genes().shared_with(&ours);
         if genes.is_empty() {
             return Err(Error::NoSharedGenes { spots: signatures.genes().examples(), reference: ours.examples() });
         }

@@ -16,6 +16,7 @@ const TROUBLING_ERROR: f64 = 0.04;
 
 /// Two cell types whose sum is known much better than the split between them.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ConfusablePair {
     /// The two types.
     pub types: [String; 2],

@@ -12,7 +12,9 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use cellmosaic_core::{Fit, Matched, Method, Note, Result, Run, Signatures, Spots, setting};
+use cellmosaic_core::{
+    Fit, Matched, Method, Note, NoteKind, Result, Run, Share, Signatures, Splitting, Spots, Study, setting,
+};
 use serde::{Deserialize, Serialize};
 
 pub use self::density::Density;
@@ -157,23 +159,6 @@ impl Cell2location {
         self.fit_matched(method, matched, Some(network), None, run)
     }
 
-    /// As [`fit`](Method::fit), but with the gene sensitivities and groups of types of an earlier fit in place of
-    /// new ones.
-    ///
-    /// # Errors
-    /// As for [`fit`](Method::fit); if the spots share a gene or type with the signatures that `platform` lacks; and
-    /// if it has another number of `groups`.
-    pub fn fit_with(
-        &self,
-        spots: &Spots,
-        signatures: impl Into<Signatures>,
-        platform: &Cell2locationPlatform,
-        run: &Run,
-    ) -> Result<Fit<Cell2locationExtras>> {
-        self.check()?;
-        self.fit_matched(Self::NAME, &Matched::new(spots, &signatures.into())?, None, Some(platform), run)
-    }
-
     fn fit_matched(
         &self,
         method: &'static str,
@@ -194,8 +179,10 @@ impl Cell2location {
         let mut fit = matched.finish(method, estimate, convergence, extras)?;
         if matched.spots().cells_per_spot().mean().is_none() {
             let assumed = Self::DEFAULT_CELLS_PER_SPOT;
-            fit.notes
-                .push(Note::warning(format!("cells per spot not given, so abundances assume a mean of {assumed}")));
+            fit.notes.push(Note::warning(
+                NoteKind::Assumed,
+                format!("cells per spot not given, so abundances assume a mean of {assumed}"),
+            ));
         }
         Ok(fit)
     }
@@ -223,7 +210,39 @@ impl Method for Cell2location {
         self.schedule.check()
     }
 
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Shares(self)
+    }
+
+    fn gives_expression(&self) -> bool {
+        true
+    }
+
     fn estimate(&self, spots: &Spots, signatures: &Signatures, run: &Run) -> Result<Fit<Cell2locationExtras>> {
         self.fit_matched(Self::NAME, &Matched::new(spots, signatures)?, None, None, run)
+    }
+}
+
+impl Share for Cell2location {
+    type Platform = Cell2locationPlatform;
+
+    fn learn_platform(
+        &self,
+        sample: &Spots,
+        signatures: &Signatures,
+        _: &Study,
+        run: &Run,
+    ) -> Result<Cell2locationPlatform> {
+        Ok(self.estimate(sample, signatures, run)?.extras.platform)
+    }
+
+    fn estimate_with(
+        &self,
+        spots: &Spots,
+        signatures: &Signatures,
+        platform: &Cell2locationPlatform,
+        run: &Run,
+    ) -> Result<Fit<Cell2locationExtras>> {
+        self.fit_matched(Self::NAME, &Matched::new(spots, signatures)?, None, Some(platform), run)
     }
 }

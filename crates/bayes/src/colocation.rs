@@ -2,7 +2,7 @@
 
 mod matching;
 
-use cellmosaic_core::{Error, Extras, LocatedSpots, Names, Output, Result, Run, Table, setting};
+use cellmosaic_core::{Error, Extras, LocatedSpots, Merging, Names, Output, Result, Run, Table, setting};
 use cellmosaic_graph::Neighbours;
 use cellmosaic_numeric::{Nmf, NmfFit, Operator, stats};
 use nalgebra::DMatrix;
@@ -50,6 +50,7 @@ impl Default for Colocation {
 
 /// The groups that a [`Colocation`] found, largest first.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ColocationFit {
     /// Spots × factors: the cells of each group in each spot.
     pub loadings: Table,
@@ -75,13 +76,16 @@ impl ColocationFit {
 impl Extras for ColocationFit {
     fn outputs(&self) -> Vec<Output> {
         vec![
-            Output::new("colocation_loadings", "The cells of each group of types in each spot.", &self.loadings),
-            Output::new("colocation_types", "How each type is shared among the groups.", &self.type_shares),
+            Output::new("colocation_loadings", "The cells of each group of types in each spot.", &self.loadings)
+                .merged_by(Merging::WithinSlide),
+            Output::new("colocation_types", "How each type is shared among the groups.", &self.type_shares)
+                .merged_by(Merging::WithinSlide),
             Output::new(
                 "colocation_stability",
                 "How well other random starts found each group again.",
                 &self.stability,
-            ),
+            )
+            .merged_by(Merging::WithinSlide),
         ]
     }
 }

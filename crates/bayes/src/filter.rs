@@ -1,6 +1,6 @@
 //! cell2location's choice of reference genes.
 
-use cellmosaic_core::{Counts, Error, Note, Reference, Result, setting};
+use cellmosaic_core::{Counts, Error, Note, NoteKind, Reference, Result, setting};
 use serde::{Deserialize, Serialize};
 
 /// Keeps the genes that many cells express, or that a few express strongly, as the markers of rare types do.
@@ -58,11 +58,10 @@ impl GeneFilter {
         if genes.is_empty() {
             return Err(Error::Empty { what: "genes that pass the gene filter" });
         }
-        let note = Note::info(format!(
-            "reference genes that pass the filter: {} of {}",
-            genes.len(),
-            reference.counts().n_genes()
-        ));
+        let note = Note::info(
+            NoteKind::GenesUsed,
+            format!("reference genes that pass the filter: {} of {}", genes.len(), reference.counts().n_genes()),
+        );
         Ok(reference.select_genes(&genes).with_notes([note]))
     }
 }

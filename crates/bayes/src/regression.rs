@@ -2,7 +2,7 @@
 
 mod model;
 
-use cellmosaic_core::{Convergence, Note, Reference, Result, Run, Scale, Signatures};
+use cellmosaic_core::{Convergence, Note, NoteKind, Reference, Result, Run, Scale, Signatures};
 use serde::{Deserialize, Serialize};
 
 use self::model::Cells;
@@ -55,6 +55,7 @@ pub struct Regression {
 
 /// The result of a [`Regression`].
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct RegressionFit {
     /// The mean counts of a cell of each type, under the reference's average batch and covariates.
     pub signatures: Signatures,
@@ -82,9 +83,9 @@ impl Regression {
         let summary =
             format!("signatures by negative binomial regression (batches: {batches}; covariates: {covariates})");
         let note = if convergence.converged {
-            Note::info(summary)
+            Note::info(NoteKind::Summary, summary)
         } else {
-            Note::warning(summary + ", which did not converge")
+            Note::warning(NoteKind::NotConverged, summary + ", which did not converge")
         };
         let signatures = Signatures::new(values, reference.counts().genes(), reference.labels().names())?
             .with_scale(Scale::CountsPerCell)

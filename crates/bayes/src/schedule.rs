@@ -1,10 +1,9 @@
 //! How long and how fast a model is fitted, and the test that stops it.
 
 use cellmosaic_core::{Convergence, Error, Result, Run, setting};
+use cellmosaic_numeric::simd::Adam;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
-
-use cellmosaic_numeric::simd::Adam;
 
 /// Steps between two looks at the answer.
 const WINDOW: usize = 100;
@@ -90,9 +89,7 @@ impl Schedule {
                 continue;
             }
             let answer = climb.answer();
-            if answer.iter().any(|value| !value.is_finite()) {
-                return Err(Error::Diverged { method, step });
-            }
+            Error::check_finite(method, step, answer.as_slice())?;
             // The objective costs a whole pass, so it is sampled more and more thinly.
             if steps == end || windows <= 2 || windows % (windows.next_power_of_two() / 4).max(2) == 0 {
                 convergence.trace.extend([(steps, climb.loss())].into_iter().filter(|(_, loss)| loss.is_finite()));

@@ -4,7 +4,9 @@ mod cells;
 mod platform;
 mod spots;
 
-use cellmosaic_core::{Estimate, Extras, Fit, Matched, Method, Output, Reference, Result, Run, Spots, Table};
+use cellmosaic_core::{
+    Estimate, Extras, Fit, Matched, Method, Output, Reference, Result, Run, Share, Splitting, Spots, Study, Table,
+};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
@@ -64,6 +66,7 @@ pub struct Stereoscope {
 
 /// What a [`Stereoscope`] fit gives beside the composition.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct StereoscopeExtras {
     /// Genes × types: φ β W, each type's expected counts on the slide for one molecule of its own.
     pub profiles: Table,
@@ -101,27 +104,40 @@ impl Method for Stereoscope {
         self.schedule.check()
     }
 
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Shares(self)
+    }
+
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<StereoscopeExtras>> {
         self.deconvolve(spots, reference, None, run)
     }
 }
 
-impl Stereoscope {
-    /// As [`fit`](Method::fit), but with the platform effect and noise of an earlier fit in place of new ones.
-    ///
-    /// # Errors
-    /// As for [`fit`](Method::fit), and if the spots share a gene with the reference that `platform` lacks.
-    pub fn fit_with(
+impl Share for Stereoscope {
+    type Platform = StereoscopePlatform;
+
+    fn learn_platform(
+        &self,
+        sample: &Spots,
+        reference: &Reference,
+        _: &Study,
+        run: &Run,
+    ) -> Result<StereoscopePlatform> {
+        Ok(self.estimate(sample, reference, run)?.extras.platform)
+    }
+
+    fn estimate_with(
         &self,
         spots: &Spots,
-        reference: impl Into<Reference>,
+        reference: &Reference,
         platform: &StereoscopePlatform,
         run: &Run,
     ) -> Result<Fit<StereoscopeExtras>> {
-        self.check()?;
-        self.deconvolve(spots, &reference.into(), Some(platform), run)
+        self.deconvolve(spots, reference, Some(platform), run)
     }
+}
 
+impl Stereoscope {
     fn deconvolve(
         &self,
         spots: &Spots,

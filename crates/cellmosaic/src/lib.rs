@@ -38,6 +38,27 @@
 //! # Ok::<(), cellmosaic::Error>(())
 //! ```
 //!
+//! With sparse counts, positions and single cells, as most data come:
+//!
+//! ```
+//! use cellmosaic::nalgebra::dmatrix;
+//! use cellmosaic::prelude::*;
+//! use cellmosaic::sprs::CsMat;
+//!
+//! let (genes, barcodes) = (vec!["CD3E".to_owned(), "MS4A1".to_owned()], ["left", "right"]);
+//! let matrix = CsMat::new((2, 2), vec![0, 2, 3], vec![0, 1, 1], vec![90, 30, 120]);
+//! let spots = Spots::new(Counts::from_sparse(matrix.view(), barcodes, &genes)?)
+//!     .with_positions(&Positions::new(dmatrix![0.0, 0.0; 100.0, 0.0], barcodes)?)?;
+//!
+//! let cells = CsMat::new((4, 2), vec![0, 1, 2, 3, 4], vec![0, 0, 1, 1], vec![28, 32, 29, 31]);
+//! let cells = Counts::from_sparse(cells.view(), ["a", "b", "c", "d"], &genes)?;
+//! let reference = Reference::new(cells, Groups::from_labels(["T", "T", "B", "B"]))?;
+//!
+//! let fit = Auto::default().fit(&spots, &reference, &Run::default())?;
+//! assert!(fit.proportions().get("left", "T") > fit.proportions().get("right", "T"));
+//! # Ok::<(), cellmosaic::Error>(())
+//! ```
+//!
 //! # From files to a result folder
 //!
 //! [`io::load`] reads what instruments and other tools write. [`pipeline`] does all that the `cellmosaic` command
@@ -71,8 +92,8 @@
 //! | [`graph`] | Spatial and expression graphs, communities and spatial statistics |
 //! | [`eval`] | Simulators, pseudo-spots and metrics |
 //! | [`io`], [`report`], [`pipeline`] | Files, plots, and whole jobs |
-//! | `deepcat` | Stress responses from DNA, and the motifs behind them |
-//! | [`numeric`] | NNLS, NMF, SVD and SIMD kernels |
+//! | `dna`, `deepcat` | Gene windows and motifs; stress responses from DNA |
+//! | [`numeric`] | NNLS, NMF, SVD and k-means |
 //!
 //! # Features
 //!
@@ -80,12 +101,17 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `hdf5` (default) | .h5ad and 10x HDF5, in pure Rust |
+//! | None | The methods alone, on matrices in memory |
+//! | `io`, `report`, `pipeline` | The modules of those names. The last brings the other two |
+//! | `hdf5` (default) | `pipeline`, with .h5ad and 10x HDF5 in pure Rust |
 //! | `zarr`, `xlsx` | AnnData Zarr; Excel workbooks |
 //! | `parquet` | The positions of Visium HD and Xenium; it needs a C compiler |
 //! | `neural` | The modules `neural` and `gnn`, which build burn |
+//! | `dna` | The module `dna`, with no burn |
 //! | `deepcat` | The module `deepcat`, which builds burn |
 //! | `gpu` | Both of those, and [`Processor::Gpu`] for them, through wgpu |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub use cellmosaic_auto as auto;
 pub use cellmosaic_bayes as bayes;
@@ -94,16 +120,21 @@ pub use cellmosaic_core::*;
 pub use cellmosaic_counts as counts;
 #[cfg(feature = "deepcat")]
 pub use cellmosaic_deepcat as deepcat;
+#[cfg(feature = "dna")]
+pub use cellmosaic_dna as dna;
 pub use cellmosaic_eval as eval;
 #[cfg(feature = "neural")]
 pub use cellmosaic_gnn as gnn;
 pub use cellmosaic_graph as graph;
+#[cfg(feature = "io")]
 pub use cellmosaic_io as io;
 #[cfg(feature = "neural")]
 pub use cellmosaic_neural as neural;
 pub use cellmosaic_normalize as normalize;
 pub use cellmosaic_numeric as numeric;
+#[cfg(feature = "pipeline")]
 pub use cellmosaic_pipeline as pipeline;
+#[cfg(feature = "report")]
 pub use cellmosaic_report as report;
 pub use cellmosaic_solvers as solvers;
 
@@ -112,8 +143,9 @@ pub mod prelude {
     pub use crate::auto::Auto;
     pub use crate::bayes::Cell2location;
     pub use crate::eval::{Simulator, SyntheticCells, score};
+    #[cfg(feature = "io")]
     pub use crate::io::{read_reference, read_signatures, read_spots, read_table};
-    pub use crate::solvers::Nnls;
+    pub use crate::solvers::{Nnls, Rctd};
     pub use crate::{CellsPerSpot, Composition, Counts, Fit, Groups, Method, Positions, Reference, Run};
     pub use crate::{Signatures, Sources, Spots, Status, Table};
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::pipeline::{DeconvolveJob, Outcome, Prepared};
+use cellmosaic::pipeline::{DeconvolveJob, Error, Outcome, Prepared};
 use clap::Args;
 
 use crate::Result;
@@ -44,7 +44,7 @@ const PREPARED: [&str; 12] = [
 
 /// Find the cell types in each spot
 #[derive(Args)]
-#[command(after_help = EXAMPLES, override_usage = USAGE)]
+#[command(after_help = EXAMPLES, override_usage = USAGE, mut_group("source", |group| group.required(false)))]
 pub(crate) struct Arguments {
     /// The folder to write into
     #[arg(long, short, value_name = "DIR")]
@@ -72,7 +72,7 @@ pub(crate) struct Arguments {
     device: Option<Device>,
     #[command(flatten)]
     colocating: Colocating,
-    /// Also write each type's expected expression in each spot (cell2location only)
+    /// Also write each type's expected expression in each spot (cell2location and GNN-C2L)
     #[arg(long, help_heading = "Further results")]
     expression: bool,
     #[command(flatten)]
@@ -88,6 +88,12 @@ impl Arguments {
             let method = prepared.method()?;
             let mut job = DeconvolveJob::prepared(self.slides.path(), prepared, method);
             job.inputs.open = self.opening.or(&job.inputs.open);
+            job
+        } else if self.cell_types.is_empty() {
+            let needs = "--reference, --signatures, --prepared or --set trained=FILE";
+            let job = DeconvolveJob::trained(self.slides.path(), self.fitting.method()?);
+            let mut job = job.map_err(|_| Error::Needs { asked: "deconvolve", needs })?;
+            job.inputs.open = self.opening.into();
             job
         } else {
             let mut job = DeconvolveJob::new(self.cell_types.request(self.slides.path(), self.opening));

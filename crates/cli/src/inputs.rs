@@ -172,6 +172,10 @@ pub(crate) struct CellTypes {
 }
 
 impl CellTypes {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.reference.is_none() && self.signatures.is_none()
+    }
+
     pub(crate) fn request(self, spots: PathBuf, opening: Opening) -> Request {
         let source = source(self.reference, self.signatures).expect("clap requires one of the two");
         let source_open = OpenOptions {

@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use cellmosaic::pipeline;
 use clap::{Parser, Subcommand, value_parser};
 
-use crate::terminal::{INTERRUPTED, Terminal, tell};
+use crate::terminal::{INTERRUPTED, Terminal, as_flag, tell};
 
 /// The end of a command. An error is shown as it displays, so it must be whole.
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -105,17 +105,29 @@ fn run(arguments: Arguments, terminal: &Terminal) -> Result {
     }
 }
 
+fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    #[cfg(feature = "deepcat")]
+    if let Some(error) = error.downcast_ref::<cellmosaic::deepcat::Error>() {
+        return error.describe(as_flag);
+    }
+    match (error.downcast_ref::<pipeline::Error>(), error.downcast_ref::<cellmosaic::io::Error>()) {
+        (Some(error), _) => error.describe(as_flag),
+        (_, Some(error)) => error.describe(as_flag),
+        _ => error.to_string(),
+    }
+}
+
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let terminal = Terminal::new(arguments.quiet);
     let Err(error) = run(arguments, &terminal) else { return ExitCode::SUCCESS };
     terminal.clear();
     let known = error.downcast_ref::<pipeline::Error>();
-    if known.is_some_and(pipeline::Error::is_cancelled) {
+    if terminal.was_interrupted() {
         tell(terminal::INTERRUPTION);
         return INTERRUPTED.into();
     }
-    tell(format_args!("error: {error}"));
+    tell(format_args!("error: {}", describe(&*error)));
     ExitCode::from(if known.is_some_and(pipeline::Error::is_usage) { 2 } else { 1 })
 }
 

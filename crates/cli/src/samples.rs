@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cellmosaic::io::{Slide, read_samples};
-use cellmosaic::{Names, Note};
+use cellmosaic::{Names, Note, NoteKind};
 use clap::Args;
 
 use crate::Result;
@@ -36,7 +36,7 @@ impl Arguments {
         let paths =
             slides.iter().flat_map(|slide| [&slide.path].into_iter().chain(&slide.positions).chain(&slide.annotations));
         let absent: Names = paths.filter(|path| !path.exists()).map(|path| path.to_string_lossy()).collect();
-        notes.extend(Note::warning("paths that do not exist").about(&absent));
+        notes.extend(Note::warning(NoteKind::MissingNames, "paths that do not exist").about(&absent));
         terminal.notes(&notes);
         let width = slides.iter().map(|slide| slide.name.chars().count()).max().unwrap_or(0).min(60);
         let line = |slide: &Slide| format!("{:width$}  {}\n", slide.name, slide.path.display());

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -18,11 +19,16 @@ pub(crate) struct Terminal {
     /// It draws nothing unless standard error is a terminal.
     bar: ProgressBar,
     is_quiet: bool,
+    was_interrupted: Arc<AtomicBool>,
 }
 
 impl Terminal {
     pub(crate) fn new(is_quiet: bool) -> Self {
-        Self { bar: if is_quiet { ProgressBar::hidden() } else { ProgressBar::no_length() }, is_quiet }
+        Self {
+            bar: if is_quiet { ProgressBar::hidden() } else { ProgressBar::no_length() },
+            is_quiet,
+            was_interrupted: Arc::default(),
+        }
     }
 
     /// A run that moves the bar, and that Ctrl-C stops without leaving a file behind. Call it once.
@@ -37,7 +43,9 @@ impl Terminal {
             }
         });
         let (bar, canceller) = (self.bar.clone(), run.canceller());
+        let was_interrupted = Arc::clone(&self.was_interrupted);
         let on_signal = move || {
+            was_interrupted.store(true, Ordering::Relaxed);
             // Holding the lock keeps the job from starting to write between this look and the exit.
             let stage = stage.lock().unwrap_or_else(PoisonError::into_inner);
             canceller.cancel();
@@ -51,6 +59,10 @@ impl Terminal {
             tell(format_args!("warning: Ctrl-C may leave temporary files behind: {error}"));
         }
         run
+    }
+
+    pub(crate) fn was_interrupted(&self) -> bool {
+        self.was_interrupted.load(Ordering::Relaxed)
     }
 
     pub(crate) fn clear(&self) {
@@ -67,8 +79,8 @@ impl Terminal {
     pub(crate) fn notes_so_far(&self, notes: &[Note]) {
         for note in notes {
             match note.level {
-                Level::Warning => tell(format_args!("warning: {note}")),
-                Level::Info => self.say(format_args!("note: {note}")),
+                Level::Warning => tell(format_args!("warning: {}", note.describe(as_flag))),
+                Level::Info => self.say(format_args!("note: {}", note.describe(as_flag))),
             }
         }
     }
@@ -101,6 +113,16 @@ impl Terminal {
         if !self.is_quiet {
             tell(message);
         }
+    }
+}
+
+/// The flag for an option of the libraries.
+pub(crate) fn as_flag(option: &str) -> String {
+    match option {
+        "source_open.annotations" => "--labels".into(),
+        "Source::Reference" => "--reference".into(),
+        "covariates" => "--covariate".into(),
+        _ => format!("--{}", option.replace("source_open.", "reference-").replace('_', "-")),
     }
 }
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use cellmosaic::io::write_whole;
+use cellmosaic::{Note, NoteKind};
 use clap::Args;
 
 use crate::Result;
@@ -43,8 +44,8 @@ impl Arguments {
             if !path.exists() {
                 write_whole(&path, |path| fs::write(path, text))?;
             } else if fs::read(&path).ok().is_none_or(|present| present != text.as_bytes()) {
-                let advice = "differs from this version's, and is kept; delete it to get a new one";
-                notes.push(cellmosaic::Note::warning(format!("{} {advice}", path.display())));
+                let advice = "it differs from this version's, and is kept; delete it to get a new one";
+                notes.push(Note::warning(NoteKind::NotUsed, advice).in_file(&path));
             }
         }
         terminal.wrote(&notes, &self.out);

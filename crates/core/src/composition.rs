@@ -1,8 +1,9 @@
 //! What each spot is made of.
 
+use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use crate::{Names, Table};
+use crate::{Error, Groups, Names, Result, Table};
 
 /// What became of a spot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,6 +22,10 @@ pub enum Status {
 }
 
 impl Status {
+    /// Every status, in the order of its code in result files.
+    #[doc(hidden)]
+    pub const ALL: [Self; 5] = [Self::Fitted, Self::NotConverged, Self::NoCounts, Self::OffTissue, Self::Unexplained];
+
     /// Whether the spot has proportions. The others are rows of zeros, and belong in no summary.
     pub fn is_fitted(self) -> bool {
         matches!(self, Self::Fitted | Self::NotConverged)
@@ -59,6 +64,7 @@ pub struct Intervals {
 
 /// The cell types in each spot. Every table is spots × types, with one row for each spot given, in order.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Composition {
     /// Each type's share; a fitted spot sums to 1 and any other is all zeros.
     pub proportions: Table,
@@ -75,6 +81,31 @@ pub struct Composition {
 }
 
 impl Composition {
+    /// One with no numbers of cells and no intervals.
+    pub fn new(proportions: Table, shares_of: Shares, rna_shares: Table, status: Vec<Status>) -> Self {
+        Self { proportions, shares_of, rna_shares, abundance: None, intervals: None, status }
+    }
+
+    /// Each table that it has, by its name in result files.
+    pub fn tables(&self) -> impl Iterator<Item = (&'static str, &Table)> {
+        let ends = self.intervals.iter().flat_map(|ends| [("lower", &ends.lower), ("upper", &ends.upper)]);
+        let abundance = self.abundance.iter().map(|abundance| ("abundance", abundance));
+        [("proportions", &self.proportions), ("rna_shares", &self.rna_shares)].into_iter().chain(abundance).chain(ends)
+    }
+
+    /// Groups × types: the mean proportions of each group's fitted spots, and zeros where it has none.
+    ///
+    /// # Errors
+    /// Unless there is one label a spot.
+    pub fn means_by(&self, groups: &Groups) -> Result<Table> {
+        Error::check_length("group labels", self.status.len(), groups.len())?;
+        let mut sums = DMatrix::zeros(groups.n_groups(), self.types().len());
+        for (mut sums, column) in sums.column_iter_mut().zip(self.proportions.values().column_iter()) {
+            column.iter().zip(groups.codes()).for_each(|(share, &group)| sums[group] += share);
+        }
+        Ok(Table::new(sums, groups.names(), self.types())?.row_shares())
+    }
+
     /// The names of the spots.
     pub fn spots(&self) -> &Names {
         self.proportions.rows()

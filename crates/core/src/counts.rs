@@ -15,7 +15,8 @@ pub type SparseMatrix = CsMatI<f32, u32, usize>;
 
 /// Counts with a row for each spot or cell and a column for each gene, cheap to clone.
 ///
-/// The values are finite, not negative and not logarithms; they may be fractions. Names are unique on both axes.
+/// The values are finite and not negative; they may be fractions. Names are unique on both axes: genes that are given
+/// under one name are added up, as they are when read from a file.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, sprs::CsMat};
@@ -39,16 +40,19 @@ impl Counts {
     /// Takes a rows × genes matrix without copying it (unless it is stored by column).
     ///
     /// # Errors
-    /// If the names do not fit the shape or repeat, a value is negative or not finite, or the values
-    /// [look log-scaled](looks_log_scaled).
+    /// If the names do not fit the shape, a row's name repeats, or a value is negative or not finite.
     pub fn new(matrix: SparseMatrix, rows: impl Into<Names>, genes: impl Into<Names>) -> Result<Self> {
         let counts = Self { matrix: Arc::new(matrix.into_csr()), rows: rows.into(), genes: genes.into() };
         Error::check_length("spot or cell names", counts.matrix.rows(), counts.rows.len())?;
         Error::check_length("gene names", counts.matrix.cols(), counts.genes.len())?;
         counts.rows.check_unique("spot or cell")?;
-        counts.genes.check_unique("gene")?;
         counts.check_values()?;
-        Ok(counts)
+        let (genes, places) = counts.genes.distinct();
+        if genes.len() == places.len() {
+            return Ok(counts);
+        }
+        let merged = (0..counts.n_rows()).map(|row| counts.row(row).map(|(gene, count)| (places[gene], count)));
+        Ok(Self { matrix: Arc::new(collect_rows(merged, genes.len(), counts.matrix.nnz())), genes, ..counts })
     }
 
     /// Copies a sparse rows × genes matrix of any number and index type.
@@ -91,6 +95,14 @@ impl Counts {
                 expected: "a number from 0 to 1e15, so give the raw counts, not scaled or missing values",
             });
         }
+        Ok(())
+    }
+
+    /// Refuses values that [look log-scaled](looks_log_scaled), as every reader of files does. A fit warns of them.
+    ///
+    /// # Errors
+    /// [`Error::LogScaled`].
+    pub fn check_not_logarithms(&self) -> Result<()> {
         if looks_log_scaled(&self.matrix) {
             return Err(Error::LogScaled { largest: self.matrix.data().iter().copied().fold(0.0, f32::max) });
         }
@@ -103,6 +115,7 @@ impl Counts {
     }
 
     /// The matrix, copied only if the counts have been cloned.
+    #[doc(hidden)]
     pub fn into_matrix(self) -> SparseMatrix {
         Arc::unwrap_or_clone(self.matrix)
     }
@@ -129,6 +142,7 @@ impl Counts {
 
     /// The stored genes of one row, in rising order, and their counts.
     #[inline]
+    #[doc(hidden)]
     pub fn row_slices(&self, row: usize) -> (&[u32], &[f32]) {
         let stored = self.matrix.indptr().outer_inds_sz(row);
         (&self.matrix.indices()[stored.clone()], &self.matrix.data()[stored])
@@ -153,6 +167,7 @@ impl Counts {
     }
 
     /// The genes × groups matrix of total counts. Panics unless `groups` has one entry a row.
+    #[doc(hidden)]
     pub fn group_totals(&self, groups: &Groups) -> DMatrix<f64> {
         assert_eq!(groups.len(), self.n_rows(), "one group for each row");
         let columns: Vec<Vec<f64>> = groups.members().into_par_iter().map(|rows| self.sum_rows(rows)).collect();
@@ -179,27 +194,25 @@ impl Counts {
     /// The same counts under other names.
     ///
     /// # Errors
-    /// If the names do not fit the shape or repeat.
+    /// As for [`new`](Self::new).
     pub fn renamed(self, rows: impl Into<Names>, genes: impl Into<Names>) -> Result<Self> {
-        let (rows, genes) = (rows.into(), genes.into());
-        Error::check_length("spot or cell names", self.n_rows(), rows.len())?;
-        Error::check_length("gene names", self.n_genes(), genes.len())?;
-        rows.check_unique("spot or cell")?;
-        genes.check_unique("gene")?;
-        Ok(Self { rows, genes, ..self })
+        Self::new(self.into_matrix(), rows, genes)
     }
 
     /// The given rows, in that order. Panics if one is out of range; none may repeat.
+    #[doc(hidden)]
     pub fn select_rows(&self, rows: &[usize]) -> Self {
         self.select(rows, &Vec::from_iter(0..self.n_genes()))
     }
 
     /// The given genes, in that order. Panics if one is out of range; none may repeat.
+    #[doc(hidden)]
     pub fn select_genes(&self, genes: &[usize]) -> Self {
         self.select(&Vec::from_iter(0..self.n_rows()), genes)
     }
 
     /// The given rows and genes, in that order. Panics if one is out of range; none may repeat.
+    #[doc(hidden)]
     pub fn select(&self, rows: &[usize], genes: &[usize]) -> Self {
         if is_identity(rows, self.n_rows()) && is_identity(genes, self.n_genes()) {
             return self.clone();
@@ -213,7 +226,7 @@ impl Counts {
     }
 }
 
-/// Builds a matrix from each row's `(column, value)` pairs, in any order, leaving out zeros.
+/// Builds a matrix from each row's `(column, value)` pairs, in any order, adding up repeats and leaving out zeros.
 fn collect_rows(
     rows: impl ExactSizeIterator<Item = impl Iterator<Item = (usize, f32)>>,
     n_columns: usize,
@@ -226,6 +239,10 @@ fn collect_rows(
         entries.clear();
         entries.extend(row.filter(|&(_, value)| value != 0.0));
         entries.sort_unstable_by_key(|&(column, _)| column);
+        entries.dedup_by(|later, first| {
+            first.1 += if later.0 == first.0 { later.1 } else { 0.0 };
+            later.0 == first.0
+        });
         columns.extend(entries.iter().map(|&(column, _)| u32::from_usize(column)));
         values.extend(entries.iter().map(|&(_, value)| value));
         starts.push(values.len());

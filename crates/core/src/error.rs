@@ -69,7 +69,26 @@ impl Error {
     ///
     /// # Errors
     /// [`Error::Length`] if not.
+    #[doc(hidden)]
     pub fn check_length(what: &'static str, expected: usize, found: usize) -> Result<()> {
         if expected == found { Ok(()) } else { Err(Self::Length { what, expected, found }) }
+    }
+
+    /// Checks that `found` of `what` are within a stated limit.
+    ///
+    /// # Errors
+    /// [`Error::TooLarge`] if not.
+    #[doc(hidden)]
+    pub fn check_limit(what: &'static str, found: u64, limit: u64, remedy: &'static str) -> Result<()> {
+        if found <= limit { Ok(()) } else { Err(Self::TooLarge { what, found, limit, remedy }) }
+    }
+
+    /// Checks that the numbers which `method` has reached at `step` are finite.
+    ///
+    /// # Errors
+    /// [`Error::Diverged`] if not.
+    #[doc(hidden)]
+    pub fn check_finite(method: &'static str, step: usize, values: &[f64]) -> Result<()> {
+        if values.iter().all(|value| value.is_finite()) { Ok(()) } else { Err(Self::Diverged { method, step }) }
     }
 }

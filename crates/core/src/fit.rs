@@ -1,10 +1,8 @@
 //! The result of any method.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Composition, Groups, Names, Note, Table};
+use crate::{Composition, Note, Table};
 
 /// How a fit was reached.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +29,7 @@ impl Convergence {
 
 /// A composition, how it was reached, and the method's own extra results.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Fit<E = ()> {
     /// The cell types in each spot.
     pub composition: Composition,
@@ -43,6 +42,11 @@ pub struct Fit<E = ()> {
 }
 
 impl<E> Fit<E> {
+    /// A fit from its parts. A method makes its own with [`Matched::finish`](crate::Matched::finish).
+    pub fn new(composition: Composition, convergence: Convergence, notes: Vec<Note>, extras: E) -> Self {
+        Self { composition, convergence, notes, extras }
+    }
+
     /// The spots × types proportions.
     pub fn proportions(&self) -> &Table {
         &self.composition.proportions
@@ -52,66 +56,5 @@ impl<E> Fit<E> {
     pub fn map_extras<T>(self, change: impl FnOnce(E) -> T) -> Fit<T> {
         let Self { composition, convergence, notes, extras } = self;
         Fit { composition, convergence, notes, extras: change(extras) }
-    }
-}
-
-/// A method's own results, which can list themselves in a form that any writer understands.
-pub trait Extras {
-    /// The results worth saving.
-    fn outputs(&self) -> Vec<Output>;
-}
-
-impl Extras for () {
-    fn outputs(&self) -> Vec<Output> {
-        Vec::new()
-    }
-}
-
-impl Extras for Vec<Output> {
-    fn outputs(&self) -> Vec<Output> {
-        self.clone()
-    }
-}
-
-/// One named extra result.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Output {
-    /// A name in `snake_case`, fit to be the stem of a file.
-    pub name: &'static str,
-    /// One sentence on what it holds.
-    pub description: &'static str,
-    /// The result.
-    pub data: OutputData,
-}
-
-impl Output {
-    /// Names a table, a number or any other [`OutputData`].
-    pub fn new(name: &'static str, description: &'static str, data: impl Into<OutputData>) -> Self {
-        Self { name, description, data: data.into() }
-    }
-}
-
-/// The forms that an extra result can take.
-#[derive(Clone, Debug, PartialEq)]
-pub enum OutputData {
-    /// A table. If its rows are spots, it has every spot, in order.
-    Table(Table),
-    /// A label for each named row.
-    Labels(Names, Groups),
-    /// One number.
-    Number(f64),
-    /// A trained model that can serve another slide, as the bytes of a safetensors file.
-    Model(Arc<[u8]>),
-}
-
-impl From<&Table> for OutputData {
-    fn from(table: &Table) -> Self {
-        Self::Table(table.clone())
-    }
-}
-
-impl From<f64> for OutputData {
-    fn from(number: f64) -> Self {
-        Self::Number(number)
     }
 }

@@ -104,6 +104,7 @@ impl Groups {
     }
 
     /// The grouping of the things at `indices`; groups left empty are dropped. Panics if one is out of range.
+    #[doc(hidden)]
     pub fn select(&self, indices: &[usize]) -> Self {
         Self::without_empty_groups(pick(&self.codes, indices), &self.names)
     }

@@ -6,6 +6,7 @@
 //! | What is known of the cell types | [`Signatures`], a single-cell [`Reference`], or [`LabelledSpots`] |
 //! | How to get from one to the other | [`Method`], or [`DynMethod`] to choose at run time |
 //! | The answer | [`Fit`], which holds a [`Composition`] |
+//! | What a method may do besides | [`Share`] between slides, take a [`Pretrained`] model, give [`Expression`] |
 //! | Seed, progress and cancelling | [`Run`] |
 //!
 //! Matrices are nalgebra and sprs types, and travel with their [`Names`].
@@ -60,7 +61,9 @@ mod matched;
 mod memory;
 mod method;
 mod names;
+mod needs;
 mod note;
+mod output;
 mod positions;
 mod processor;
 mod reference;
@@ -75,14 +78,16 @@ pub use composition::{Composition, Intervals, Shares, Status};
 pub use counts::{Counts, SparseMatrix};
 pub use error::{Error, Result};
 pub use estimate::Estimate;
-pub use fit::{Convergence, Extras, Fit, Output, OutputData};
+pub use fit::{Convergence, Fit};
 pub use groups::Groups;
 pub use log_scale::looks_log_scaled;
 pub use matched::Matched;
 pub use memory::large_zeros;
-pub use method::{DynMethod, FromSources, FromSpots, Method};
+pub use method::{DynMethod, DynShare, Method, Pretrained, Share, Splitting, Study};
 pub use names::Names;
-pub use note::{Level, Note};
+pub use needs::{FromSources, FromSpots};
+pub use note::{Level, Note, NoteKind, Spelling, as_field, file_name};
+pub use output::{Expression, Extras, Merging, Output, OutputData, Role};
 pub use positions::Positions;
 pub use processor::Processor;
 pub use reference::Reference;

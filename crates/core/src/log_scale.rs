@@ -20,9 +20,12 @@ const LN_BASES: [f64; 3] = [1.0, LN_2, LN_10];
 /// smallest, and one of these holds: undoing the logarithm gives every row the same total; undoing it gives such
 /// multiples; or there are many values and columns, and the values have no tail and are not mostly near 1.
 pub fn looks_log_scaled(matrix: &SparseMatrix) -> bool {
-    let rows: Vec<Vec<f64>> = matrix
-        .outer_iterator()
-        .step_by(matrix.outer_dims().div_ceil(SAMPLED_ROWS).max(1))
+    let sample = || matrix.outer_iterator().step_by(matrix.outer_dims().div_ceil(SAMPLED_ROWS).max(1));
+    let are_whole = |values: &[f32]| values.iter().fold(true, |all, &value| all & (value as i32 as f32 == value));
+    if sample().all(|row| are_whole(row.data())) {
+        return false;
+    }
+    let rows: Vec<Vec<f64>> = sample()
         .map(|row| row.data().iter().filter(|&&value| value > 0.0).map(|&value| f64::from(value)).collect())
         .filter(|row: &Vec<f64>| !row.is_empty())
         .collect();
@@ -92,7 +95,7 @@ mod tests {
         let totals = counts.column_sum().add_scalar(1.0);
         let values = counts.map_with_location(|row, _, count| change(count, totals[row], random.random()));
         let counts = Counts::from_dense(&values, Names::numbered("s", values.nrows()), Names::numbered("g", genes));
-        matches!(counts, Err(Error::LogScaled { .. }))
+        matches!(counts.unwrap().check_not_logarithms(), Err(Error::LogScaled { .. }))
     }
 
     #[test]

@@ -5,7 +5,9 @@ use std::sync::OnceLock;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use crate::{Composition, Convergence, Counts, Error, Estimate, Fit, Intervals, Names, Note, Reference, Result};
+use crate::{
+    Composition, Convergence, Counts, Error, Estimate, Fit, Intervals, Names, Note, NoteKind, Reference, Result,
+};
 use crate::{Shares, Signatures, Spots, Status, Table};
 
 /// Spots and signatures on the same genes, without anything that cannot be fitted.
@@ -39,7 +41,10 @@ impl Matched {
         if spots.is_empty() {
             return Err(Error::Empty { what: "spots" });
         }
-        let (counts, mut notes) = (spots.counts(), signatures.notes().to_vec());
+        let (counts, mut notes) = (spots.counts(), [spots.notes(), signatures.notes()].concat());
+        notes.extend(
+            counts.check_not_logarithms().err().map(|doubt| Note::warning(NoteKind::Unsuitable, doubt.to_string())),
+        );
         let (gene_indices, on_genes) = match_genes(counts.genes(), signatures, &mut notes)?;
         let mut matched_gene = vec![None; counts.n_genes()];
         gene_indices.iter().zip(0..).for_each(|(&given, matched)| matched_gene[given] = Some(matched));
@@ -47,7 +52,7 @@ impl Matched {
         let totals = on_genes.totals();
         let (type_indices, silent): (Vec<usize>, Vec<usize>) = (0..totals.len()).partition(|&t| totals[t] > 0.0);
         let message = "types whose signature is zero in every shared gene, given a share of 0";
-        notes.extend(Note::warning(message).about(&signatures.types().select(&silent)));
+        notes.extend(Note::warning(NoteKind::TypesLeftOut, message).about(&signatures.types().select(&silent)));
 
         let has_counts = |spot| counts.row(spot).any(|(gene, count)| count > 0.0 && matched_gene[gene].is_some());
         let status_of = |spot| match (spots.on_tissue()[spot], has_counts(spot)) {
@@ -61,11 +66,15 @@ impl Matched {
             return Err(Error::NoCounts { genes: gene_indices.len() });
         }
         let named = |wanted| spots.names().select(&having(&status, wanted));
-        notes.extend(Note::info("spots off the tissue, not fitted").about(&named(Status::OffTissue)));
-        notes
-            .extend(Note::warning("spots with no count in the genes used, not fitted").about(&named(Status::NoCounts)));
+        notes.extend(
+            Note::info(NoteKind::SpotsLeftOut, "spots off the tissue, not fitted").about(&named(Status::OffTissue)),
+        );
+        notes.extend(
+            Note::warning(NoteKind::SpotsLeftOut, "spots with no count in the genes used, not fitted")
+                .about(&named(Status::NoCounts)),
+        );
         let unseen = counts.genes().select(&unseen_genes(counts, &spot_indices, &gene_indices));
-        notes.extend(Note::info("genes with no count in any spot, kept").about(&unseen));
+        notes.extend(Note::info(NoteKind::GenesUsed, "genes with no count in any spot, kept").about(&unseen));
 
         Ok(Self {
             given: spots.clone(),
@@ -128,9 +137,7 @@ impl Matched {
     /// # Errors
     /// If `reference` lacks one of those, which cannot happen when the signatures were its own.
     pub fn reference(&self, reference: &Reference) -> Result<Reference> {
-        let genes = reference.counts().genes().locate(self.signatures.genes(), "genes of the reference")?;
-        let types = reference.labels().names().locate(self.signatures.types(), "types of the reference")?;
-        reference.select_genes(&genes).select_types(&types)
+        reference.only_genes(self.signatures.genes())?.only_types(self.signatures.types())
     }
 
     /// Where each matched spot stands among the spots given.
@@ -212,10 +219,19 @@ impl Matched {
 
         let mut notes = self.notes.clone();
         let named = |wanted| self.given.names().select(&having(&status, wanted));
-        notes.extend(Note::warning("spots whose fit did not converge").about(&named(Status::NotConverged)));
-        notes.extend(Note::warning("spots that no type explains, not fitted").about(&named(Status::Unexplained)));
+        notes.extend(
+            Note::warning(NoteKind::NotConverged, "spots whose fit did not converge")
+                .about(&named(Status::NotConverged)),
+        );
+        notes.extend(
+            Note::warning(NoteKind::Unexplained, "spots that no type explains, not fitted")
+                .about(&named(Status::Unexplained)),
+        );
         if converted.shares_of == Shares::Rna {
-            notes.push(Note::warning("the signatures are not in counts per cell, so proportions are shares of RNA"));
+            notes.push(Note::warning(
+                NoteKind::Units,
+                "the signatures are not in counts per cell, so proportions are shares of RNA",
+            ));
         }
         let proportions = table(converted.proportions)?;
         let abundance = converted.cells.map(|cells| {
@@ -237,8 +253,8 @@ impl Matched {
 
 /// The shared, expressed genes as indices into `genes`, and the signatures on them.
 fn match_genes(genes: &Names, signatures: &Signatures, notes: &mut Vec<Note>) -> Result<(Vec<usize>, Signatures)> {
-    let (lookup, totals) = (signatures.genes().lookup(), signatures.values().column_sum());
-    let shared = genes.iter().enumerate().filter_map(|(gene, name)| Some((gene, *lookup.get(name.as_str())?)));
+    let ((ours, theirs), totals) = (genes.shared_with(signatures.genes()), signatures.values().column_sum());
+    let shared = ours.into_iter().zip(theirs);
     let (expressed, silent): (Vec<_>, Vec<_>) = shared.partition(|&(_, row)| totals[row] > 0.0);
     if expressed.is_empty() {
         return Err(Error::NoSharedGenes { spots: genes.examples(), reference: signatures.genes().examples() });
@@ -247,12 +263,12 @@ fn match_genes(genes: &Names, signatures: &Signatures, notes: &mut Vec<Note>) ->
     let summary = format!("genes used: {used}, of {in_spots} in the spots and {in_reference} in the reference");
     notes.push(if 10 * used < in_spots.min(in_reference) {
         let (ours, theirs) = (genes.examples(), signatures.genes().examples());
-        Note::warning(format!("{summary}; few names match (spots: {ours}; reference: {theirs})"))
+        Note::warning(NoteKind::GenesUsed, format!("{summary}; few names match (spots: {ours}; reference: {theirs})"))
     } else {
-        Note::info(summary)
+        Note::info(NoteKind::GenesUsed, summary)
     });
     let silent: Names = silent.into_iter().map(|(gene, _)| &genes[gene]).collect();
-    notes.extend(Note::info("genes that no type expresses, left out").about(&silent));
+    notes.extend(Note::info(NoteKind::GenesLeftOut, "genes that no type expresses, left out").about(&silent));
     let (gene_indices, rows): (Vec<usize>, Vec<usize>) = expressed.into_iter().unzip();
     Ok((gene_indices, signatures.select_genes(&rows)))
 }

@@ -10,6 +10,7 @@ const LEAST_HUGE: usize = 4 << 20;
 /// ```
 /// assert_eq!(cellmosaic_core::large_zeros::<f32>(3), [0.0; 3]);
 /// ```
+#[doc(hidden)]
 pub fn large_zeros<T: num_traits::Zero + Clone>(len: usize) -> Vec<T> {
     let mut zeros = vec![T::zero(); len];
     if size_of_val(&zeros[..]) >= LEAST_HUGE {

@@ -1,16 +1,20 @@
-//! The one trait of all methods.
+//! The one trait of all methods, and what a method may be able to do besides.
 
-use crate::{Error, Extras, Fit, LabelledSpots, LocatedSpots, Output, Reference, Result, Run};
-use crate::{Signatures, Sources, Spots};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Extras, Fit, FromSources, FromSpots, Output, Result, Run, Signatures, Sources, Spots, setting};
 
 /// A way to find the cell types in each spot. The implementing type holds the method's settings.
 ///
-/// The associated types say what the method needs, so a missing input is a compile error.
+/// The associated types say what the method needs, so a missing input is a compile error. A method whose needs
+/// depend on its settings takes [`Sources`], and finds out when it runs.
 /// The [crate page](crate#writing-a-method) has a whole implementation.
 pub trait Method {
-    /// [`Spots`], or [`LocatedSpots`] if the method needs positions.
+    /// [`Spots`], or [`LocatedSpots`](crate::LocatedSpots) if the method needs positions.
     type Spots: FromSpots;
-    /// [`Signatures`], [`Reference`], [`LabelledSpots`], or [`Sources`] if the method uses whatever there is.
+    /// [`Signatures`], [`Reference`](crate::Reference), [`LabelledSpots`](crate::LabelledSpots), or [`Sources`] if the
+    /// method uses whatever there is.
     type Source: FromSources;
     /// What only this method gives.
     type Extras: Extras;
@@ -42,6 +46,150 @@ pub trait Method {
         run.report("starting", 0, 1)?;
         self.estimate(spots, &source.into(), run)
     }
+
+    /// As [`fit`](Self::fit), with the platform effect of an earlier fit or of a study in place of a new one.
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit), and if `platform` was learned on other genes or types.
+    fn fit_with(
+        &self,
+        spots: &Self::Spots,
+        source: impl Into<Self::Source>,
+        platform: &<Self as Share>::Platform,
+        run: &Run,
+    ) -> Result<Fit<Self::Extras>>
+    where
+        Self: Share,
+    {
+        self.check()?;
+        self.estimate_with(spots, &source.into(), platform, run)
+    }
+
+    /// What splitting a study into slides does to the method. Unless it says so, it cannot be split.
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Joint
+    }
+
+    /// Whether its outputs include an [`Expression`](crate::Expression).
+    fn gives_expression(&self) -> bool {
+        false
+    }
+
+    /// The method as one that can take a saved model, if it can.
+    fn pretrained(&mut self) -> Option<&mut dyn Pretrained> {
+        None
+    }
+}
+
+/// How the slides of a study can be fitted apart.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Splitting<'a> {
+    /// A spot's answer owes nothing to the other spots, so splitting changes nothing.
+    Apart,
+    /// The method hands what it learns from slide to slide. One that implements [`Share`] gives `Shares(self)`.
+    Shares(&'a dyn DynShare),
+    /// It learns from all the spots together, and cannot hand that on.
+    Joint,
+}
+
+/// What a sample of spots cannot tell about the study that it was drawn from.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Study {
+    /// The share of the study's spots that are in the sample.
+    pub sampled: f64,
+    /// The study's total count in each gene of the sample.
+    pub gene_totals: Vec<f64>,
+}
+
+impl Study {
+    /// Checks and keeps the two.
+    ///
+    /// # Errors
+    /// Unless `sampled` is above 0 and at most 1, and each total is finite and not negative.
+    pub fn new(sampled: f64, gene_totals: Vec<f64>) -> Result<Self> {
+        setting::within("sampled", sampled, 1e-9..=1.0)?;
+        gene_totals.iter().try_for_each(|&total| setting::non_negative("gene_totals", total))?;
+        Ok(Self { sampled, gene_totals })
+    }
+}
+
+/// A method that learns something once for a whole study, so that slides fitted apart can be compared.
+pub trait Share: Method {
+    /// What the slides share: mostly the effect of their platform on each gene.
+    type Platform: Serialize + DeserializeOwned;
+
+    /// Learns it from a `sample` of the spots of a `study`, on checked settings.
+    ///
+    /// # Errors
+    /// As for [`Method::estimate`].
+    fn learn_platform(
+        &self,
+        sample: &Self::Spots,
+        source: &Self::Source,
+        study: &Study,
+        run: &Run,
+    ) -> Result<Self::Platform>;
+
+    /// As [`Method::estimate`], with `platform` given. Implement this; call [`Method::fit_with`].
+    ///
+    /// # Errors
+    /// As for [`Method::fit_with`].
+    fn estimate_with(
+        &self,
+        spots: &Self::Spots,
+        source: &Self::Source,
+        platform: &Self::Platform,
+        run: &Run,
+    ) -> Result<Fit<Self::Extras>>;
+}
+
+/// A method that can use a saved model in place of training. It then needs no reference.
+pub trait Pretrained {
+    /// Takes the bytes of an [`OutputData::Model`](crate::OutputData::Model), and gives the model's signatures.
+    ///
+    /// # Errors
+    /// [`Error::SavedModel`] if they are not a model of this method.
+    fn take_model(&mut self, bytes: &[u8]) -> Result<Signatures>;
+}
+
+/// Any [`Share`], with its platform as JSON.
+pub trait DynShare {
+    /// As [`Share::learn_platform`].
+    ///
+    /// # Errors
+    /// As for [`DynMethod::fit_dyn`].
+    fn learn_json(&self, sample: &Spots, sources: &Sources, study: &Study, run: &Run) -> Result<String>;
+
+    /// As [`Method::fit_with`].
+    ///
+    /// # Errors
+    /// As for [`DynMethod::fit_dyn`], and if `platform` is not this method's.
+    fn fit_with_json(&self, spots: &Spots, sources: &Sources, platform: &str, run: &Run) -> Result<Fit<Vec<Output>>>;
+}
+
+impl<M: Share> DynShare for M {
+    fn learn_json(&self, sample: &Spots, sources: &Sources, study: &Study, run: &Run) -> Result<String> {
+        let (sample, source) = inputs_of::<M>(sample, sources)?;
+        self.check()?;
+        let platform = self.learn_platform(&sample, &source, study, run)?;
+        serde_json::to_string(&platform).map_err(|error| Error::Other(error.into()))
+    }
+
+    fn fit_with_json(&self, spots: &Spots, sources: &Sources, platform: &str, run: &Run) -> Result<Fit<Vec<Output>>> {
+        let (spots, source) = inputs_of::<M>(spots, sources)?;
+        let platform = serde_json::from_str(platform).map_err(|error| Error::SavedModel {
+            cause: format!("the platform effect is not one of {} ({error})", M::NAME),
+            remedy: "prepare the study again",
+        })?;
+        Ok(self.fit_with(&spots, source, &platform, run)?.map_extras(|extras| extras.outputs()))
+    }
+}
+
+fn inputs_of<M: Method>(spots: &Spots, sources: &Sources) -> Result<(M::Spots, M::Source)> {
+    let missing = |needs| Error::MissingInput { method: M::NAME, needs };
+    Ok((M::Spots::from_spots(spots).map_err(missing)?, M::Source::from_sources(sources).map_err(missing)?))
 }
 
 /// Any [`Method`], in a form that can be boxed and chosen at run time.
@@ -57,6 +205,16 @@ pub trait DynMethod: Send + Sync {
     /// # Errors
     /// [`Error::Setting`] for the first setting that is out of range.
     fn check_dyn(&self) -> Result<()>;
+
+    /// As [`Method::splitting`].
+    fn splitting_dyn(&self) -> Splitting<'_> {
+        Splitting::Joint
+    }
+
+    /// As [`Method::gives_expression`].
+    fn gives_expression_dyn(&self) -> bool {
+        false
+    }
 
     /// As [`Method::fit`], with the extras listed by name.
     ///
@@ -78,64 +236,16 @@ impl<M: Method + Send + Sync> DynMethod for M {
         self.check()
     }
 
+    fn splitting_dyn(&self) -> Splitting<'_> {
+        self.splitting()
+    }
+
+    fn gives_expression_dyn(&self) -> bool {
+        self.gives_expression()
+    }
+
     fn fit_dyn(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<Vec<Output>>> {
-        let missing = |needs| Error::MissingInput { method: M::NAME, needs };
-        let spots = M::Spots::from_spots(spots).map_err(missing)?;
-        let source = M::Source::from_sources(sources).map_err(missing)?;
+        let (spots, source) = inputs_of::<M>(spots, sources)?;
         Ok(self.fit(&spots, source, run)?.map_extras(|extras| extras.outputs()))
-    }
-}
-
-/// A form of spots that a method can ask for.
-pub trait FromSpots: Sized {
-    /// This form of `spots`.
-    ///
-    /// # Errors
-    /// What is missing, as the end of the sentence "the method needs …".
-    fn from_spots(spots: &Spots) -> Result<Self, &'static str>;
-}
-
-impl FromSpots for Spots {
-    fn from_spots(spots: &Spots) -> Result<Self, &'static str> {
-        Ok(spots.clone())
-    }
-}
-
-impl FromSpots for LocatedSpots {
-    fn from_spots(spots: &Spots) -> Result<Self, &'static str> {
-        spots.located().ok_or("the position of each spot")
-    }
-}
-
-/// A kind of knowledge about cell types that a method can ask for.
-pub trait FromSources: Sized {
-    /// This part of `sources`.
-    ///
-    /// # Errors
-    /// What is missing, as the end of the sentence "the method needs …".
-    fn from_sources(sources: &Sources) -> Result<Self, &'static str>;
-}
-
-impl FromSources for Sources {
-    fn from_sources(sources: &Sources) -> Result<Self, &'static str> {
-        Ok(sources.clone())
-    }
-}
-
-impl FromSources for Signatures {
-    fn from_sources(sources: &Sources) -> Result<Self, &'static str> {
-        Ok(sources.signatures().clone())
-    }
-}
-
-impl FromSources for Reference {
-    fn from_sources(sources: &Sources) -> Result<Self, &'static str> {
-        sources.reference().cloned().ok_or("a reference of labelled single cells, not only signatures")
-    }
-}
-
-impl FromSources for LabelledSpots {
-    fn from_sources(sources: &Sources) -> Result<Self, &'static str> {
-        sources.labelled().cloned().ok_or("spots of known composition")
     }
 }

@@ -26,12 +26,13 @@ impl Names {
         (0..len).map(|index| format!("{prefix}{index}")).collect()
     }
 
-    /// Where `name` first stands. For many look-ups use [`lookup`](Self::lookup).
+    /// Where `name` first stands. For many names use [`positions`](Self::positions).
     pub fn position(&self, name: &str) -> Option<usize> {
         self.iter().position(|other| other == name)
     }
 
     /// A map from each name to where it first stands.
+    #[doc(hidden)]
     pub fn lookup(&self) -> HashMap<&str, usize> {
         self.iter().enumerate().rev().map(|(index, name)| (name.as_str(), index)).collect()
     }
@@ -58,10 +59,39 @@ impl Names {
             .collect()
     }
 
+    pub(crate) fn locate_each_once(&self, wanted: impl Into<Names>, what: &'static str) -> Result<Vec<usize>> {
+        let wanted = wanted.into();
+        wanted.check_unique("wanted")?;
+        self.locate(&wanted, what)
+    }
+
+    /// The places here and in `other` of the names that both have, in the order here.
+    pub fn shared_with(&self, other: &Names) -> (Vec<usize>, Vec<usize>) {
+        other.positions(self).into_iter().enumerate().filter_map(|(ours, theirs)| Some((ours, theirs?))).unzip()
+    }
+
+    /// The different names in the order they first appear, and the place of each name among them.
+    #[doc(hidden)]
+    pub fn distinct(&self) -> (Self, Vec<usize>) {
+        if self.check_unique("name").is_ok() {
+            return (self.clone(), (0..self.len()).collect());
+        }
+        let (mut first_places, mut unique) = (HashMap::new(), Vec::new());
+        let place = |name| {
+            *first_places.entry(name).or_insert_with(|| {
+                unique.push(name);
+                unique.len() - 1
+            })
+        };
+        let places = self.iter().map(place).collect();
+        (unique.into(), places)
+    }
+
     /// The names at `indices`, in that order.
     ///
     /// # Panics
     /// If an index is out of range.
+    #[doc(hidden)]
     pub fn select(&self, indices: &[usize]) -> Self {
         if is_identity(indices, self.len()) {
             return self.clone();
@@ -70,6 +100,7 @@ impl Names {
     }
 
     /// The first few names, quoted, for a message.
+    #[doc(hidden)]
     pub fn examples(&self) -> String {
         const SHOWN: usize = 3;
         let quoted: Vec<String> = self.iter().take(SHOWN).map(|name| format!("{name:?}")).collect();
@@ -80,6 +111,7 @@ impl Names {
     ///
     /// # Errors
     /// [`Error::RepeatedName`] for the first repeat.
+    #[doc(hidden)]
     pub fn check_unique(&self, what: &'static str) -> Result<()> {
         let search = || {
             let mut seen = HashSet::with_capacity_and_hasher(self.len(), RandomState::default());
@@ -139,6 +171,27 @@ impl<S: Into<String>> From<Vec<S>> for Names {
 impl<S: Into<String>, const N: usize> From<[S; N]> for Names {
     fn from(names: [S; N]) -> Self {
         names.into_iter().collect()
+    }
+}
+
+impl<S: AsRef<str>> From<&[S]> for Names {
+    fn from(names: &[S]) -> Self {
+        names.iter().map(AsRef::as_ref).collect()
+    }
+}
+
+impl<S: AsRef<str>> From<&Vec<S>> for Names {
+    fn from(names: &Vec<S>) -> Self {
+        names.as_slice().into()
+    }
+}
+
+impl<'a> IntoIterator for &'a Names {
+    type Item = &'a String;
+    type IntoIter = std::slice::Iter<'a, String>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }
 

@@ -1,10 +1,19 @@
 //! What a step kept, dropped or doubts.
 
 use std::fmt;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::Names;
+
+/// How a front end writes an option, given its name in Rust: `bin_size` is `--bin-size` on the command line.
+pub type Spelling = fn(&str) -> String;
+
+/// The [`Spelling`] of the libraries themselves.
+pub fn as_field(option: &str) -> String {
+    format!("the option `{option}`")
+}
 
 /// How much a [`Note`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,35 +25,147 @@ pub enum Level {
     Warning,
 }
 
+/// What a [`Note`] is about. Its wording may change between versions, and its kind will not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NoteKind {
+    /// The size or outcome of a step.
+    Summary,
+    /// How a file was understood: which matrix, which way round, which columns.
+    ReadAs,
+    /// A file, a part of one, or a setting that plays no part.
+    NotUsed,
+    /// Names that were joined although they are spelled differently.
+    Respelled,
+    /// Names that repeat.
+    RepeatedNames,
+    /// Names that one input has and another lacks.
+    MissingNames,
+    /// Which genes are fitted.
+    GenesUsed,
+    /// Genes or other features that are not fitted.
+    GenesLeftOut,
+    /// Spots that are not fitted.
+    SpotsLeftOut,
+    /// Cells that are not used.
+    CellsLeftOut,
+    /// Types that cannot be found.
+    TypesLeftOut,
+    /// Slides that take no part in a study.
+    SlidesLeftOut,
+    /// Types with few reference cells or markers.
+    WeakTypes,
+    /// Types that are hard to tell apart.
+    SimilarTypes,
+    /// A fit that stopped before it converged.
+    NotConverged,
+    /// Whether proportions are shares of cells or of RNA.
+    Units,
+    /// A value that was not given, and was assumed.
+    Assumed,
+    /// A difference between the platforms of the slide and the reference.
+    PlatformEffect,
+    /// Counts that no type explains.
+    Unexplained,
+    /// Data that do not suit the method.
+    Unsuitable,
+    /// How far the slides of a study can be compared.
+    Comparability,
+    /// A note stored without a kind, or with one from a later version.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
 /// One thing that a user should be told. Libraries return notes and never print.
+///
+/// ```
+/// use cellmosaic_core::{Note, NoteKind};
+///
+/// let note = Note::warning(NoteKind::TypesLeftOut, "types with no cells").about(&["NK"].into()).unwrap();
+/// assert!(note.kind == NoteKind::TypesLeftOut && note.subjects == ["NK"]);
+/// assert_eq!(note.to_string(), r#"types with no cells: 1 ("NK")"#);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Note {
     /// How much it matters.
     pub level: Level,
-    /// One sentence, without a full stop.
+    /// What it is about.
+    #[serde(default)]
+    pub kind: NoteKind,
+    /// One sentence, without a full stop. It may name a file, but never a folder, so it is safe to pass on.
     pub message: String,
+    /// The genes, spots, types or slides concerned: the first 1,000.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subjects: Vec<String>,
+    /// The file concerned, with whose name the message starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<PathBuf>,
+    /// The option with which to follow the advice that ends the message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub option: Option<String>,
 }
 
 impl Note {
+    const MOST_SUBJECTS: usize = 1000;
+
     /// A record of what was done.
-    pub fn info(message: impl Into<String>) -> Self {
-        Self { level: Level::Info, message: message.into() }
+    pub fn info(kind: NoteKind, message: impl Into<String>) -> Self {
+        Self { level: Level::Info, kind, message: message.into(), subjects: Vec::new(), file: None, option: None }
     }
 
     /// A reason to look at the result with care.
-    pub fn warning(message: impl Into<String>) -> Self {
-        Self { level: Level::Warning, message: message.into() }
+    pub fn warning(kind: NoteKind, message: impl Into<String>) -> Self {
+        Self { level: Level::Warning, ..Self::info(kind, message) }
     }
 
-    /// Adds how many things the note is about and the first of their names. `None` if there are none.
+    /// Gives the note its subjects, and ends the message with their number and the first few. `None` if there are none.
     pub fn about(self, names: &Names) -> Option<Self> {
         let message = format!("{}: {} ({})", self.message, names.len(), names.examples());
-        (!names.is_empty()).then_some(Self { message, ..self })
+        let subjects = names.iter().take(Self::MOST_SUBJECTS).cloned().collect();
+        (!names.is_empty()).then_some(Self { message, subjects, ..self })
+    }
+
+    /// Gives the note its file, and starts the message with the file's name.
+    #[must_use]
+    pub fn in_file(self, path: &Path) -> Self {
+        let message = format!("{}: {}", file_name(path), self.message);
+        // JSON holds only Unicode.
+        Self { message, file: Some(path.to_string_lossy().as_ref().into()), ..self }
+    }
+
+    /// Ends the message with `advice`, which can be followed with `option`.
+    #[must_use]
+    pub fn advising(self, advice: &str, option: &str) -> Self {
+        Self { option: Some(option.into()), ..self.adding(advice) }
+    }
+
+    /// Ends the message with one more clause.
+    #[must_use]
+    pub fn adding(self, clause: impl fmt::Display) -> Self {
+        Self { message: format!("{}; {clause}", self.message), ..self }
+    }
+
+    /// The message, with its file's folder and its option.
+    pub fn describe(&self, spell: Spelling) -> String {
+        let folder = self.file.as_ref().filter(|file| file.file_name().is_some()).and_then(|file| file.parent());
+        let folder = folder.filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.map(|folder| format!("{}{MAIN_SEPARATOR}", folder.display())).unwrap_or_default();
+        let option = self.option.as_ref().map(|option| format!(" with {}", spell(option))).unwrap_or_default();
+        format!("{folder}{}{option}", self.message)
     }
 }
 
 impl fmt::Display for Note {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.message)
+        formatter.write_str(&self.describe(as_field))
     }
+}
+
+/// The last part of a path, for text that must not show the user's folders.
+#[doc(hidden)]
+pub fn file_name(path: &Path) -> String {
+    path.components().next_back().map(|last| last.as_os_str().to_string_lossy().into_owned()).unwrap_or_default()
 }

@@ -53,6 +53,7 @@ impl Positions {
     }
 
     /// The points at `indices`, in that order. Panics if one is out of range.
+    #[doc(hidden)]
     pub fn select(&self, indices: &[usize]) -> Self {
         Self(self.0.select_rows(indices))
     }

@@ -1,6 +1,6 @@
 //! Labelled single cells.
 
-use crate::{Counts, Error, Groups, Note, Result, Signatures};
+use crate::{Counts, Error, Groups, Names, Note, NoteKind, Result, Signatures};
 
 /// Single cells with a type each, and their mean [`Signatures`]. Cheap to clone.
 ///
@@ -43,7 +43,8 @@ impl Reference {
         let labels: Vec<Option<S>> = labels.into_iter().collect();
         Error::check_length("cell labels", counts.n_rows(), labels.len())?;
         let (labelled, unlabelled): (Vec<usize>, Vec<usize>) = (0..labels.len()).partition(|&i| labels[i].is_some());
-        let note = Note::warning("unlabelled reference cells left out").about(&counts.rows().select(&unlabelled));
+        let note = Note::warning(NoteKind::CellsLeftOut, "unlabelled reference cells left out")
+            .about(&counts.rows().select(&unlabelled));
         Ok(Self::new(counts.select_rows(&labelled), Groups::from_labels(labels.iter().flatten()))?.with_notes(note))
     }
 
@@ -72,9 +73,7 @@ impl Reference {
     /// # Errors
     /// If a gene or type of the cells is missing from `signatures`.
     pub fn with_signatures(self, signatures: &Signatures) -> Result<Self> {
-        let genes = signatures.genes().locate(self.counts.genes(), "genes of the signatures")?;
-        let types = signatures.types().locate(self.labels.names(), "types of the signatures")?;
-        Ok(Self { signatures: signatures.select_genes(&genes).select_types(&types), ..self })
+        Ok(Self { signatures: signatures.only_genes(self.counts.genes())?.only_types(self.labels.names())?, ..self })
     }
 
     /// Adds notes on how the reference was made. Every fit passes them on.
@@ -108,8 +107,25 @@ impl Reference {
         &self.signatures
     }
 
+    /// The genes of these names, in that order.
+    ///
+    /// # Errors
+    /// If one is not there, or is given twice.
+    pub fn only_genes(&self, genes: impl Into<Names>) -> Result<Self> {
+        Ok(self.select_genes(&self.counts.genes().locate_each_once(genes, "genes of the reference")?))
+    }
+
+    /// The types of these names, in that order, with their cells.
+    ///
+    /// # Errors
+    /// If one is not there, or is given twice.
+    pub fn only_types(&self, types: impl Into<Names>) -> Result<Self> {
+        self.select_types(&self.labels.names().locate_each_once(types, "types of the reference")?)
+    }
+
     /// The given genes, in that order. Panics if one is out of range; none may repeat.
     #[must_use]
+    #[doc(hidden)]
     pub fn select_genes(&self, genes: &[usize]) -> Self {
         Self {
             counts: self.counts.select_genes(genes),
@@ -122,6 +138,7 @@ impl Reference {
     ///
     /// # Errors
     /// If a type is given twice.
+    #[doc(hidden)]
     pub fn select_types(&self, types: &[usize]) -> Result<Self> {
         let mut new_code = vec![None; self.labels.n_groups()];
         types.iter().enumerate().for_each(|(new, &old)| new_code[old] = Some(new));

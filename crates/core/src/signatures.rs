@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use crate::names::pick;
-use crate::{Counts, Error, Groups, Names, Note, Result, Table};
+use crate::{Counts, Error, Groups, Names, Note, NoteKind, Result, Table};
 
 /// What the size of a signature means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,13 +26,14 @@ pub struct Signatures {
 }
 
 impl Signatures {
-    /// Takes a genes × types matrix of mean counts per cell.
+    /// Takes a genes × types matrix of mean counts per cell. Genes of one name are added up.
     ///
     /// If every type sums to the same power of ten, as shares and counts per million do, the scale is taken to be
     /// [`Scale::Relative`]; [`with_scale`](Self::with_scale) overrides that.
     ///
     /// # Errors
-    /// If there is no gene or type, a value is negative or not finite, or the names repeat or do not fit the shape.
+    /// If there is no gene or type, a value is negative or not finite, a type's name repeats, or the names do not fit
+    /// the shape.
     pub fn new(values: DMatrix<f64>, genes: impl Into<Names>, types: impl Into<Names>) -> Result<Self> {
         Self::from_table(Table::new(values, genes, types)?)
     }
@@ -41,11 +42,13 @@ impl Signatures {
     ///
     /// # Errors
     /// As for [`new`](Self::new).
+    #[doc(hidden)]
     pub fn from_totals(mut totals: DMatrix<f64>, genes: impl Into<Names>, labels: &Groups) -> Result<Self> {
         let sizes = labels.sizes();
         totals.column_iter_mut().zip(&sizes).for_each(|(mut column, &size)| column /= size as f64);
         let lone = labels.names().iter().zip(&sizes).filter(|(_, size)| **size == 1).map(|(name, _)| name).collect();
-        let note = Note::warning("types with only one reference cell, whose signatures are noisy").about(&lone);
+        let note = Note::warning(NoteKind::WeakTypes, "types with only one reference cell, whose signatures are noisy")
+            .about(&lone);
         Self::new(totals, genes, labels.names())?
             .with_scale(Scale::CountsPerCell)
             .with_notes(note)
@@ -56,15 +59,23 @@ impl Signatures {
     ///
     /// # Errors
     /// As for [`new`](Self::new).
-    pub fn from_table(table: Table) -> Result<Self> {
-        for (names, one, many) in [(table.rows(), "gene", "genes"), (table.columns(), "cell type", "cell types")] {
-            names.check_unique(one)?;
+    pub fn from_table(mut table: Table) -> Result<Self> {
+        table.columns().check_unique("cell type")?;
+        for (names, what) in [(table.rows(), "genes"), (table.columns(), "cell types")] {
             if names.is_empty() {
-                return Err(Error::Empty { what: many });
+                return Err(Error::Empty { what });
             }
         }
         let in_range = |value| (0.0..=f64::from(Counts::LARGEST)).contains(&value);
         table.check_entries("signature", "a mean count from 0 to 1e15, not a scaled or missing value", in_range)?;
+        let (genes, places) = table.rows().distinct();
+        if genes.len() < places.len() {
+            let mut values = DMatrix::zeros(genes.len(), table.columns().len());
+            for (mut merged, column) in values.column_iter_mut().zip(table.values().column_iter()) {
+                places.iter().zip(&column).for_each(|(&place, value)| merged[place] += value);
+            }
+            table = Table::new(values, genes, table.columns())?;
+        }
         let totals = table.values().row_sum();
         let power_of_ten = 10_f64.powf(totals[0].log10().round());
         let is_normalised = totals.iter().all(|total| (total / power_of_ten - 1.0).abs() < 1e-3);
@@ -144,14 +155,32 @@ impl Signatures {
         self.values().row_sum_tr()
     }
 
+    /// The genes of these names, in that order.
+    ///
+    /// # Errors
+    /// If one is not there, or is given twice.
+    pub fn only_genes(&self, genes: impl Into<Names>) -> Result<Self> {
+        Ok(self.select_genes(&self.genes().locate_each_once(genes, "genes of the signatures")?))
+    }
+
+    /// The types of these names, in that order.
+    ///
+    /// # Errors
+    /// If one is not there, or is given twice.
+    pub fn only_types(&self, types: impl Into<Names>) -> Result<Self> {
+        Ok(self.select_types(&self.types().locate_each_once(types, "types of the signatures")?))
+    }
+
     /// The given genes, in that order. Panics if one is out of range; none may repeat.
     #[must_use]
+    #[doc(hidden)]
     pub fn select_genes(&self, genes: &[usize]) -> Self {
         Self { table: self.table.select_rows(genes), ..self.clone() }
     }
 
     /// The given types, in that order. Panics if one is out of range; none may repeat.
     #[must_use]
+    #[doc(hidden)]
     pub fn select_types(&self, types: &[usize]) -> Self {
         let cells_per_type = self.cells_per_type.as_ref().map(|cells| pick(cells, types));
         Self { table: self.table.select_columns(types), cells_per_type, ..self.clone() }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::names::pick;
-use crate::{Counts, Error, Groups, Names, Positions, Result, setting};
+use crate::{Counts, Error, Groups, Names, Note, Positions, Result, setting};
 
 /// What is known about the number of cells in a spot.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -80,6 +80,7 @@ pub struct Spots {
     cells_per_spot: CellsPerSpot,
     on_tissue: Arc<[bool]>,
     controls: Option<Controls>,
+    notes: Vec<Note>,
 }
 
 impl Spots {
@@ -95,6 +96,7 @@ impl Spots {
             cells_per_spot: CellsPerSpot::Unknown,
             on_tissue: vec![true; counts.n_rows()].into(),
             controls: None,
+            notes: Vec::new(),
             counts,
         }
     }
@@ -167,6 +169,18 @@ impl Spots {
         Ok(Self { controls: Some(Controls { counts, ..controls }), ..self })
     }
 
+    /// Adds notes on how the spots were read. Every fit passes them on.
+    #[must_use]
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = Note>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    /// Notes on how the spots were read.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
     /// The spots × genes counts.
     pub fn counts(&self) -> &Counts {
         &self.counts
@@ -222,7 +236,17 @@ impl Spots {
         self.controls.as_ref()
     }
 
+    /// The spots and genes of these names, in that order.
+    ///
+    /// # Errors
+    /// If one is not there, or is given twice.
+    pub fn only(&self, spots: impl Into<Names>, genes: impl Into<Names>) -> Result<Self> {
+        let genes = self.counts.genes().locate_each_once(genes, "genes of the spots")?;
+        Ok(self.select(&self.names().locate_each_once(spots, "spots")?, &genes))
+    }
+
     /// The given spots and genes, in that order. Panics if one is out of range; none may repeat.
+    #[doc(hidden)]
     pub fn select(&self, spots: &[usize], genes: &[usize]) -> Self {
         Self {
             counts: self.counts.select(spots, genes),
@@ -233,6 +257,7 @@ impl Spots {
                 CellsPerSpot::Each(cells) => CellsPerSpot::Each(pick(cells, spots).into()),
                 shared => shared.clone(),
             },
+            notes: self.notes.clone(),
             on_tissue: pick(&self.on_tissue, spots).into(),
             controls: self.controls.as_ref().map(|controls| Controls {
                 counts: controls.counts.select_rows(spots),

@@ -73,6 +73,7 @@ impl Table {
     }
 
     /// The numbers, copied only if the table has been cloned.
+    #[doc(hidden)]
     pub fn into_values(mut self) -> DMatrix<f64> {
         match Arc::get_mut(&mut self.values) {
             Some(Values::Stored(values)) => std::mem::take(values),
@@ -96,6 +97,7 @@ impl Table {
     }
 
     /// The rows at `indices`, in that order. Panics if one is out of range.
+    #[doc(hidden)]
     pub fn select_rows(&self, indices: &[usize]) -> Self {
         if is_identity(indices, self.rows.len()) {
             return self.clone();
@@ -105,12 +107,19 @@ impl Table {
     }
 
     /// The columns at `indices`, in that order. Panics if one is out of range.
+    #[doc(hidden)]
     pub fn select_columns(&self, indices: &[usize]) -> Self {
         if is_identity(indices, self.columns.len()) {
             return self.clone();
         }
         let values = stored(self.values().select_columns(indices));
         Self { values, rows: self.rows.clone(), columns: self.columns.select(indices) }
+    }
+
+    /// The entries of one column. Panics if it is out of range.
+    #[doc(hidden)]
+    pub fn column(&self, index: usize) -> &[f64] {
+        &self.values().as_slice()[index * self.rows.len()..][..self.rows.len()]
     }
 
     /// The table with rows and columns swapped.
@@ -127,16 +136,14 @@ impl Table {
     ///
     /// # Errors
     /// [`Error::Value`] for the first that is not.
+    #[doc(hidden)]
     pub fn check_non_negative(&self, what: &'static str) -> Result<()> {
         self.check_entries(what, "finite and not negative", |value| value >= 0.0 && value.is_finite())
     }
 
-    pub(crate) fn check_entries(
-        &self,
-        what: &'static str,
-        expected: &'static str,
-        holds: impl Fn(f64) -> bool,
-    ) -> Result<()> {
+    /// As [`check_non_negative`](Self::check_non_negative), for any test; `expected` says what it asks.
+    #[doc(hidden)]
+    pub fn check_entries(&self, what: &'static str, expected: &'static str, holds: impl Fn(f64) -> bool) -> Result<()> {
         let Some(index) = self.values().iter().position(|&value| !holds(value)) else { return Ok(()) };
         let (row, column) = (&self.rows[index % self.rows.len()], &self.columns[index / self.rows.len()]);
         Err(Error::Value { what, row: row.clone(), column: column.clone(), value: self.values()[index], expected })
@@ -148,6 +155,7 @@ fn stored(values: DMatrix<f64>) -> Arc<Values> {
 }
 
 /// Scales each row of a bare matrix to sum to 1, as [`Table::row_shares`] does. A row of zeros stays so.
+#[doc(hidden)]
 pub fn row_shares(mut values: DMatrix<f64>) -> DMatrix<f64> {
     let totals = values.column_sum().map(|total| if total > 0.0 { total } else { 1.0 });
     values.column_iter_mut().for_each(|mut column| column.component_div_assign(&totals));

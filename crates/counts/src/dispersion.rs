@@ -7,6 +7,7 @@ use cellmosaic_core::{Error, Result, setting};
 use crate::NegativeBinomial;
 
 /// The sizes that a fit can return. Counts that vary no more than Poisson counts get the upper end.
+#[doc(hidden)]
 pub const SIZE_RANGE: RangeInclusive<f64> = 1e-6..=1e10;
 
 /// The maximum-likelihood size α of counts with the given means, within [`SIZE_RANGE`].

@@ -14,6 +14,7 @@ const SERIES_PER_TASK: usize = 512;
 /// A *series* is one gene in one batch; series `batch · genes + gene` is the layout of a genes × batches matrix.
 /// The negative binomial's lnΓ and ψ are needed once for each distinct count, and so stay out of the loop over spots.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Histogram {
     starts: Vec<usize>,
     counts: Vec<f32>,

@@ -18,6 +18,7 @@ mod gamma_poisson;
 mod histogram;
 pub mod mixture;
 mod negative_binomial;
+#[doc(hidden)]
 pub mod pass;
 mod poisson;
 pub mod technical;

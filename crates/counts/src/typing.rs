@@ -5,12 +5,13 @@ mod likelihood;
 mod zeros;
 
 pub use background::Background;
-use cellmosaic_core::{Error, Extras, Groups, Matched, Names, Note, Output, OutputData, Result, Run};
+use cellmosaic_core::{Error, Extras, Groups, Matched, Names, Note, NoteKind, Output, OutputData, Result, Run};
 use cellmosaic_core::{Signatures, Spots, Table, setting};
-use likelihood::Likelihood;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+
+use likelihood::Likelihood;
 
 /// The label of a cell that has no count in the genes used, or lies off the tissue.
 pub const UNDEFINED: &str = "undefined";
@@ -98,6 +99,7 @@ pub struct Context {
 
 /// The result of [`Typing`], with a row for every cell given and a column for every type.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Annotation {
     /// The most probable type of each cell, or [`UNDEFINED`].
     pub labels: Groups,
@@ -146,7 +148,11 @@ impl Typing {
         let mut notes = signatures.notes().to_vec();
         let genes_used = format!("genes used: {}, of {} in the cells", matched.n_genes(), cells.counts().n_genes());
         let has_few = matched.n_genes() < 10.max(cells.counts().n_genes().min(signatures.n_genes()) / 10);
-        notes.push(if has_few { Note::warning(genes_used + "; that is few") } else { Note::info(genes_used) });
+        notes.push(if has_few {
+            Note::warning(NoteKind::GenesUsed, genes_used + "; that is few")
+        } else {
+            Note::info(NoteKind::GenesUsed, genes_used)
+        });
         let (background, negatives) = context.background.levels(cells, &mut notes)?;
         let types = signatures.types();
         let likelihoods = Likelihood::new(self, cells.counts(), &matched, types.len()).of_cells(&background, run)?;
@@ -158,11 +164,16 @@ impl Typing {
         matched.spot_indices().iter().for_each(|&cell| is_typed[cell] = true);
         let undefined: Names =
             (0..cells.len()).filter(|&cell| !is_typed[cell]).map(|cell| &cells.names()[cell]).collect();
-        notes
-            .extend(Note::warning("cells off the tissue or with no count in those genes, undefined").about(&undefined));
+        notes.extend(
+            Note::warning(NoteKind::CellsLeftOut, "cells off the tissue or with no count in those genes, undefined")
+                .about(&undefined),
+        );
         let silent: Names =
             (0..types.len()).filter(|index| !candidates.contains(index)).map(|index| &types[index]).collect();
-        notes.extend(Note::warning("types whose signature is zero in those genes, never called").about(&silent));
+        notes.extend(
+            Note::warning(NoteKind::TypesLeftOut, "types whose signature is zero in those genes, never called")
+                .about(&silent),
+        );
         let ln_priors = self.ln_priors(&likelihoods, &candidates, &cohorts, &is_typed);
 
         let mut probabilities = DMatrix::zeros(types.len(), cells.len());

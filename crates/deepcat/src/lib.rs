@@ -41,46 +41,26 @@
 //! On the processor, the convolution and the transformer are one fused operation with SIMD kernels, and one seed
 //! gives the same bytes on any number of threads. The feature `gpu` adds [`Processor::Gpu`].
 
-mod dataset;
-mod dna;
-mod error;
-mod genes;
-mod groups;
 pub mod jobs;
-mod kmers;
-mod labels;
-mod lines;
 mod model;
-mod motif;
 mod network;
 mod reading;
 mod report;
-mod scores;
 mod settings;
-mod split;
-mod tomtom;
 mod transfer;
 mod trunk;
-mod windows;
 
+pub use cellmosaic_dna::{
+    Areas, Dataset, Dendrogram, Direction, Error, Examples, Forest, Gene, GeneFilter, HeldOut, Kmers, Labels, Linear,
+    Locus, Loss, Match, Merge, Motif, Part, Prior, Ranged, Result, Scores, Sequences, Split, TaskProfiles, TaskScore,
+    Tomtom, Windows, read_motifs, write_meme,
+};
 pub use cellmosaic_train::{Epoch, Optimizer, Processor, RateSchedule, Training};
-pub use dataset::{Dataset, Examples};
-pub use dna::Sequences;
-pub use error::{Error, Result};
-pub use genes::{Gene, GeneFilter, Locus};
-pub use groups::{Dendrogram, Merge, TaskProfiles};
-pub use kmers::{Forest, Kmers, Linear, Loss};
-pub use labels::{Direction, Labels};
 pub use model::{AttentionMap, Contributions, Extraction, Link, Model, TrainOptions};
-pub use motif::{Motif, Prior, read_motifs, write_meme};
 pub use reading::{Database, Reading};
 pub use report::Report;
-pub use scores::{Areas, Ranged, Scores, TaskScore};
 pub use settings::{DeepCat, Head, Strands};
-pub use split::{HeldOut, Part, Split};
-pub use tomtom::{Match, Tomtom};
 pub use transfer::{Kernels, MotifRule};
-pub use windows::Windows;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -14,14 +14,14 @@ use std::path::Path;
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Names, Run, Table};
+use cellmosaic_dna::error::InFile;
+use cellmosaic_dna::kmers::LinearModel;
+use cellmosaic_dna::scores::sigmoid;
 use cellmosaic_train::burn::module::Module;
 use cellmosaic_train::{Archive, Epoch, Processor, Values, cpu};
 use serde::{Deserialize, Serialize};
 
-use crate::error::InFile;
-use crate::kmers::LinearModel;
 use crate::network::{Moments, Network, Weights};
-use crate::scores::sigmoid;
 use crate::{DeepCat, Error, Kmers, Result, Sequences};
 
 const KIND: &str = "deepcat model";
@@ -191,7 +191,7 @@ impl Model {
     /// # Errors
     /// If it cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        Ok(cellmosaic_io::write_whole(path.as_ref(), |path| std::fs::write(path, self.to_bytes()))?)
+        Ok(cellmosaic_files::write_whole(path.as_ref(), |path| std::fs::write(path, self.to_bytes()))?)
     }
 
     /// Reads a saved model.
@@ -199,7 +199,8 @@ impl Model {
     /// # Errors
     /// If the file cannot be read, is not a model, is of a later version, or is damaged.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_bytes(&std::fs::read(&path).in_file(path.as_ref())?).in_file(path.as_ref())
+        let bytes = std::fs::read(&path).map_err(|cause| cellmosaic_files::Error::read(path.as_ref(), cause))?;
+        Self::from_bytes(&bytes).in_file(path.as_ref())
     }
 
     /// Undoes [`to_bytes`](Self::to_bytes).

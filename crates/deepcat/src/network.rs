@@ -9,16 +9,17 @@ use std::sync::Arc;
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Run, Stream};
+use cellmosaic_dna::scores::sigmoid;
+use cellmosaic_dna::sequences::reverse_complement;
+use cellmosaic_numeric::rows::EPSILON;
 use cellmosaic_train::burn::tensor::Tensor;
 use cellmosaic_train::burn::tensor::activation::{log_sigmoid, relu};
 use cellmosaic_train::{Values, dropout, host_op, tensor, to_matrix};
 use rand::Rng;
 
-use crate::dna::reverse_complement;
-use crate::scores::sigmoid;
 use crate::trunk::Trunk;
 use crate::trunk::encoder::Sizes;
-use crate::trunk::layers::{EPSILON, Mask};
+use crate::trunk::layers::Mask;
 use crate::trunk::scan::Scan;
 use crate::{DeepCat, Error, Result, Strands};
 use heads::Heads;
@@ -264,7 +265,7 @@ fn limit(what: &'static str, found: u64, limit: u64, remedy: &'static str) -> Re
 }
 
 fn scan(settings: &DeepCat, length: usize) -> Result<Scan> {
-    cellmosaic_core::setting::within("sequence length", length, 1..=crate::windows::LONGEST_SEQUENCE)?;
+    cellmosaic_core::setting::within("sequence length", length, 1..=cellmosaic_dna::windows::LONGEST_SEQUENCE)?;
     let width = settings.kernel_width;
     let positions = if settings.padded { length } else { (length + 1).saturating_sub(width) };
     let pool = settings.pool.unwrap_or((positions / 20).max(1));

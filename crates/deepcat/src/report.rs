@@ -1,11 +1,11 @@
 //! One HTML page of curves, logos and matches.
 
 use cellmosaic_core::{Note, Table};
+use cellmosaic_dna::scores::align;
 use cellmosaic_numeric::{precision_recall_curve, roc_curve};
 use cellmosaic_report::{Bar, Bars, Figure, Heatmap, Lines, Page, Ramp, Series, Shading, Unit};
 use cellmosaic_train::Epoch;
 
-use crate::scores::align;
 use crate::{AttentionMap, Dendrogram, Labels, Match, Model, Motif, Prior, Ranged, Reading, Result, Scores};
 
 /// The most tasks, networks or logos that are drawn.

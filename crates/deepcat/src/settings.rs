@@ -1,11 +1,11 @@
 //! The shape of a network and how it is trained.
 
 use cellmosaic_core::setting::{self, require, within};
+use cellmosaic_dna::motif::WIDEST_MOTIF;
 use cellmosaic_train::{Optimizer, RateSchedule, Training};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::motif::WIDEST_MOTIF;
 
 /// How the two strands are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -265,7 +265,7 @@ impl DeepCat {
         const WIDEST: usize = 16_384;
         within("kernel_width", self.kernel_width, 1..=WIDEST_MOTIF)?;
         within("kernel_gain", self.kernel_gain, 0.01..=100.0)?;
-        within("pool", self.pool.unwrap_or(1), 1..=crate::windows::LONGEST_SEQUENCE)?;
+        within("pool", self.pool.unwrap_or(1), 1..=cellmosaic_dna::windows::LONGEST_SEQUENCE)?;
         within("sparsity", self.sparsity, 0.0..=1e6)?;
         self.seed_lengths.iter().try_for_each(|&length| within("seed_lengths", length, 1..=10))?;
         within("layers", self.layers, 0..=64)?;

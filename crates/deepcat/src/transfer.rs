@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::f64::consts::LN_2;
 
 use cellmosaic_core::{Run, Stream};
+use cellmosaic_dna::kmers::{other_strand, words};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::kmers::{other_strand, words};
 use crate::{Examples, Model, Motif, Prior, Result, Tomtom};
 
 /// How a motif becomes a kernel. One wider than the kernel keeps its most informative stretch.

@@ -11,10 +11,11 @@ pub(crate) mod scan;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use cellmosaic_numeric::rows::add;
 use rayon::prelude::*;
 
 use encoder::{Encoded, Encoder, Sizes, keep_where_positive};
-use layers::{Layout, Mask, add, sized, zeroed};
+use layers::{Layout, Mask, sized, zeroed};
 use scan::{Scan, Tables};
 
 /// Rows of tokens that keep the matrix products of a tile efficient.

@@ -1,6 +1,6 @@
 //! How close estimated proportions are to the truth.
 
-use cellmosaic_core::{Error, Names, Note, Result, Table};
+use cellmosaic_core::{Error, Names, Note, NoteKind, Result, Table};
 use cellmosaic_numeric::average_precision;
 use cellmosaic_numeric::stats::{js_divergence, pearson};
 use nalgebra::DMatrix;
@@ -38,6 +38,7 @@ pub struct Scores {
 
 /// The scores of one cell type, over all spots.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TypeScores {
     /// The cell type.
     pub name: String,
@@ -121,7 +122,10 @@ impl Comparison {
             ("spots whose truth is all zeros, scored all the same", empty_rows(&abundance)),
             ("spots whose estimate is all zeros, scored all the same", empty_rows(&estimate)),
         ];
-        let notes = doubts.iter().filter_map(|(message, names)| Note::warning(*message).about(names)).collect();
+        let notes = doubts
+            .iter()
+            .filter_map(|(message, names)| Note::warning(NoteKind::MissingNames, *message).about(names))
+            .collect();
         let truth = abundance.row_shares();
         Ok(Self { abundance, truth, estimate, presence_threshold: 0.0, is_subset: false, notes })
     }
@@ -190,7 +194,7 @@ impl Comparison {
     pub fn by_type(&self) -> Vec<TypeScores> {
         let of_type = |index| {
             let [abundance, truth, estimate] =
-                [&self.abundance, &self.truth, &self.estimate].map(|table| column(table, index));
+                [&self.abundance, &self.truth, &self.estimate].map(|table| table.column(index));
             let errors = || truth.iter().zip(estimate).map(|(truth, estimate)| (truth - estimate).abs());
             let present: Vec<bool> = abundance.iter().map(|&cells| cells > self.presence_threshold).collect();
             TypeScores {
@@ -228,7 +232,7 @@ impl Comparison {
     /// Each spot's Bray–Curtis dissimilarity from its truth, from the smallest up. The lower of two methods' curves
     /// is the better, and the middle entry is the median error.
     pub fn ranked_bray_curtis(&self) -> Vec<f64> {
-        let mut errors = column(&self.by_spot(), 3).to_vec();
+        let mut errors = self.by_spot().column(3).to_vec();
         errors.sort_unstable_by(f64::total_cmp);
         errors
     }
@@ -274,10 +278,6 @@ fn on_types(table: &Table, types: &Names) -> Result<Table> {
         values.set_column(target, &table.values().column(source));
     }
     Table::new(values, table.rows(), types)
-}
-
-fn column(table: &Table, index: usize) -> &[f64] {
-    &table.values().as_slice()[index * table.rows().len()..][..table.rows().len()]
 }
 
 fn mean(values: impl Iterator<Item = f64>) -> f64 {

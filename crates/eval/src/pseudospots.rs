@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cellmosaic_core::{CellsPerSpot, Error, Groups, LocatedSpots, Names, Note, Positions, Result, Run};
+use cellmosaic_core::{CellsPerSpot, Error, Groups, LocatedSpots, Names, Note, NoteKind, Positions, Result, Run};
 use cellmosaic_core::{Spots, Table, setting};
 use nalgebra::DMatrix;
 
@@ -66,6 +66,7 @@ pub struct PseudoSpots {
 
 /// What [`PseudoSpots::bin`] makes.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Binned {
     /// The spots, with their centres, slides and numbers of cells.
     pub spots: Spots,
@@ -138,17 +139,26 @@ impl PseudoSpots {
         let spots = Spots::new(counts).with_positions(&positions)?.with_slides(slides)?.with_cells_per_spot(sizes)?;
 
         let (binned, left_out) = (spot_of_cell.iter().flatten().count(), n_tiles - names.len());
-        let mut notes = vec![Note::info(format!("{binned} of {} cells went into {} spots", cells.len(), names.len()))];
+        let mut notes = vec![Note::info(
+            NoteKind::Summary,
+            format!("{binned} of {} cells went into {} spots", cells.len(), names.len()),
+        )];
         let fate = if self.count_unlabelled { "in the counts but not the truth" } else { "left out" };
-        notes.extend(Note::warning(format!("unlabelled cells, {fate}")).about(&cells.names().select(&unlabelled)));
+        notes.extend(
+            Note::warning(NoteKind::CellsLeftOut, format!("unlabelled cells, {fate}"))
+                .about(&cells.names().select(&unlabelled)),
+        );
         if left_out > 0 {
-            notes.push(Note::info(format!(
-                "tiles with under {} labelled cells, left out: {left_out}",
-                self.least_cells
-            )));
+            notes.push(Note::info(
+                NoteKind::SpotsLeftOut,
+                format!("tiles with under {} labelled cells, left out: {left_out}", self.least_cells),
+            ));
         }
         if cells.positions().dimensions() > 2 {
-            notes.push(Note::warning("the third coordinate is ignored; make each section a slide to keep them apart"));
+            notes.push(Note::warning(
+                NoteKind::NotUsed,
+                "the third coordinate is ignored; make each section a slide to keep them apart",
+            ));
         }
         Ok(Binned { spots, truth: Table::new(truth, names, types.names())?, spot_of_cell, notes })
     }

@@ -4,7 +4,7 @@ mod design;
 mod fields;
 pub(crate) mod molecules;
 
-use cellmosaic_core::{CellsPerSpot, Error, Groups, Names, Note, Positions, Reference, Result, Run};
+use cellmosaic_core::{CellsPerSpot, Error, Groups, Names, Note, NoteKind, Positions, Reference, Result, Run};
 use cellmosaic_core::{Signatures, Sources, Spots, Stream, Table, setting};
 use nalgebra::DMatrix;
 use rand::seq::SliceRandom;
@@ -83,6 +83,7 @@ impl Default for Simulator {
 
 /// A simulated task: spots, their truth, and what to deconvolve them with.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Simulation {
     /// The spots, with positions, slides and their true mean number of cells.
     pub spots: Spots,
@@ -110,11 +111,7 @@ impl Simulator {
         setting::within("abundance_noise", self.abundance_noise, 0.0..=3.0)?;
         let non_zeros = self.counts_per_spot.unwrap_or(f64::INFINITY).min(signatures.n_genes() as f64) as u64;
         let found = (self.spots * self.slides) as u64 * (non_zeros + signatures.n_types() as u64);
-        if found > MOST_ENTRIES {
-            let remedy = "ask for fewer spots, or fewer counts a spot";
-            return Err(Error::TooLarge { what: "values to simulate", found, limit: MOST_ENTRIES, remedy });
-        }
-        Ok(())
+        Error::check_limit("values to simulate", found, MOST_ENTRIES, "ask for fewer spots, or fewer counts a spot")
     }
 
     /// Simulates from `&Signatures` or a `&Reference`.
@@ -217,7 +214,7 @@ fn halve(cells: &Reference, run: &Run, notes: &mut Vec<Note>) -> Result<(Referen
         halves[1].extend(members);
     }
     let message = "types left out because one cell cannot be shared between the spots and the reference";
-    notes.extend(Note::warning(message).about(&cells.labels().names().select(&lone)));
+    notes.extend(Note::warning(NoteKind::TypesLeftOut, message).about(&cells.labels().names().select(&lone)));
     let [first, second] = halves.map(|mut half: Vec<usize>| {
         half.sort_unstable();
         Reference::new(cells.counts().select_rows(&half), cells.labels().select(&half))?

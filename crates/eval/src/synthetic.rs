@@ -118,10 +118,7 @@ impl SyntheticCells {
         self.check()?;
         let n_cells = signatures.n_types() * self.cells_per_type;
         let found = n_cells as u64 * signatures.n_genes() as u64;
-        if found > MOST_ENTRIES {
-            let remedy = "ask for fewer cells or genes";
-            return Err(Error::TooLarge { what: "cells × genes", found, limit: MOST_ENTRIES, remedy });
-        }
+        Error::check_limit("cells × genes", found, MOST_ENTRIES, "ask for fewer cells or genes")?;
         let types: Vec<usize> = (0..n_cells).map(|cell| cell / self.cells_per_type).collect();
         let (size, noise) = (unit_gamma(CELL_VARIATION), unit_gamma(self.biological_variation));
         let counts =

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use cellmosaic_numeric::rows::{LEAST_LOGIT, axpy, sum_of};
 use cellmosaic_train::{RowTiles, Values, sum_in_order};
 use rayon::prelude::*;
 
 use crate::Topology;
-use crate::rows::{add_scaled, for_each_row, leaky, leaky_slope, sum_of};
+use crate::rows::{for_each_row, leaky, leaky_slope};
 
 /// The inputs of one layer's attention. Whatever belongs to edges is stored edge by edge, and then by head.
 pub(crate) struct Attention {
@@ -67,7 +68,7 @@ impl Attention {
                     for (edge, &source) in neighbours.iter().enumerate() {
                         for (head, sum) in output.chunks_exact_mut(self.width).enumerate() {
                             let weight = weights[edge * heads + head] * self.kept(first + edge * heads + head);
-                            add_scaled(sum, weight, self.part(sources, source as usize, head));
+                            axpy(sum, weight, self.part(sources, source as usize, head));
                         }
                     }
                 },
@@ -178,12 +179,10 @@ fn add_score_slopes(of_target: &mut [f32], of_vector: &mut [f32], of_score: f32,
 /// The softmax of every `step`th score, in place.
 #[inline(always)]
 fn softmax(scores: &mut [f32], step: usize) {
-    /// Smaller weights than e to this change nothing, and would lead to slow subnormal numbers.
-    const LEAST_LOG: f32 = -40.0;
     let largest = scores.iter().step_by(step).fold(f32::NEG_INFINITY, |largest, &score| largest.max(score));
     let mut total = 0.0;
     for score in scores.iter_mut().step_by(step) {
-        *score = if *score - largest < LEAST_LOG { 0.0 } else { (*score - largest).exp() };
+        *score = if *score - largest < LEAST_LOGIT { 0.0 } else { (*score - largest).exp() };
         total += *score;
     }
     let scale = total.recip();

@@ -9,9 +9,6 @@ use rayon::prelude::*;
 /// The slope of LeakyReLU below zero.
 pub(crate) const LEAK: f32 = 0.2;
 
-/// Partial sums kept apart: two AVX2 vectors or one of AVX-512.
-const LANES: usize = 16;
-
 /// Runs `work` on each row of `tile`, which is `values`, with the processor's widest instructions.
 #[inline(always)]
 pub(crate) fn for_each_row(tile: Range<usize>, values: &mut [f32], mut work: impl FnMut(usize, &mut [f32])) {
@@ -46,31 +43,4 @@ pub(crate) fn leaky(value: f32) -> f32 {
 #[inline(always)]
 pub(crate) fn leaky_slope(value: f32) -> f32 {
     if value > 0.0 { 1.0 } else { LEAK }
-}
-
-#[inline(always)]
-pub(crate) fn add_scaled(sums: &mut [f32], scale: f32, terms: &[f32]) {
-    for (sum, term) in sums.iter_mut().zip(terms) {
-        *sum += scale * term;
-    }
-}
-
-/// The sum of `term` over the entries of equally long slices.
-#[inline(always)]
-pub(crate) fn sum_of<const N: usize>(slices: [&[f32]; N], term: impl Fn([f32; N]) -> f32) -> f32 {
-    let len = slices[0].len();
-    let parts = slices.map(|slice| slice[..len].as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
-    for chunk in 0..len / LANES {
-        for (lane, sum) in sums.iter_mut().enumerate() {
-            *sum += term(std::array::from_fn(|slice| parts[slice].0[chunk][lane]));
-        }
-    }
-    let eight: [f32; 8] = std::array::from_fn(|lane| sums[lane] + sums[lane + 8]);
-    let four: [f32; 4] = std::array::from_fn(|lane| eight[lane] + eight[lane + 4]);
-    let mut total = (four[0] + four[2]) + (four[1] + four[3]);
-    for index in 0..len % LANES {
-        total += term(std::array::from_fn(|slice| parts[slice].1[index]));
-    }
-    total
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use cellmosaic_core::{Result, setting};
 use cellmosaic_graph::Graph;
+use cellmosaic_numeric::rows::axpy;
 use cellmosaic_train::burn::Tensor;
 use cellmosaic_train::{Activation, RowTiles, Values, host_op, is_on_cpu};
 use rayon::prelude::*;
 
 use crate::plain;
-use crate::rows::{add_scaled, before, for_each_row};
+use crate::rows::{before, for_each_row};
 
 /// A graph with self-loops, normalised and indexed both ways. Build it once; it is cheap to clone.
 ///
@@ -59,6 +60,7 @@ impl Topology {
 
     /// Â × `features`, with its gradient. Panics unless there is a row for each node.
     #[track_caller]
+    #[doc(hidden)]
     pub fn propagate(&self, features: Tensor<2>) -> Tensor<2> {
         let (width, outgoing) = (self.width_of(&features), self.outgoing.clone());
         if !is_on_cpu(&features) {
@@ -110,7 +112,7 @@ fn gather(graph: &Graph, rows: &[f32], width: usize, finish: &(dyn Fn(&mut [f32]
             #[inline(always)]
             |node, sum| {
                 for (&source, &weight) in graph.neighbours(node).iter().zip(graph.weights(node)) {
-                    add_scaled(sum, weight, &rows[source as usize * width..][..width]);
+                    axpy(sum, weight, &rows[source as usize * width..][..width]);
                 }
             },
         );

@@ -101,6 +101,7 @@ impl Graph {
 
     /// Where the edges of `node` stand among [all the edges](Self::edges). Panics if it is out of range.
     #[inline]
+    #[doc(hidden)]
     pub fn edge_range(&self, node: usize) -> std::ops::Range<usize> {
         let starts = self.0.indptr().into_raw_storage();
         starts[node]..starts[node + 1]
@@ -134,6 +135,7 @@ impl Graph {
     }
 
     /// The graph with every edge reversed.
+    #[doc(hidden)]
     pub fn transposed(&self) -> Self {
         let (starts, edges) = self.arriving();
         let (indices, weights) = edges.into_iter().map(unpack).unzip();
@@ -230,11 +232,7 @@ pub(crate) fn unpack(edge: u64) -> (u32, f32) {
 }
 
 fn check_size(what: &'static str, found: usize, limit: usize, remedy: &'static str) -> Result<()> {
-    if found <= limit {
-        Ok(())
-    } else {
-        Err(Error::TooLarge { what, found: found as u64, limit: limit as u64, remedy })
-    }
+    Error::check_limit(what, found as u64, limit as u64, remedy)
 }
 
 fn check_weight(node: usize, neighbour: usize, weight: f32) -> Result<()> {

@@ -1,21 +1,18 @@
 //! How the spots of several slides are named and laid end to end, before a fit or after it.
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Groups, Names, Note, Positions, Result};
-
-use crate::frame::Cells;
-use crate::names::make_unique;
-use crate::{Column, Frame};
+use cellmosaic_core::{Groups, Names, Note, NoteKind, Positions, Result};
+use cellmosaic_formats::make_unique;
 
 /// `<slide>_<name>`.
-pub(crate) fn spot_names<'a>(slides: &Names, parts: impl Iterator<Item = &'a Names>, notes: &mut Vec<Note>) -> Names {
+pub fn spot_names<'a>(slides: &Names, parts: impl Iterator<Item = &'a Names>, notes: &mut Vec<Note>) -> Names {
     let names =
         slides.iter().zip(parts).flat_map(|(slide, spots)| spots.iter().map(move |spot| format!("{slide}_{spot}")));
     make_unique(&names.collect(), notes)
 }
 
 /// The name of each spot's part, followed by that of its slide within the part if there are several.
-pub(crate) fn slide_labels<'a>(slides: &Names, parts: impl Iterator<Item = &'a Groups>) -> Groups {
+pub fn slide_labels<'a>(slides: &Names, parts: impl Iterator<Item = &'a Groups>) -> Groups {
     Groups::from_labels(slides.iter().zip(parts).flat_map(|(slide, inner)| {
         let label =
             move |spot| if inner.n_groups() > 1 { format!("{slide}_{}", inner.label(spot)) } else { slide.clone() };
@@ -24,21 +21,24 @@ pub(crate) fn slide_labels<'a>(slides: &Names, parts: impl Iterator<Item = &'a G
 }
 
 /// `None` unless every part has positions.
-pub(crate) fn positions<'a>(
+pub fn positions<'a>(
     parts: impl ExactSizeIterator<Item = Option<&'a Positions>>,
     names: &Names,
     notes: &mut Vec<Note>,
 ) -> Result<Option<Positions>> {
     let (n_parts, placed) = (parts.len(), Vec::from_iter(parts.flatten().map(Positions::coordinates)));
     if placed.len() < n_parts {
-        notes.extend((!placed.is_empty()).then(|| Note::warning("positions are not used, because a slide has none")));
+        notes.extend(
+            (!placed.is_empty())
+                .then(|| Note::warning(NoteKind::NotUsed, "positions are not used, because a slide has none")),
+        );
         return Ok(None);
     }
     Positions::new(rows(&placed), names).map(Some)
 }
 
 /// One matrix under another, with zeros where one has fewer columns.
-pub(crate) fn rows(parts: &[&DMatrix<f64>]) -> DMatrix<f64> {
+pub fn rows(parts: &[&DMatrix<f64>]) -> DMatrix<f64> {
     let (height, width) = (parts.iter().map(|part| part.nrows()).sum(), parts.iter().map(|part| part.ncols()).max());
     let (mut all, mut first) = (DMatrix::zeros(height, width.unwrap_or(0)), 0);
     for part in parts {
@@ -46,23 +46,4 @@ pub(crate) fn rows(parts: &[&DMatrix<f64>]) -> DMatrix<f64> {
         first += part.nrows();
     }
     all
-}
-
-/// The columns that every part has.
-pub(crate) fn annotations(parts: &[&Frame], names: &Names) -> Frame {
-    let mut joined = Frame::new(&parts[0].path, names);
-    for (heading, _) in parts[0].columns() {
-        let columns: Option<Vec<&Column>> = parts.iter().map(|part| part.column(heading)).collect();
-        let Some(columns) = columns else { continue };
-        let numbers = |column: &&Column| column.numbers().ok().filter(|_| !matches!(column.0, Cells::Coded { .. }));
-        let labels = || columns.iter().flat_map(|column| column.labels()).map(Option::unwrap_or_default);
-        joined.insert(
-            heading,
-            match columns.iter().map(numbers).collect::<Option<Vec<_>>>() {
-                Some(numbers) => Column::from_numbers(numbers.concat()),
-                None => Column::from(&Groups::from_labels(labels())),
-            },
-        );
-    }
-    joined
 }

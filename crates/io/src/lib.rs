@@ -28,54 +28,36 @@
 //!
 //! # Formats
 //!
-//! | Format | Feature |
-//! |---|---|
-//! | .h5ad of every version; 10x HDF5 | `hdf5`, on by default; pure Rust |
-//! | AnnData Zarr 2 and 3, as a folder or zipped | `zarr`; pure Rust |
-//! | 10x MTX; text tables, gzipped or not; CosMx, MERSCOPE, Slide-seq, GeoMx and SpatialCTD exports | |
-//! | Visium and Xenium folders | `hdf5` if their matrix is only in HDF5 |
-//! | Visium HD folders | `parquet`, which needs a C compiler |
-//! | Excel workbooks, wherever a table is read; the GeoMx workbook | `xlsx`; pure Rust |
+//! [`cellmosaic_formats`](cellmosaic_formats#formats) lists them, with the feature that each needs.
 //!
 //! Nothing here prints: what was chosen, joined or left out comes back as [notes](cellmosaic_core::Note).
 //! Positions and labels are joined by name, never by order. Work is spread over the caller's rayon pool.
 
-mod dataset;
-mod error;
-mod formats;
-mod frame;
-mod inspect;
-mod join;
-mod load;
-mod matrix;
-mod measurements;
-mod names;
-mod open;
-mod samples;
-mod sparse;
-#[cfg(feature = "hdf5")]
-mod store;
-mod tables;
-mod text;
-mod write;
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
-pub use dataset::{CellNumbers, Dataset, Keep, ReferenceOptions, SpotData, SpotOptions, gene_key};
-pub use error::{Error, Result};
-pub use formats::Format;
-pub use frame::{Column, Frame};
-pub use inspect::{Summary, inspect};
-pub use load::{Inputs, Request, Source, load, load_with, read_reference, read_spots};
-pub use load::{SampleSize, StudySample, sample_study};
-pub use measurements::{Measurements, read_measurements};
-pub use names::align_table;
-pub use open::{GenesIn, OpenOptions, open, open_with};
-pub use samples::{Slide, read_samples};
-pub use tables::{read_frame, read_positions, read_signatures, read_table};
-pub use write::{OutputFolder, check_not_input, format_table, write_labels, write_table, write_whole};
+#[doc(hidden)]
+pub mod join;
+mod load;
+mod read;
+mod request;
+mod slides;
+mod study;
+
+pub use cellmosaic_files::{Error, OutputFolder, Result, check_not_input, write_whole};
+pub use cellmosaic_formats::{CellNumbers, Column, Dataset, Format, Frame, GenesIn, Keep, Measurements, OpenOptions};
+pub use cellmosaic_formats::{ReferenceOptions, Slide, SpotData, SpotOptions, Summary, align_table, gene_key, inspect};
+pub use cellmosaic_formats::{format_table, open, open_with, write_labels, write_table};
+pub use cellmosaic_formats::{read_frame, read_measurements, read_positions, read_samples, read_signatures};
 #[cfg(feature = "hdf5")]
-pub use write::{ResultFile, SavedResult, read_result, write_matrix, write_reference, write_result, write_spots};
+pub use cellmosaic_formats::{write_matrix, write_reference, write_spots};
 #[cfg(feature = "hdf5")]
-pub use write::{read_sources, read_sources_record, write_sources};
+pub use cellmosaic_results::{ResultFile, SavedResult, read_result, write_result};
+#[cfg(feature = "hdf5")]
+pub use cellmosaic_results::{read_sources, read_sources_record, write_sources};
+pub use load::{Inputs, load, load_onto, load_with};
+pub use read::{read_reference, read_spots, read_table};
+pub use request::{Request, Source};
+pub use study::{SampleSize, StudySample, sample_study};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

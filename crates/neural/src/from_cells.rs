@@ -3,11 +3,11 @@
 mod descent;
 mod destvi;
 mod locnet;
-mod rows;
+
 mod tangram;
 
 use cellmosaic_core::rand::seq::IndexedRandom;
-use cellmosaic_core::{Note, Reference, Run};
+use cellmosaic_core::{Note, NoteKind, Reference, Run};
 
 pub use destvi::{DestVi, DestViExtras, DestViModel};
 pub use locnet::{LocNet, LocNetExtras};
@@ -21,7 +21,10 @@ fn sample_cells(reference: &Reference, most: usize, run: &Run) -> (Vec<Vec<usize
         cells.sort_unstable();
     }
     let (used, given) = (members.iter().map(Vec::len).sum::<usize>(), reference.labels().len());
-    let note = Note::info(format!("reference cells used: {used} of {given}, at most {most} of each type"));
+    let note = Note::info(
+        NoteKind::CellsLeftOut,
+        format!("reference cells used: {used} of {given}, at most {most} of each type"),
+    );
     (members, (used < given).then_some(note))
 }
 

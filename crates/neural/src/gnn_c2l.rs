@@ -5,7 +5,7 @@ mod start;
 
 use cellmosaic_bayes::{Cell2location, Cell2locationExtras};
 use cellmosaic_core::{
-    Extras, Fit, LocatedSpots, Matched, Method, Note, Output, Result, Run, Signatures, Spots, setting,
+    Extras, Fit, LocatedSpots, Matched, Method, Note, NoteKind, Output, Result, Run, Signatures, Spots, setting,
 };
 use cellmosaic_gnn::burn::module::Module;
 use cellmosaic_gnn::{Activation, Architecture, AttentionWeights, Operator, Stack, Topology};
@@ -170,6 +170,7 @@ impl Default for GatC2l {
 
 /// What GNN-C2L gives beside the composition.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct GnnC2lExtras {
     /// The posterior, in which the abundance is γ.
     pub model: Cell2locationExtras,
@@ -228,7 +229,7 @@ impl Plan<'_> {
             return Ok((Graph::from_edges(spots.len(), [])?, None));
         };
         let graph = neighbours.find(positions, Some(spots.slides()))?.graph();
-        let note = Note::warning("spots with no neighbour, fitted without help from others");
+        let note = Note::warning(NoteKind::Unsuitable, "spots with no neighbour, fitted without help from others");
         let note = note.about(&spots.names().select(&graph.isolated()));
         Ok((graph, note))
     }
@@ -278,6 +279,10 @@ macro_rules! method {
 
             fn check(&self) -> Result<()> {
                 self.plan().check()
+            }
+
+            fn gives_expression(&self) -> bool {
+                true
             }
 
             fn estimate(&self, spots: &$Spots, signatures: &Signatures, run: &Run) -> Result<Fit<GnnC2lExtras>> {

@@ -59,7 +59,7 @@
 mod dense;
 mod from_cells;
 mod gnn_c2l;
-mod saved;
+
 mod supervised;
 
 pub use cellmosaic_core::Processor;

@@ -5,11 +5,11 @@ mod pairwise;
 use cellmosaic_core::{Error, Names, Result, Table, setting};
 use cellmosaic_numeric::stats::variance;
 use nalgebra::DMatrix;
-use pairwise::{Pairwise, centred_logs};
 use serde::{Deserialize, Serialize};
 
 use crate::expression::{Range, mean_present};
 use crate::variable::highest;
+use pairwise::{Pairwise, centred_logs};
 
 /// How genes are put in order of stability.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,10 +100,7 @@ impl GeNorm {
                 remedy: "give at least 3 genes and 2 samples".into(),
             });
         }
-        if n_genes > Self::MOST_GENES {
-            let (found, limit) = (n_genes as u64, Self::MOST_GENES as u64);
-            return Err(Error::TooLarge { what: "candidate genes", found, limit, remedy: "rank fewer candidates" });
-        }
+        Error::check_limit("candidate genes", n_genes as u64, Self::MOST_GENES as u64, "rank fewer candidates")?;
         Range::Positive.check(&table)?;
         Ok(table)
     }

@@ -32,6 +32,7 @@ mod markers;
 mod moments;
 mod over_representation;
 mod profiles;
+mod recipe;
 mod scaling;
 mod transform;
 mod variable;
@@ -43,6 +44,7 @@ pub use markers::{FoldChange, Marker, Markers, PairwiseAuc, RankSum, is_mitochon
 pub use moments::Moments;
 pub use over_representation::{ClusterLabels, OverRepresentation};
 pub use profiles::{Average, Profiles, is_unclear_label};
+pub use recipe::{Normalized, Recipe, Scaling};
 pub use scaling::SizeFactors;
 pub use transform::Transform;
 pub use variable::{anova_genes, variable_genes};

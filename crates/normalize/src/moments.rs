@@ -23,6 +23,7 @@ const MOST_TILES: usize = 64;
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Moments {
     /// The means.
     pub means: DMatrix<f64>,

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_10;
 
-use cellmosaic_core::{Counts, Error, Groups, Names, Note, Result, Run, Table, setting};
+use cellmosaic_core::{Counts, Error, Groups, Names, Note, NoteKind, Result, Run, Table, setting};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -131,7 +131,10 @@ impl OverRepresentation {
         };
         let best: Vec<Option<usize>> = (0..members.len()).map(best).collect();
         let unnamed = clusters.names().iter().zip(&best).filter(|(_, best)| best.is_none()).map(|(name, _)| name);
-        notes.extend(Note::warning("clusters with no marker among their top genes").about(&unnamed.collect()));
+        notes.extend(
+            Note::warning(NoteKind::WeakTypes, "clusters with no marker among their top genes")
+                .about(&unnamed.collect()),
+        );
         let label = |&cluster: &usize| best[cluster].map_or("undefined", |cell_type| &types[cell_type]);
         Ok(ClusterLabels {
             labels: Groups::from_labels(clusters.codes().iter().map(label)),
@@ -176,8 +179,9 @@ impl Lists {
         }
         let absent = markers.iter().flat_map(|list| list.1.iter()).filter(|gene| !lookup.contains_key(gene.as_str()));
         let notes = [
-            Note::info("markers that were not measured").about(&absent.collect()),
-            Note::warning(format!("types left out, with under {least} measured markers")).about(&short.into()),
+            Note::info(NoteKind::MissingNames, "markers that were not measured").about(&absent.collect()),
+            Note::warning(NoteKind::TypesLeftOut, format!("types left out, with under {least} measured markers"))
+                .about(&short.into()),
         ];
         Ok(Self { types: types.into(), sizes, types_of_gene, notes: notes.into_iter().flatten().collect() })
     }

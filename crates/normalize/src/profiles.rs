@@ -1,6 +1,6 @@
 //! A profile for each cell type, from labelled samples or cells.
 
-use cellmosaic_core::{Error, Groups, Names, Note, Reference, Result, Scale, Signatures, Table};
+use cellmosaic_core::{Error, Groups, Names, Note, NoteKind, Reference, Result, Scale, Signatures, Table};
 use cellmosaic_numeric::stats::median;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
@@ -55,6 +55,7 @@ pub struct Profiles {
 
 /// Whether a label names no real type: it is empty, unknown, unspecified or not available, or it mentions doublets,
 /// dividing or mitotic cells, low quality or filtering. Case is ignored.
+#[doc(hidden)]
 pub fn is_unclear_label(label: &str) -> bool {
     let label = label.trim().to_lowercase();
     ["", "na", "unknown", "unspecified", "not available"].contains(&label.as_str())
@@ -123,8 +124,13 @@ impl Profiles {
         let shallow: Names = (0..rows.len()).filter(|&index| !is_kept(index)).map(|index| &rows[index]).collect();
         let signatures = Signatures::new(values, genes, names)?
             .with_cells_per_type(types.iter().map(|&cell_type| members[cell_type].len()).collect())?
-            .with_notes(Note::info("rows with too few detected genes, left out of the profiles").about(&shallow))
-            .with_notes(Note::warning("types given no profile").about(&labels.names().select(&dropped)));
+            .with_notes(
+                Note::info(NoteKind::CellsLeftOut, "rows with too few detected genes, left out of the profiles")
+                    .about(&shallow),
+            )
+            .with_notes(
+                Note::warning(NoteKind::TypesLeftOut, "types given no profile").about(&labels.names().select(&dropped)),
+            );
         Ok(if self.equal_totals || self.equal_medians { signatures.with_scale(Scale::Relative) } else { signatures })
     }
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use crate::{View, ViewMut};
 
 /// `f32` or `f64`.
+#[doc(hidden)]
 pub trait Float: nalgebra::RealField + Copy + sealed::Sealed {}
 
 impl Float for f32 {}
@@ -66,6 +67,7 @@ fn checked_gemm<T: Float>(out: ViewMut<'_, T>, keep: T, scale: T, left: View<'_,
 }
 
 /// `out = keep · out + scale · left · right`, on this thread. With `keep` zero, `out` is not read.
+#[doc(hidden)]
 pub fn multiply_scaled<'a, T: Float>(
     out: impl Into<ViewMut<'a, T>>,
     keep: T,
@@ -86,6 +88,7 @@ pub fn multiply_scaled<'a, T: Float>(
 /// multiply(ViewMut::by_rows(&mut outer, 2, 2), row.t(), row);
 /// assert_eq!(outer, [1.0, 2.0, 2.0, 4.0]);
 /// ```
+#[doc(hidden)]
 pub fn multiply<'a, T: Float>(
     out: impl Into<ViewMut<'a, T>>,
     left: impl Into<View<'a, T>>,
@@ -95,6 +98,7 @@ pub fn multiply<'a, T: Float>(
 }
 
 /// `out += left · right`, on this thread.
+#[doc(hidden)]
 pub fn multiply_add<'a, T: Float>(
     out: impl Into<ViewMut<'a, T>>,
     left: impl Into<View<'a, T>>,

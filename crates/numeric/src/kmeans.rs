@@ -29,6 +29,7 @@ pub struct KMeans {
 
 /// The clusters that [`KMeans`] found, numbered by their first point. None is empty.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct KMeansFit {
     /// The cluster of each point.
     pub labels: Vec<usize>,

@@ -2,14 +2,14 @@
 //!
 //! | Need | Use |
 //! |---|---|
-//! | Dense products | [`product`] and [`gram`] on all cores; [`multiply`] and its kin on one, over any [`View`] |
+//! | Dense products | [`product`] and [`gram`] on all cores |
 //! | Sparse counts times a dense matrix | [`Operator`] |
-//! | Small symmetric systems | [`cholesky`] |
-//! | Non-negative least squares | [`nnls`] for a batch, [`NnlsSolver`] for one problem at a time |
+
+//! | Non-negative least squares | [`nnls`]  |
 //! | Factorisations | [`Nmf`], [`truncated_svd`], [`pca`] |
 //! | Clusters | [`KMeans`] |
 //! | Summaries and scores | [`stats`], [`roc_auc`], [`average_precision`] |
-//! | Kernels of your own | [`simd`], [`vectorized`], [`ln`] |
+
 //!
 //! Every result is the same on any number of threads. Matrices of the wrong shape are the caller's bug, and panic.
 //!
@@ -23,6 +23,7 @@
 //! assert!((weights - dmatrix![3.0, 1.0]).amax() < 1e-12);
 //! ```
 
+#[doc(hidden)]
 pub mod cholesky;
 mod dense;
 mod kmeans;
@@ -31,6 +32,9 @@ mod nmf;
 mod nnls;
 mod operator;
 mod ranking;
+#[doc(hidden)]
+pub mod rows;
+#[doc(hidden)]
 pub mod simd;
 mod simplex;
 mod sparse;
@@ -48,10 +52,11 @@ pub use nmf::{Nmf, NmfFit};
 pub use nnls::{NnlsBatch, NnlsSolver, nnls, regularized};
 pub use operator::Operator;
 pub use ranking::{average_precision, precision_recall_curve, roc_auc, roc_curve};
+pub use rows::{axpy, dot};
 pub use simplex::project_on_simplex;
 pub use sparse::scaled_sparse;
 pub use svd::{Pca, Svd, pca, truncated_svd};
-pub use vector::{axpy, dot, double_lanes, vectorized};
+pub use vector::{double_lanes, vectorized};
 pub use view::{View, ViewMut};
 
 #[cfg(doctest)]

@@ -4,6 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 /// The natural logarithm of a positive normal number, with no branch or call, so that loops over it vectorise.
 #[inline(always)]
+#[doc(hidden)]
 pub fn ln(value: f64) -> f64 {
     const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
     /// The low bits of this number, 2⁵², count in units.

@@ -41,6 +41,7 @@ pub struct Nmf {
 
 /// The factors that [`Nmf`] found.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct NmfFit {
     /// W, rows × rank.
     pub loadings: DMatrix<f64>,

@@ -7,6 +7,7 @@ use crate::{axpy, cholesky, dot, vectorized};
 
 /// The answers of [`nnls`].
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct NnlsBatch {
     /// A row for each problem.
     pub solutions: DMatrix<f64>,
@@ -38,6 +39,7 @@ pub fn nnls(gram: &DMatrix<f64>, targets: &DMatrix<f64>) -> NnlsBatch {
 ///
 /// Of all the best fits this picks the one of least norm, so identical columns share their weight equally and the
 /// order of the columns does not matter.
+#[doc(hidden)]
 pub fn regularized(gram: &DMatrix<f64>) -> DMatrix<f64> {
     const LEAST_EIGENVALUE: f64 = 1e-11;
     let with_diagonal_times =
@@ -58,6 +60,7 @@ pub fn regularized(gram: &DMatrix<f64>) -> DMatrix<f64> {
 /// assert_eq!(solution, [2.0, 0.0]);
 /// ```
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct NnlsSolver {
     size: usize,
     /// The variables allowed to be positive, in the order of the factor's rows.

@@ -7,6 +7,7 @@
 /// cellmosaic_numeric::project_on_simplex(&mut values);
 /// assert_eq!(values, [0.75, 0.25, 0.0]);
 /// ```
+#[doc(hidden)]
 pub fn project_on_simplex(values: &mut [f64]) {
     // Measured from the largest entry, the 1 is not lost beside huge values.
     let largest = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);

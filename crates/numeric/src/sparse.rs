@@ -15,6 +15,7 @@ use crate::simd::{Simd, WithSimd, dispatch};
 const TILE_ROWS: usize = 64;
 
 /// A copy of `matrix` with each stored entry replaced by `change(row, column, value)`, made on all cores.
+#[doc(hidden)]
 pub fn scaled_sparse(matrix: &SparseMatrix, change: impl Fn(usize, usize, f32) -> f32 + Sync) -> SparseMatrix {
     let mut changed = matrix.clone();
     let mut rest = changed.data_mut();

@@ -1,4 +1,4 @@
-//! Loops over slices, written so that the compiler vectorises them.
+//! Choosing the instruction set for plain loops.
 
 use crate::simd::{Simd, WithSimd, dispatch};
 
@@ -13,11 +13,13 @@ use crate::simd::{Simd, WithSimd, dispatch};
 /// assert_eq!(vectorized(#[inline(always)] || dot(&ones, &ones)), 100.0);
 /// ```
 #[inline(always)]
+#[doc(hidden)]
 pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     dispatch(work)
 }
 
 /// How many `f64` fill one vector of the instruction set that [`dispatch`] picks.
+#[doc(hidden)]
 pub fn double_lanes() -> usize {
     struct Count;
 
@@ -30,32 +32,4 @@ pub fn double_lanes() -> usize {
     }
 
     dispatch(Count)
-}
-
-/// The inner product over the length of the shorter slice.
-#[inline(always)]
-pub fn dot(left: &[f64], right: &[f64]) -> f64 {
-    const LANES: usize = 8;
-    let len = left.len().min(right.len());
-    let (left_chunks, left_rest) = left[..len].as_chunks::<LANES>();
-    let (right_chunks, right_rest) = right[..len].as_chunks::<LANES>();
-    let mut sums = [0.0; LANES];
-    for (left, right) in left_chunks.iter().zip(right_chunks) {
-        for lane in 0..LANES {
-            sums[lane] += left[lane] * right[lane];
-        }
-    }
-    let mut total = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
-    for (left, right) in left_rest.iter().zip(right_rest) {
-        total += left * right;
-    }
-    total
-}
-
-/// Adds `scale · source` to `target`, over the length of the shorter slice.
-#[inline(always)]
-pub fn axpy(target: &mut [f64], scale: f64, source: &[f64]) {
-    for (target, source) in target.iter_mut().zip(source) {
-        *target += scale * source;
-    }
 }

@@ -48,6 +48,7 @@ impl Layout {
 
 /// A matrix read from a slice. `&DMatrix` converts into one.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct View<'a, T> {
     pub(crate) data: &'a [T],
     pub(crate) layout: Layout,
@@ -55,6 +56,7 @@ pub struct View<'a, T> {
 
 /// A matrix written to a slice. `&mut DMatrix` converts into one.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct ViewMut<'a, T> {
     pub(crate) data: &'a mut [T],
     pub(crate) layout: Layout,

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use crate::Result;
 use crate::error::{both_sides, concerning};
-use crate::output::Destination;
-use crate::record::{describe_request, job_json, path_json};
+use crate::output::{Destination, Files};
+use crate::record::{describe_request, job_json};
 
 /// Gives each cell its most probable type, as `cellmosaic annotate` does.
 ///
@@ -40,23 +40,23 @@ impl AnnotateJob {
     pub fn run(&self, out: &Path, run: &Run) -> Result<Annotation> {
         run.report("reading", 0, 1)?;
         let mut inputs = load(&self.inputs)?;
-        let destination = Destination { folder: out, kind: "annotation", inputs: &inputs.files };
-        destination.check(&["labels.csv", "cells.csv", "profiles.csv"], run)?;
+        let destination =
+            Destination::new(out, "annotation", &inputs.files, &["labels.csv", "cells.csv", "profiles.csv"], run)?;
         let cohorts = self.cohort_key.as_ref().map(|key| inputs.annotations.groups(key)).transpose()?;
         let context = Context { cohorts, ..Context::default() };
         let found = self.typing.annotate(&inputs.spots, inputs.sources.signatures(), &context, run);
         let mut found = found.map_err(concerning(&both_sides(&self.inputs)))?;
         found.notes.splice(..0, inputs.notes.drain(..));
 
-        destination.write(run, |files| {
-            let labels = [("cell_type", &found.labels)];
-            files.add("labels.csv", |path| write_labels(path, "cell", inputs.spots.names(), &labels))?;
-            let mut tables = found.outputs().into_iter().filter(|output| matches!(output.data, OutputData::Table(_)));
-            tables.try_for_each(|output| files.output("", &output))?;
-            let inputs = describe_request(&self.inputs, path_json);
-            let settings = json!({ "inputs": inputs, "typing": self.typing, "cohort_key": self.cohort_key });
-            files.text("annotation.json", &job_json("annotate", settings, &found.notes))
-        })?;
+        let mut files = destination.open(run)?;
+        let labels = [("cell_type", &found.labels)];
+        files.write("labels.csv", |path| write_labels(path, "cell", inputs.spots.names(), &labels))?;
+        let mut tables = found.outputs().into_iter().filter(|output| matches!(output.data, OutputData::Table(_)));
+        tables.try_for_each(|output| files.output("", &output))?;
+        let inputs = describe_request(&self.inputs);
+        let settings = json!({ "inputs": inputs, "typing": self.typing, "cohort_key": self.cohort_key });
+        files.write_text("annotation.json", &job_json("annotate", settings, &found.notes))?;
+        files.commit()?;
         Ok(found)
     }
 }

@@ -2,17 +2,16 @@
 
 use std::path::Path;
 
-use cellmosaic_bayes::{Cell2locationExtras, Colocation};
-use cellmosaic_core::{Extras, Fit, Groups, Note, Output, OutputData, Run, Sources, Spots};
-use cellmosaic_io::{Inputs, Request, load};
+use cellmosaic_bayes::Colocation;
+use cellmosaic_core::{Extras, Fit, Groups, Note, NoteKind, Output, OutputData, Role, Run, Sources, Spots, file_name};
+use cellmosaic_io::{Inputs, Request, load, load_onto};
 use serde_json::Value;
 
 use crate::clock::Clock;
 use crate::error::{both_sides, concerning};
 use crate::folder::{ALWAYS_WRITTEN, ResultFolder};
 use crate::output::Destination;
-use crate::private::file_name;
-use crate::record::{SLIDE_NAME, describe_request, path_json};
+use crate::record::{SLIDE_NAME, describe_request, files_of};
 use crate::{ChosenMethod, Error, Fingerprints, Result, RunRecord, SignatureRecipe};
 
 /// Reads spots and cell types, fits a method and writes a result folder, as `cellmosaic deconvolve` does.
@@ -41,7 +40,8 @@ pub struct DeconvolveJob {
     pub signatures: SignatureRecipe,
     /// Finds groups of types that occur together, as further extras.
     pub colocation: Option<Colocation>,
-    /// Whether to write each type's expected expression into `expression/`. It needs cell2location and the feature
+    /// Whether to write each type's expected expression into `expression/`. It needs a method that
+    /// [gives it](cellmosaic_core::Method::gives_expression) and the feature
     /// `hdf5`, and takes as much room as the counts for each type.
     pub expression: bool,
     /// The name of the slide, in the report and in a later merge.
@@ -75,6 +75,17 @@ impl DeconvolveJob {
         }
     }
 
+    /// Fits `spots` with a `method` that was given a [trained model](ChosenMethod::model_file), and no reference.
+    ///
+    /// # Errors
+    /// [`Error::Needs`] if it has none.
+    pub fn trained(spots: impl Into<std::path::PathBuf>, method: ChosenMethod) -> Result<Self> {
+        let needs = "a reference, signatures, a prepared study or a trained model";
+        let model = method.model_file().ok_or(Error::Needs { asked: "a fit", needs })?;
+        let inputs = Request::new(spots, cellmosaic_io::Source::Signatures(model.into()));
+        Ok(Self { method, ..Self::new(inputs) })
+    }
+
     /// Fits `spots` as one slide of a prepared study: with its signatures, genes, platform effect and seed, and read
     /// as its slides were. `method` must be the [study's](crate::Prepared::method), on any device.
     ///
@@ -86,8 +97,12 @@ impl DeconvolveJob {
     }
 
     fn check(&self) -> Result<()> {
-        if self.expression && !(self.method.gives_expression() && cfg!(feature = "hdf5")) {
-            let needs = if cfg!(feature = "hdf5") { "the method cell2location" } else { "the feature `hdf5`" };
+        if self.expression && !(self.method.gives_expression_dyn() && cfg!(feature = "hdf5")) {
+            let needs = if cfg!(feature = "hdf5") {
+                "a method that gives it, such as cell2location"
+            } else {
+                "the feature `hdf5`"
+            };
             return Err(Error::Needs { asked: "the expression of each type", needs });
         }
         if self.slide_name.as_ref().is_some_and(|name| name.trim().is_empty() || !self.is_one_input()) {
@@ -112,8 +127,7 @@ impl DeconvolveJob {
         let mut record = self.record(run);
         let Inputs { spots, format, sources, annotations, mut notes, files, .. } = self.load(&mut record)?;
         let (run, preparation) = (&run.with_seed(record.seed), record.fingerprints.take());
-        let destination = Destination { folder: out, kind: "result", inputs: &files };
-        destination.check(&ALWAYS_WRITTEN, run)?;
+        let destination = Destination::new(out, "result", &files, &ALWAYS_WRITTEN, run)?;
         clock.lap("reading");
 
         let sides = both_sides(&self.inputs);
@@ -128,7 +142,8 @@ impl DeconvolveJob {
         (record.fingerprints, record.format) = (Some(preparation.unwrap_or_else(fingerprints)), Some(format));
         clock.lap("signatures");
 
-        let (mut fit, expression) = self.fit(&spots, &sources, run).map_err(concerning(&sides))?;
+        let mut fit = self.fit(&spots, &sources, run).map_err(concerning(&sides))?;
+        fit.extras.retain(|output| self.expression || !matches!(output.data, OutputData::Expression(_)));
         let slides = match &self.slide_name {
             Some(name) if spots.slides().n_groups() == 1 => Groups::single(name, spots.len()),
             _ => spots.slides().clone(),
@@ -144,14 +159,12 @@ impl DeconvolveJob {
         clock.lap("fitting");
 
         let folder = ResultFolder {
-            title: self.slide_name.clone().unwrap_or_else(|| file_name(&self.inputs.spots).into_owned()),
-            inputs: &files,
+            title: self.slide_name.clone().unwrap_or_else(|| file_name(&self.inputs.spots)),
             fit: &fit,
             positions: positions.as_ref(),
             slides: &slides,
             by_slide: slides.n_groups() > 1,
             annotations: &annotations,
-            expression: expression.as_ref(),
         };
         let record = folder.write(&destination, record.describing(&fit), clock, run)?;
         Ok(Outcome { fit, record })
@@ -166,37 +179,49 @@ impl DeconvolveJob {
             let (signatures, id) = (inputs.sources.signatures(), prepared.fingerprint().to_owned());
             inputs.notes.extend(prepared.doubt(&inputs.spots, signatures.genes()).filter(|_| self.is_one_input()));
             if ![0, prepared.seed()].contains(&record.seed) {
-                inputs.notes.push(Note::warning(format!("the seed is that of the preparation, {}", prepared.seed())));
+                inputs.notes.push(Note::warning(
+                    NoteKind::Comparability,
+                    format!("the seed is that of the preparation, {}", prepared.seed()),
+                ));
             }
             record.fingerprints = Some(Fingerprints::new(signatures, signatures.genes(), Some(id)));
             (record.seed, record.signatures) = (prepared.seed(), prepared.recipe());
-            let path = record.inputs.remove("signatures");
-            record.inputs.extend(path.map(|path| ("prepared".to_owned(), path)));
+            rename_source(record, "prepared");
             return Ok(inputs);
         }
-        Ok(load(&self.inputs)?)
+        let Some((model, signatures)) = &self.method.model else { return Ok(load(&self.inputs)?) };
+        let mut inputs = load_onto(&self.inputs, signatures.into())?;
+        let source = self.inputs.source.path();
+        let unused = Note::info(NoteKind::NotUsed, "it is not read, as the trained model has its own types");
+        inputs.notes.extend((source != model).then(|| unused.in_file(source)));
+        inputs.files.push(model.clone());
+        Ok(inputs)
     }
 
-    fn fit(
-        &self,
-        spots: &Spots,
-        sources: &Sources,
-        run: &Run,
-    ) -> cellmosaic_core::Result<(Fit<Vec<Output>>, Option<Cell2locationExtras>)> {
+    fn fit(&self, spots: &Spots, sources: &Sources, run: &Run) -> cellmosaic_core::Result<Fit<Vec<Output>>> {
         #[cfg(feature = "hdf5")]
         if let Some(prepared) = &self.prepared {
-            return prepared.fit(&self.method, spots, sources, self.expression, run);
+            return prepared.fit(&self.method, spots, sources, run);
         }
-        self.method.fit(spots, sources, self.expression, run)
+        self.method.fit_dyn(spots, sources, run)
     }
 
     /// What was asked for.
     fn record(&self, run: &Run) -> RunRecord {
-        let mut inputs = describe_request(&self.inputs, path_json);
+        let mut inputs = describe_request(&self.inputs);
         inputs.extend(self.slide_name.as_deref().map(|name| (SLIDE_NAME.to_owned(), Value::from(name))));
         let colocation = self.colocation.as_ref().map(crate::settings::to_json);
-        RunRecord { inputs, colocation, ..RunRecord::new(&self.method, run.seed()) }
+        let mut record = RunRecord { inputs, colocation, ..RunRecord::new(&self.method, run.seed()) };
+        record.files.extend(files_of(&self.inputs));
+        record
     }
+}
+
+#[cfg(feature = "hdf5")]
+fn rename_source(record: &mut RunRecord, key: &str) {
+    let (input, files) = (record.inputs.remove("signatures"), record.files.remove("signatures"));
+    record.inputs.extend(input.map(|input| (key.to_owned(), input)));
+    record.files.extend(files.map(|files| (key.to_owned(), files)));
 }
 
 /// The original reads the 5% quantile of the abundance; other methods give the nearest thing that they have.
@@ -205,15 +230,17 @@ pub(crate) fn add_colocation(
     fit: &mut Fit<Vec<Output>>,
     run: &Run,
 ) -> cellmosaic_core::Result<()> {
-    let quantile = fit.extras.iter().find(|output| output.name == "abundance_q05").map(|output| &output.data);
+    let quantile = fit.extras.iter().find(|output| output.role == Some(Role::LeastAbundance)).and_then(Output::table);
     let (what, table) = match (quantile, &fit.composition.abundance) {
-        (Some(OutputData::Table(quantile)), _) => ("the 5% quantile of the numbers of cells", quantile),
+        (Some(quantile), _) => ("the 5% quantile of the numbers of cells", quantile),
         (_, Some(abundance)) => ("the numbers of cells", abundance),
         _ => ("the proportions", fit.proportions()),
     };
     let groups = colocation.fit(table, run)?;
-    fit.notes.push(Note::info(format!("co-location is found from {what}")));
-    fit.notes.extend((!groups.converged).then(|| Note::warning("the co-location analysis did not converge")));
+    fit.notes.push(Note::info(NoteKind::Summary, format!("co-location is found from {what}")));
+    fit.notes.extend(
+        (!groups.converged).then(|| Note::warning(NoteKind::NotConverged, "the co-location analysis did not converge")),
+    );
     fit.extras.extend(groups.outputs());
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::Error as CoreError;
+use cellmosaic_core::{Error as CoreError, Spelling, as_field};
 use cellmosaic_io::Request;
 
 /// A result whose error is [`Error`].
@@ -15,10 +15,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// A file could not be read or written.
     #[error(transparent)]
-    Io(#[from] cellmosaic_io::Error),
+    Io(cellmosaic_io::Error),
     /// The data of these files were refused, or could not be fitted.
     #[error("{}: {cause}", list(files))]
-    Data { files: Vec<PathBuf>, cause: CoreError },
+    Data {
+        files: Vec<PathBuf>,
+        #[source]
+        cause: CoreError,
+    },
     /// A failure that concerns no file: a setting out of range, or a cancelled run.
     #[error(transparent)]
     Core(#[from] CoreError),
@@ -35,26 +39,43 @@ pub enum Error {
     #[error("{asked} needs {needs}")]
     Needs { asked: &'static str, needs: &'static str },
     /// A GPU was asked of a method that has no setting `device`.
-    #[error("{method} runs only on the CPU; use --device cpu, or a method that trains a network")]
+    #[error("{method} runs only on the CPU; run it there, or choose a method that trains a network")]
     OnlyCpu { method: &'static str },
     /// A prepared study is damaged, of a later format, or for another method.
-    #[error("{path}: {cause}; make it again with `cellmosaic prepare`")]
+    #[error("{path}: {cause}; prepare the study again")]
     Prepared { path: PathBuf, cause: String },
     /// Two results do not belong in one table.
     #[error("{} cannot be merged: {difference}; {remedy}", list(results))]
     Mismatch { results: [PathBuf; 2], difference: String, remedy: &'static str },
     /// A result does not say what it was made from, so a merge cannot check it.
-    #[error(
-        "{path}: this result is from an earlier cellmosaic, which did not record its signatures; fit the slide again, \
-         or add --assume-same-signatures if you know that all had the same"
-    )]
+    #[error("{}", self.describe(as_field))]
     NoFingerprints { path: PathBuf },
     /// A `run.json` is damaged, or of a later format.
     #[error("this is not a run.json that cellmosaic {} can read: {cause}", crate::VERSION)]
     Record { cause: String },
 }
 
+impl From<cellmosaic_io::Error> for Error {
+    fn from(error: cellmosaic_io::Error) -> Self {
+        if matches!(error, cellmosaic_io::Error::Cancelled) { CoreError::Cancelled.into() } else { Self::Io(error) }
+    }
+}
+
 impl Error {
+    /// The message, with any option spelled as a front end has it.
+    pub fn describe(&self, spell: Spelling) -> String {
+        match self {
+            Self::Io(error) => error.describe(spell),
+            Self::NoFingerprints { path } => format!(
+                "{}: this result is from an earlier cellmosaic, which did not record its signatures; fit the slide \
+                 again, or if you know that all had the same, say so with {}",
+                path.display(),
+                spell("assume_same_signatures")
+            ),
+            other => other.to_string(),
+        }
+    }
+
     /// Whether the job stopped because its run was cancelled.
     pub fn is_cancelled(&self) -> bool {
         matches!(self, Self::Core(CoreError::Cancelled))

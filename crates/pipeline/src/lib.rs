@@ -37,6 +37,8 @@
 //! | `parquet`, `xlsx`, `zarr` | Those formats. Parquet, which Visium HD needs, takes a C compiler |
 //! | `neural` | The methods that train a network, on burn |
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod annotate;
 mod clock;
 mod deconvolve;
@@ -53,7 +55,7 @@ mod normalize;
 mod output;
 #[cfg(feature = "hdf5")]
 mod prepare;
-mod private;
+
 mod record;
 mod scoring;
 mod settings;
@@ -66,13 +68,14 @@ pub use deconvolve::{DeconvolveJob, Outcome};
 #[cfg(feature = "hdf5")]
 pub use demo::demo;
 
+pub use cellmosaic_files::WRITING;
+pub use cellmosaic_normalize::{Normalized, Scaling};
 pub use error::{Error, Result};
 pub use fingerprint::Fingerprints;
 #[cfg(feature = "hdf5")]
 pub use merge::MergeJob;
 pub use methods::{ChosenMethod, DEFAULT_METHOD, METHODS, MethodEntry};
-pub use normalize::{NormalizeJob, Normalized, Scaling};
-pub use output::WRITING;
+pub use normalize::NormalizeJob;
 #[cfg(feature = "hdf5")]
 pub use prepare::{PrepareJob, Prepared};
 pub use record::{Effort, ExtraRecord, RunRecord};

@@ -2,7 +2,9 @@
 
 mod agreement;
 mod extras;
+mod join;
 mod notes;
+mod part;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -13,12 +15,13 @@ use cellmosaic_io::{SavedResult, Slide, read_result};
 use rayon::prelude::*;
 use serde_json::Value;
 
+use self::part::Part;
 use crate::clock::Clock;
 use crate::deconvolve::add_colocation;
 use crate::error::concerning;
 use crate::folder::{ALWAYS_WRITTEN, ResultFolder};
 use crate::output::Destination;
-use crate::record::{SLIDE_NAME, path_json};
+use crate::record::{SLIDE_NAME, TRAINED, path_json};
 use crate::{Error, Outcome, Result, RunRecord};
 
 /// The inputs that say how the cell types were described, which a merged record repeats if all parts agree on them.
@@ -44,13 +47,6 @@ pub struct MergeJob {
     pub colocation: Option<Colocation>,
 }
 
-/// One result, as it was read.
-struct Part {
-    /// As it was given.
-    path: PathBuf,
-    record: RunRecord,
-}
-
 impl MergeJob {
     /// Joins these results, in this order.
     pub fn new(results: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
@@ -68,8 +64,7 @@ impl MergeJob {
         let file = |path: &PathBuf| if path.is_file() { path.clone() } else { path.join("result.h5ad") };
         let files = Vec::from_iter(self.results.iter().map(file));
         let inputs = [&files[..], &self.results].concat();
-        let destination = Destination { folder: out, kind: "result", inputs: &inputs };
-        destination.check(&ALWAYS_WRITTEN, run)?;
+        let destination = Destination::new(out, "result", &inputs, &ALWAYS_WRITTEN, run)?;
 
         let read = |(path, file): (&PathBuf, &PathBuf)| {
             run.report("reading", 0, 1)?;
@@ -79,32 +74,30 @@ impl MergeJob {
         let (parts, mut saved): (Vec<Part>, Vec<SavedResult>) = read.into_iter().collect::<Result<_>>()?;
         let slides = slide_names(&parts, &files)?;
         let mut notes = agreement::check(&parts, &slides, self.assume_same_signatures)?;
-        extras::pool(&mut saved);
-        notes.extend(extras::keep_apart(&parts, &slides, &mut saved));
-        let (joined, mut on_joining) = SavedResult::join(&slides, saved).map_err(concerning(&self.results[..1]))?;
-        notes.append(&mut on_joining);
+        let extras = extras::join(&parts, &slides, &mut saved, &mut notes);
+        let joined = join::results(&slides, &saved, &mut notes).map_err(concerning(&self.results[..1]))?;
+        drop(saved);
         notes.extend(notes::gather(&parts, &slides));
         clock.lap("reading");
 
         let records = || parts.iter().map(|part| &part.record);
         let steps = records().map(|record| record.convergence.steps).max().unwrap_or(0);
         let convergence = Convergence::after(steps, records().all(|record| record.convergence.converged));
-        let extras = extras::outputs(&parts, &joined);
-        let SavedResult { composition, positions, slides: labels, annotations, .. } = joined;
-        let mut fit = Fit { composition, convergence, notes, extras };
+        let join::Joined { composition, positions, slides: labels, annotations } = joined;
+        let extras = extras.into_outputs(composition.spots(), &annotations);
+        let mut fit = Fit::new(composition, convergence, notes, extras);
         if let Some(colocation) = &self.colocation {
             add_colocation(colocation, &mut fit, run)?;
         }
         let record = self.record(&parts).describing(&fit);
         let folder = ResultFolder {
             title: format!("{} {}", slides.len(), if slides.len() == 1 { "slide" } else { "slides" }),
-            inputs: &inputs,
+
             fit: &fit,
             positions: positions.as_ref(),
-            slides: &labels.expect("a joined result has slides"),
+            slides: &labels,
             by_slide: true,
             annotations: &annotations,
-            expression: None,
         };
         let record = folder.write(&destination, record, clock, run)?;
         Ok(Outcome { fit, record })
@@ -118,7 +111,10 @@ impl MergeJob {
         };
         let mut inputs = BTreeMap::from_iter(first.inputs.clone().into_iter().filter(is_shared));
         inputs.insert("results".to_owned(), self.results.iter().map(|path| path_json(path)).collect());
+        let mut files = first.files.clone();
+        files.retain(|key, _| inputs.contains_key(key) || key == TRAINED);
         RunRecord {
+            files,
             version: crate::VERSION.to_owned(),
             inputs,
             colocation: self.colocation.as_ref().map(crate::settings::to_json),
@@ -158,7 +154,7 @@ fn slide_names(parts: &[Part], files: &[PathBuf]) -> Result<Names> {
             return Err(agreement::mismatch(first, part, "they are the same result", "give each once"));
         }
         if let Some(first) = seen_names.insert(name, part) {
-            let remedy = "give each slide once, and its own --slide-name";
+            let remedy = "give each slide once, under a name of its own";
             return Err(agreement::mismatch(first, part, format_args!("both slides are named {name:?}"), remedy));
         }
     }

@@ -1,17 +1,18 @@
 //! Every method, by name.
 
-use std::any::Any;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cellmosaic_auto::Auto;
-use cellmosaic_bayes::{Cell2location, Cell2locationExtras, Stereoscope};
-use cellmosaic_core::{DynMethod, Extras, Fit, Method, Output, Run, Sources, Spots};
+use cellmosaic_bayes::{Cell2location, Stereoscope};
+use cellmosaic_core::{DynMethod, Method, Signatures};
 use cellmosaic_solvers as solvers;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::record::{TRAINED, path_json};
 use crate::settings::to_json;
 use crate::{Error, Result, Setting};
 
@@ -56,6 +57,13 @@ pub const METHODS: &[MethodEntry] = &[
     neural!(Tangram, "tangram", "Maps types or cells to spots so that each gene's pattern matches"),
 ];
 
+/// The methods of this build whose defaults give one answer, whether a study is split or not.
+#[cfg(feature = "hdf5")]
+pub(crate) fn that_split() -> Vec<&'static str> {
+    let splits = |method: ChosenMethod| !matches!(method.splitting_dyn(), cellmosaic_core::Splitting::Joint);
+    METHODS.iter().filter(|entry| entry.with_settings(&[]).is_ok_and(splits)).map(|entry| entry.name).collect()
+}
+
 /// A method that can be chosen by name.
 #[derive(Clone, Copy, Debug)]
 pub struct MethodEntry {
@@ -77,7 +85,7 @@ impl MethodEntry {
     const fn of<M: Method + Default + Serialize + DeserializeOwned + Send + Sync + 'static>(
         summary: &'static str,
     ) -> Self {
-        let maker = Maker::Built(|changes| ChosenMethod::new(Setting::apply_all(changes, M::default())?));
+        let maker = Maker::Built(ChosenMethod::with_changes::<M>);
         Self { name: M::NAME, summary, maker }
     }
 
@@ -123,9 +131,9 @@ impl MethodEntry {
 #[derive(Clone)]
 pub struct ChosenMethod {
     method: Arc<dyn DynMethod>,
-    /// The same method, if it is the one whose typed extras give the expression of each type.
-    cell2location: Option<Cell2location>,
     pub(crate) settings: Value,
+    /// The file of the trained model that it was given, and the model's signatures.
+    pub(crate) model: Option<(PathBuf, Signatures)>,
 }
 
 impl ChosenMethod {
@@ -135,8 +143,31 @@ impl ChosenMethod {
     /// If a setting is out of range.
     pub fn new(method: impl DynMethod + Serialize + 'static) -> Result<Self> {
         method.check_dyn()?;
-        let cell2location = (&method as &dyn Any).downcast_ref().cloned();
-        Ok(Self { settings: to_json(&method), cell2location, method: Arc::new(method) })
+        Ok(Self { settings: to_json(&method), model: None, method: Arc::new(method) })
+    }
+
+    fn with_changes<M>(changes: &[Setting]) -> Result<Self>
+    where
+        M: Method + Default + Serialize + DeserializeOwned + Send + Sync + 'static,
+    {
+        let takes_model = M::default().pretrained().is_some();
+        let (files, changes): (Vec<Setting>, _) =
+            changes.iter().cloned().partition(|change| takes_model && change.key == TRAINED);
+        let file = files.last().and_then(Setting::path);
+        let (mut method, mut model) = (Setting::apply_all(&changes, M::default())?, None);
+        if let Some((path, method)) = file.as_ref().zip(method.pretrained()) {
+            model = Some((path.clone(), cellmosaic_files::read_model(path, |bytes| method.take_model(bytes))?));
+        }
+        let mut chosen = Self { model, ..Self::new(method)? };
+        if takes_model {
+            chosen.settings[TRAINED] = file.as_deref().map(path_json).into();
+        }
+        Ok(chosen)
+    }
+
+    /// The file of the trained model that it was given, with which it needs no reference.
+    pub fn model_file(&self) -> Option<&std::path::Path> {
+        self.model.as_ref().map(|(path, _)| path.as_path())
     }
 
     /// One of [`METHODS`], with its default settings changed by `changes`.
@@ -150,25 +181,6 @@ impl ChosenMethod {
     /// Every setting, with its value.
     pub fn settings(&self) -> Vec<Setting> {
         Setting::all_of(&self.settings)
-    }
-
-    pub(crate) fn gives_expression(&self) -> bool {
-        self.cell2location.is_some()
-    }
-
-    /// The fit, with cell2location's own extras if they are wanted.
-    pub(crate) fn fit(
-        &self,
-        spots: &Spots,
-        sources: &Sources,
-        wants_expression: bool,
-        run: &Run,
-    ) -> cellmosaic_core::Result<(Fit<Vec<Output>>, Option<Cell2locationExtras>)> {
-        let Some(method) = self.cell2location.as_ref().filter(|_| wants_expression) else {
-            return Ok((self.fit_dyn(spots, sources, run)?, None));
-        };
-        let Fit { composition, convergence, notes, extras } = method.fit(spots, sources.signatures(), run)?;
-        Ok((Fit { composition, convergence, notes, extras: extras.outputs() }, Some(extras)))
     }
 }
 

@@ -1,29 +1,27 @@
 //! What the slides of a study share, worked out once.
 
 mod file;
-mod platform;
 
 use std::path::Path;
 
 use cellmosaic_core::nalgebra::DVector;
-use cellmosaic_core::{Note, Run, Sources};
+use cellmosaic_core::{Note, NoteKind, Run, Sources, Splitting, Study};
 use cellmosaic_io::{Request, SampleSize, StudySample, check_not_input, sample_study};
 
 pub use self::file::Prepared;
 use self::file::{Reading, Record, SlideTotal, weighted_total};
-use self::platform::Platform;
-pub(crate) use self::platform::fits_spots_apart;
+
 use crate::error::{both_sides, concerning};
-use crate::private::Folders;
-use crate::record::{describe_request, path_json};
+
+use crate::record::describe_request;
 use crate::{ChosenMethod, Error, Result, SignatureRecipe, WRITING};
 
 /// Prepares a study whose slides will be fitted apart, as `cellmosaic prepare` does.
 ///
 /// It writes one file with all that the slides share: the signatures, a sample of the reference's cells, the genes,
-/// the method with its settings and seed, and the platform effect. That is learned from a [sample](sample_study) of
-/// all the spots, by `auto`, `cell2location`, `rctd` and `stereoscope`, and so are the dampening of `dwls` and the
-/// clusters of `spatial-dwls`. Neither the reference nor the study is ever held whole, and a slide that cannot be
+/// the method with its settings and seed, and the platform effect. A method that can
+/// [`Share`](cellmosaic_core::Share) one, yours included, learns it from a [sample](sample_study) of all the spots.
+/// Neither the reference nor the study is ever held whole, and a slide that cannot be
 /// used is left out with a warning.
 ///
 /// ```
@@ -87,18 +85,15 @@ impl PrepareJob {
     /// cancelled.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Prepared> {
         self.check()?;
-        let study = sample_study(&self.inputs, self.sample, run);
-        run.report("starting", 0, 1)?;
-        let StudySample { spots, share, slides, sources, options, mut notes, files, .. } = study?;
+
+        let StudySample { spots, share, slides, sources, options, mut notes, files, .. } =
+            sample_study(&self.inputs, self.sample, run)?;
         check_not_input(out, &files)?;
 
         let sides = both_sides(&self.inputs);
         let recipe = sources.reference().map(|reference| self.signatures.describe(reference));
         let sources = self.signatures.remake(sources, run).map_err(concerning(&sides[1..]))?;
-        let lookup = sources.signatures().genes().lookup();
-        let genes = spots.counts().genes().iter().enumerate();
-        let (in_spots, in_sources): (Vec<usize>, Vec<usize>) =
-            genes.filter_map(|(gene, name)| Some((gene, *lookup.get(name.as_str())?))).unzip();
+        let (in_spots, in_sources) = spots.counts().genes().shared_with(sources.signatures().genes());
         if in_sources.is_empty() {
             return Err(concerning(&sides)(cellmosaic_core::Error::Empty { what: "genes left in all the slides" }));
         }
@@ -108,22 +103,26 @@ impl PrepareJob {
         };
 
         let totals: DVector<f64> = slides.iter().map(|(_, totals)| totals).sum();
-        let platform = Platform::learn(&self.method, &spots, &sources, share, totals.as_slice(), run);
-        let platform = platform.map_err(concerning(&sides))?;
-        notes.push(self.say_what_is_shared(platform.is_some(), spots.len(), share));
+        let study = Study::new(share, totals.data.into()).map_err(concerning(&sides))?;
+        let platform = match self.method.splitting_dyn() {
+            Splitting::Shares(method) => {
+                Some(method.learn_json(&spots, &sources, &study, run).map_err(concerning(&sides))?)
+            }
+            _ => None,
+        };
+        notes.push(self.say_what_is_shared(spots.len(), share));
         let total = |(name, totals): (String, DVector<f64>)| SlideTotal {
             name,
             weighted_total: weighted_total(&totals, &in_spots),
         };
-        // Every slide's report repeats these, and it is made to be mailed.
-        let notes_on_signatures = Folders::of(files.iter().map(AsRef::as_ref)).hide(sources.signatures().notes());
+        let notes_on_signatures = sources.signatures().notes().to_vec();
         let record = Record {
             format_version: Prepared::FORMAT_VERSION,
             version: crate::VERSION.to_owned(),
             method: self.method.name().to_owned(),
             settings: self.method.settings.clone(),
             seed: run.seed(),
-            inputs: describe_request(&self.inputs, path_json),
+            inputs: describe_request(&self.inputs),
             signatures: recipe,
             reading: Reading::new(&self.inputs.open, options),
             slides: slides.into_iter().map(total).collect(),
@@ -131,26 +130,33 @@ impl PrepareJob {
             fingerprint: String::new(),
             notes,
             notes_on_signatures,
-            platform,
+            platform: platform.map(|json| Record::platform(self.method.name(), json)),
         };
         run.report(WRITING, 0, 1)?;
         Prepared::write(out, record, &sources)
     }
 
-    fn say_what_is_shared(&self, has_platform: bool, sampled: usize, share: f64) -> Note {
-        let method = self.method.name();
-        if has_platform {
-            let percent = 100.0 * share;
-            Note::info(format!(
-                "what {method} shares between slides is learned from {sampled} spots, {percent:.1}% of the study"
-            ))
-        } else if fits_spots_apart(method, &self.method.settings) {
-            Note::info(format!("{method} fits each spot by itself, so the slides need share only signatures and genes"))
-        } else {
-            Note::warning(format!(
-                "{method} cannot share what it learns from the spots, so slides fitted apart may differ from one joint \
-                 fit; give them all to one `deconvolve`, or choose auto, cell2location, rctd or stereoscope"
-            ))
+    fn say_what_is_shared(&self, sampled: usize, share: f64) -> Note {
+        let (method, percent, kind) = (self.method.name(), 100.0 * share, NoteKind::Comparability);
+        match self.method.splitting_dyn() {
+            Splitting::Shares(_) => Note::info(
+                kind,
+                format!(
+                    "what {method} shares between slides is learned from {sampled} spots, {percent:.1}% of the study"
+                ),
+            ),
+            Splitting::Apart => Note::info(
+                kind,
+                format!("{method} fits each spot by itself, so the slides need share only signatures and genes"),
+            ),
+            _ => Note::warning(
+                kind,
+                format!(
+                    "{method} cannot share what it learns from the spots, so slides fitted apart may differ from one joint \
+                 fit; give them all to one fit, or choose one of {}",
+                    crate::methods::that_split().join(", ")
+                ),
+            ),
         }
     }
 }

@@ -1,18 +1,25 @@
 //! `run.json`: what was run, on what, and how it went.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+mod earlier;
 
-use cellmosaic_core::{Convergence, Fit, Note, Output, OutputData, Shares};
-use cellmosaic_io::{Format, OpenOptions, Request, Slide, Source};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use cellmosaic_core::{Convergence, Fit, Merging, Note, Output, OutputData, Role, Shares, Splitting};
+use cellmosaic_io::{Format, Request, Slide, Source};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::folder::EXTRAS;
 use crate::{ChosenMethod, Error, Fingerprints, Result};
 
 /// The key among a record's inputs of the name that the slide was given.
 pub(crate) const SLIDE_NAME: &str = "slide-name";
+/// The setting that names the file of a method's trained model.
+pub(crate) const TRAINED: &str = "trained";
+
+/// The folder of a method's own results.
+pub(crate) const EXTRAS: &str = "extras/";
+pub(crate) const EXPRESSION_INDEX: &str = "expression/index.csv";
 
 /// The contents of a result's `run.json`.
 ///
@@ -34,6 +41,12 @@ pub struct RunRecord {
     pub seed: u64,
     /// The files given, and the options they were read with, by the names of the command line's flags.
     pub inputs: BTreeMap<String, Value>,
+    /// Those of the inputs and settings that are files, by the same names.
+    #[serde(default)]
+    pub files: BTreeMap<String, Vec<PathBuf>>,
+    /// Whether a spot's answer owes nothing to the other spots.
+    #[serde(default)]
+    pub fits_spots_apart: bool,
     /// The kind of file or folder that the spots came from; `None` in an early record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<Format>,
@@ -64,6 +77,7 @@ pub struct RunRecord {
 
 /// Where one of a method's own results is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ExtraRecord {
     /// What it holds.
     pub description: String,
@@ -73,20 +87,32 @@ pub struct ExtraRecord {
     /// Its value, if it is one number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
+    /// What it means to a report or a later step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// What a merge does with it.
+    #[serde(default)]
+    pub merging: Merging,
 }
 
 impl ExtraRecord {
     /// A number stands in the record, and anything else in a file whose name starts with `prefix`.
     pub(crate) fn of(prefix: &str, output: &Output) -> Self {
         let value = if let OutputData::Number(number) = output.data { Some(number) } else { None };
-        let ending = if matches!(output.data, OutputData::Model(_)) { "safetensors" } else { "csv" };
-        let file = value.is_none().then(|| format!("{prefix}{}.{ending}", output.name));
-        Self { description: output.description.to_owned(), file, value: value.filter(|value| value.is_finite()) }
+        let file = match output.data {
+            OutputData::Number(_) => None,
+            OutputData::Model(_) => Some(format!("{prefix}{}.safetensors", output.name)),
+            OutputData::Expression(_) => Some(EXPRESSION_INDEX.to_owned()),
+            _ => Some(format!("{prefix}{}.csv", output.name)),
+        };
+        let (description, value) = (output.description.clone(), value.filter(|value| value.is_finite()));
+        Self { description, file, value, role: output.role, merging: output.merging }
     }
 }
 
 /// The threads and time that a run used.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Effort {
     /// The number of threads.
     pub threads: usize,
@@ -110,6 +136,8 @@ impl RunRecord {
             settings: method.settings.clone(),
             seed,
             inputs: BTreeMap::new(),
+            files: method.model_file().map(|path| (TRAINED.to_owned(), vec![unicode(path)])).into_iter().collect(),
+            fits_spots_apart: matches!(method.splitting_dyn(), Splitting::Apart),
             format: None,
             fingerprints: None,
             signatures: None,
@@ -150,6 +178,7 @@ impl RunRecord {
             Some(found) if found > Self::FORMAT_VERSION.into() => {
                 Err(Error::Record { cause: format!("its format is {found}; use a later version") })
             }
+            _ if value.get("files").is_none() => serde_json::from_value(value).map(earlier::complete).map_err(damaged),
             _ => serde_json::from_value(value).map_err(damaged),
         }
     }
@@ -177,48 +206,68 @@ pub(crate) fn path_json(path: &Path) -> Value {
     path.to_string_lossy().into()
 }
 
-/// The parts of `request` that were given, with each path as `path_json` writes it.
-pub(crate) fn describe_request(request: &Request, path_json: fn(&Path) -> Value) -> BTreeMap<String, Value> {
-    let (source, path, label_key) = match &request.source {
-        Source::Reference(path) => ("reference", path, Some(&request.label_key)),
-        Source::Signatures(path) => ("signatures", path, None),
+fn unicode(path: &Path) -> PathBuf {
+    path.to_string_lossy().as_ref().into()
+}
+
+/// The files of `request`, by their names in [`describe_request`].
+pub(crate) fn files_of(request: &Request) -> BTreeMap<String, Vec<PathBuf>> {
+    let mut files = BTreeMap::<String, Vec<PathBuf>>::new();
+    for (key, path) in paths_of(request) {
+        files.entry(key.to_owned()).or_default().push(unicode(path));
+    }
+    files
+}
+
+fn paths_of(request: &Request) -> impl Iterator<Item = (&'static str, &Path)> {
+    let (labelled, truth) = request.labelled.as_ref().map(|(spots, truth)| (spots, truth)).unzip();
+    let source = match &request.source {
+        Source::Reference(path) => ("reference", Some(path)),
+        Source::Signatures(path) => ("signatures", Some(path)),
     };
-    let keep = Vec::from_iter(request.keep.iter().map(|keep| format!("{}={}", keep.column, keep.value)));
+    let single = [
+        (if request.slides.is_empty() { "spots" } else { "samples" }, Some(&request.spots)),
+        source,
+        ("labelled", labelled),
+        ("labelled-truth", truth),
+        ("positions", request.open.positions.as_ref()),
+        ("annotations", request.open.annotations.as_ref()),
+        ("reference-positions", request.source_open.positions.as_ref()),
+        ("reference-annotations", request.source_open.annotations.as_ref()),
+    ];
+    let more = request.more_spots.iter().map(|path| ("more-spots", path));
+    let slides = request.slides.iter().map(|slide| ("slides", &slide.path));
+    let single = single.into_iter().filter_map(|(key, path)| Some((key, path?)));
+    single.chain(more).chain(slides).map(|(key, path)| (key, path.as_path()))
+}
+
+/// The parts of `request` that were given.
+pub(crate) fn describe_request(request: &Request) -> BTreeMap<String, Value> {
+    let label_key = matches!(request.source, Source::Reference(_)).then_some(&request.label_key);
     let slide = |slide: &Slide| {
         let [positions, annotations] =
             [&slide.positions, &slide.annotations].map(|path| path.as_deref().map(path_json));
         json!({ "name": slide.name, "path": path_json(&slide.path), "positions": positions, "annotations": annotations })
     };
     let parts = [
-        (if request.slides.is_empty() { "spots" } else { "samples" }, path_json(&request.spots)),
         ("slides", request.slides.iter().map(slide).collect()),
         ("more-spots", request.more_spots.iter().map(|path| path_json(path)).collect()),
-        (source, path_json(path)),
-        ("labelled", json!(request.labelled.as_ref().map(|(spots, _)| path_json(spots)))),
-        ("labelled-truth", json!(request.labelled.as_ref().map(|(_, truth)| path_json(truth)))),
         ("label-key", json!(label_key)),
         ("slide-key", json!(request.slide_key)),
         ("batch-key", json!(request.batch_key)),
         ("covariate", json!(request.covariates)),
-        ("keep", json!(keep)),
+        ("keep", request.keep.iter().map(|keep| format!("{}={}", keep.column, keep.value)).collect()),
         ("cells-per-spot", json!(request.cells_per_spot)),
+        ("matrix", json!(request.open.matrix)),
+        ("bin-size", json!(request.open.bin_size)),
+        ("genes-in", json!(request.open.genes_in)),
+        ("reference-matrix", json!(request.source_open.matrix)),
+        ("reference-bin-size", json!(request.source_open.bin_size)),
+        ("reference-genes-in", json!(request.source_open.genes_in)),
     ];
-    let parts = parts.into_iter().map(|(flag, value)| (flag.to_owned(), value));
-    let parts = parts.chain(describe_options("", &request.open, path_json)).chain(describe_options(
-        "reference-",
-        &request.source_open,
-        path_json,
-    ));
-    parts.filter(|(_, value)| !value.is_null() && *value != json!([])).collect()
-}
-
-fn describe_options(prefix: &str, options: &OpenOptions, path_json: fn(&Path) -> Value) -> [(String, Value); 5] {
-    let parts = [
-        ("matrix", json!(options.matrix)),
-        ("bin-size", json!(options.bin_size)),
-        ("genes-in", json!(options.genes_in.map(|side| side.to_string()))),
-        ("positions", json!(options.positions.as_deref().map(path_json))),
-        ("annotations", json!(options.annotations.as_deref().map(path_json))),
-    ];
-    parts.map(|(flag, value)| (format!("{prefix}{flag}"), value))
+    // A list among the parts takes the place of its single paths.
+    let all = paths_of(request).map(|(key, path)| (key, path_json(path))).chain(parts);
+    all.filter(|(_, value)| !value.is_null() && *value != json!([]))
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect()
 }

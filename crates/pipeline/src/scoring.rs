@@ -28,6 +28,7 @@ pub struct ScoreJob {
 
 /// What [`ScoreJob`] finds. It displays as a table.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct ScoreSheet {
     /// The scores over all spots and types.
     #[serde(flatten)]

@@ -24,7 +24,7 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setting {
-    key: String,
+    pub(crate) key: String,
     value: String,
 }
 
@@ -54,6 +54,11 @@ impl Setting {
     pub(crate) fn fields_of(settings: &Value) -> Vec<Self> {
         let fields = settings.as_object().into_iter().flatten();
         fields.map(|(key, value)| Self { key: key.clone(), value: value.to_string() }).collect()
+    }
+
+    /// The value as a file; `None` for `null`.
+    pub(crate) fn path(&self) -> Option<std::path::PathBuf> {
+        serde_json::from_str(&self.value).unwrap_or_else(|_| Some(self.value.as_str().into()))
     }
 
     /// What the value may mean, likeliest first: JSON, a word, a list of either.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cellmosaic_bayes::{GeneFilter, Regression};
-use cellmosaic_core::{Note, Reference, Run, Signatures, Sources};
+use cellmosaic_core::{Note, NoteKind, Reference, Run, Signatures, Sources};
 use cellmosaic_io::{OpenOptions, ReferenceOptions, Request, Source, check_not_input, open_with, write_table};
 use cellmosaic_normalize::Profiles;
 use serde::{Deserialize, Serialize};
@@ -58,7 +58,9 @@ impl SignatureRecipe {
             ("profiles", estimator != Estimator::Profiles && self.profiles != Profiles::default()),
         ];
         let unused = unused.iter().filter(|(_, is_unused)| *is_unused);
-        let doubts = unused.map(|(step, _)| Note::warning(format!("the settings of {step} are unused, as it is off")));
+        let doubts = unused.map(|(step, _)| {
+            Note::warning(NoteKind::NotUsed, format!("the settings of {step} are unused, as it is off"))
+        });
 
         let reference = reference.clone().with_notes(doubts);
         let reference = if self.filter_genes { self.filter.apply(&reference)? } else { reference };

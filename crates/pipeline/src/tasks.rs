@@ -4,9 +4,9 @@ mod visium;
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{Groups, Names, Note, Reference, Run, Signatures, Sources, Spots, Table};
+use cellmosaic_core::{Groups, Names, Note, NoteKind, Reference, Run, Signatures, Sources, Spots, Table};
 use cellmosaic_eval::{Binned, PseudoSpots, Simulation, Simulator, SyntheticCells, Tiling};
-use cellmosaic_io::{OpenOptions, ReferenceOptions, Source, SpotOptions};
+use cellmosaic_io::{OpenOptions, OutputFolder, ReferenceOptions, Source, SpotOptions};
 use cellmosaic_io::{open, open_with, read_signatures, write_labels, write_reference, write_spots};
 use serde::Serialize;
 use serde_json::json;
@@ -51,27 +51,25 @@ impl SimulateJob {
                 ((&cells.into_reference(&self.cells)?).into(), files, path_json(path))
             }
         };
-        let destination = Destination { folder: out, kind: "task", inputs: &inputs };
-        destination.check(&ALWAYS_WRITTEN, run)?;
+        let destination = Destination::new(out, "task", &inputs, &ALWAYS_WRITTEN, run)?;
         let mut tissue = self.simulator.simulate(&sources, run).map_err(concerning(&inputs))?;
         tissue.notes.splice(..0, sources.signatures().notes().iter().cloned());
 
-        destination.write(run, |files| {
-            write_task(files, &tissue.spots, &tissue.truth, &tissue.signatures)?;
-            if self.visium {
-                visium::write(files, &tissue.spots)?;
-            }
-            if let Some(reference) = &tissue.reference {
-                files.add("reference.h5ad", |path| write_reference(path, reference))?;
-            }
-            let members =
-                tissue.subsets.iter().flat_map(|(subset, types)| types.iter().map(|name| (name, subset.name())));
-            let (types, subsets): (Vec<&String>, Vec<&str>) = members.unzip();
-            let (types, subsets) = (Names::from(types), Groups::from_labels(subsets));
-            files.add("subsets.csv", |path| write_labels(path, "type", &types, &[("subset", &subsets)]))?;
-            let settings = json!({ "source": origin, "simulator": self.simulator, "seed": run.seed() });
-            files.text("task.json", &job_json("simulate", settings, &tissue.notes))
-        })?;
+        let mut files = destination.open(run)?;
+        write_task(&mut files, &tissue.spots, &tissue.truth, &tissue.signatures)?;
+        if self.visium {
+            visium::write(&mut files, &tissue.spots)?;
+        }
+        if let Some(reference) = &tissue.reference {
+            files.write("reference.h5ad", |path| write_reference(path, reference))?;
+        }
+        let members = tissue.subsets.iter().flat_map(|(subset, types)| types.iter().map(|name| (name, subset.name())));
+        let (types, subsets): (Vec<&String>, Vec<&str>) = members.unzip();
+        let (types, subsets) = (Names::from(types), Groups::from_labels(subsets));
+        files.write("subsets.csv", |path| write_labels(path, "type", &types, &[("subset", &subsets)]))?;
+        let settings = json!({ "source": origin, "simulator": self.simulator, "seed": run.seed() });
+        files.write_text("task.json", &job_json("simulate", settings, &tissue.notes))?;
+        files.commit()?;
         Ok(tissue)
     }
 }
@@ -136,14 +134,16 @@ impl PseudoSpotsJob {
         let dataset = open_with(&self.cells, &self.open)?;
         dataset.obs().require(&self.label_key)?;
         let inputs = dataset.files().to_vec();
-        let destination = Destination { folder: out, kind: "task", inputs: &inputs };
-        destination.check(&ALWAYS_WRITTEN, run)?;
+        let destination = Destination::new(out, "task", &inputs, &ALWAYS_WRITTEN, run)?;
         let data = dataset.into_spots(&self.options)?;
         let in_file = concerning(std::slice::from_ref(&self.cells));
-        let cells = data.spots.located().ok_or_else(|| cellmosaic_io::Error::Unrecognised {
-            path: self.cells.clone(),
-            cause: "the cells have no positions".to_owned(),
-            remedy: "give a table of them with --positions".to_owned(),
+        let cells = data.spots.located().ok_or_else(|| {
+            cellmosaic_io::Error::needs_option(
+                &self.cells,
+                "the cells have no positions",
+                "give a table of them",
+                "positions",
+            )
         })?;
         let labels = data.annotations.cell_types(&self.label_key)?;
         let labels: Vec<Option<&str>> = labels.iter().map(|label| label.as_deref()).collect();
@@ -160,30 +160,33 @@ impl PseudoSpotsJob {
         let reference = Reference::from_labels(cells.counts().clone(), labels).map_err(&in_file)?;
         binned.notes.splice(..0, data.notes);
         let advice = "for a fair test, take the reference from other cells";
-        binned.notes.push(Note::warning(format!("signatures.csv holds the means of the binned cells; {advice}")));
+        binned.notes.push(Note::warning(
+            NoteKind::Unsuitable,
+            format!("signatures.csv holds the means of the binned cells; {advice}"),
+        ));
 
-        destination.write(run, |files| {
-            write_task(files, &binned.spots, &binned.truth, reference.signatures())?;
-            let name_of = |spot: &Option<usize>| spot.map_or("", |spot| &binned.spots.names()[spot]);
-            let spots = Groups::from_labels(binned.spot_of_cell.iter().map(name_of));
-            files.add("cell_to_spot.csv", |path| write_labels(path, "cell", cells.names(), &[("spot", &spots)]))?;
-            let settings = json!({
-                "cells": path_json(&self.cells),
-                "label_key": self.label_key,
-                "shape": self.shape,
-                "least_cells": self.least_cells,
-                "count_unlabelled": self.count_unlabelled,
-            });
-            files.text("task.json", &job_json("pseudospots", settings, &binned.notes))
-        })?;
+        let mut files = destination.open(run)?;
+        write_task(&mut files, &binned.spots, &binned.truth, reference.signatures())?;
+        let name_of = |spot: &Option<usize>| spot.map_or("", |spot| &binned.spots.names()[spot]);
+        let spots = Groups::from_labels(binned.spot_of_cell.iter().map(name_of));
+        files.write("cell_to_spot.csv", |path| write_labels(path, "cell", cells.names(), &[("spot", &spots)]))?;
+        let settings = json!({
+            "cells": path_json(&self.cells),
+            "label_key": self.label_key,
+            "shape": self.shape,
+            "least_cells": self.least_cells,
+            "count_unlabelled": self.count_unlabelled,
+        });
+        files.write_text("task.json", &job_json("pseudospots", settings, &binned.notes))?;
+        files.commit()?;
         Ok(binned)
     }
 }
 
 const ALWAYS_WRITTEN: [&str; 3] = ["spots.h5ad", "truth.csv", "signatures.csv"];
 
-fn write_task(files: &mut Files<'_>, spots: &Spots, truth: &Table, signatures: &Signatures) -> Result<()> {
-    files.add("spots.h5ad", |path| write_spots(path, spots))?;
+fn write_task(files: &mut OutputFolder, spots: &Spots, truth: &Table, signatures: &Signatures) -> Result<()> {
+    files.write("spots.h5ad", |path| write_spots(path, spots))?;
     files.table("truth.csv", "spot", truth)?;
     files.table("signatures.csv", "gene", signatures.table())
 }

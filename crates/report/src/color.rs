@@ -22,16 +22,20 @@ const VISIONS: [Matrix3<f32>; 4] = [
 
 impl Color {
     /// The colour of text.
+    #[doc(hidden)]
     pub const INK: Self = Self::hex(0x1f2933);
     /// The colour of text that matters less.
+    #[doc(hidden)]
     pub const MUTED: Self = Self::hex(0x5f6b78);
     /// The colour of grid lines, and of spots that have no value.
+    #[doc(hidden)]
     pub const FAINT: Self = Self::hex(0xdde1e6);
     /// The colour of a category that stands for all the rest.
     pub const OTHER: Self = Self::hex(0x9aa3ad);
     /// The colour of a lone series.
     pub const ACCENT: Self = Self::hex(FIRST[0]);
     /// The colour behind every plot.
+    #[doc(hidden)]
     pub const PAPER: Self = Self::hex(0xffffff);
 
     /// The colour written `0xrrggbb`.

@@ -5,7 +5,7 @@
 //! | The page of a fit, or one of its plots | [`Report`] |
 //! | A map of any numbers or labels of spots | [`TissueMap`] |
 //! | A chart | [`Bars`], [`StackedBars`], [`Histogram`], [`Lines`], [`Heatmap`] |
-//! | A drawing of your own | [`Canvas`] |
+
 //! | A page of your own | [`Page`] |
 //!
 //! Every plot is an [`Svg`]. Pages have no scripts and load nothing, and all text is escaped.

@@ -140,12 +140,8 @@ impl<'a> Report<'a> {
     pub fn composition_by_slide(&self) -> Option<Svg> {
         let slides = self.slides?;
         let shown = slides.n_groups().min(MOST_BARS);
-        let mut sums = DMatrix::zeros(shown, self.order.len());
-        for (mut sums, column) in sums.column_iter_mut().zip(self.composition.proportions.values().column_iter()) {
-            let on_shown = column.iter().zip(slides.codes()).filter(|&(_, &slide)| slide < shown);
-            on_shown.for_each(|(share, &slide)| sums[slide] += share);
-        }
-        self.stacked(&sums, slides.names()[..shown].iter().collect())
+        let means = self.composition.means_by(slides).ok()?;
+        self.stacked(&means.values().rows(0, shown).into(), slides.names()[..shown].iter().collect())
     }
 
     /// The proportions of each spot or sample. `None` past 150 of them.
@@ -168,10 +164,10 @@ impl<'a> Report<'a> {
         let tables = [&self.composition.proportions, &intervals.lower, &intervals.upper];
         let sample: Vec<usize> = self.fitted.iter().copied().step_by((self.fitted.len() / 20_000) | 1).collect();
         let bars = self.bars_by_type(Unit::Share, |index| {
-            let (mut spots, shares) = (sample.clone(), column(tables[0], index));
+            let (mut spots, shares) = (sample.clone(), tables[0].column(index));
             let count = spots.len().div_ceil(10);
             spots.select_nth_unstable_by(count - 1, |&a, &b| shares[b].total_cmp(&shares[a]));
-            let [estimate, lower, upper] = tables.map(|table| mean(column(table, index), &spots[..count]));
+            let [estimate, lower, upper] = tables.map(|table| mean(table.column(index), &spots[..count]));
             (estimate, Some([lower, upper]))
         });
         Some(bars.labelled("Intervals by type"))
@@ -184,7 +180,7 @@ impl<'a> Report<'a> {
 
     /// One column of a table of spots, with NaN for those not fitted.
     fn where_fitted(&self, table: &Table, index: usize) -> Vec<f64> {
-        let values = column(table, index).iter().zip(&self.composition.status);
+        let values = table.column(index).iter().zip(&self.composition.status);
         values.map(|(&value, status)| if status.is_fitted() { value } else { f64::NAN }).collect()
     }
 
@@ -192,7 +188,7 @@ impl<'a> Report<'a> {
     fn dominant_ranks(&self) -> Vec<Option<usize>> {
         let mut best = vec![(0.0, 0); self.composition.status.len()];
         for (rank, &index) in self.order.iter().enumerate() {
-            for (best, &share) in best.iter_mut().zip(column(&self.composition.proportions, index)) {
+            for (best, &share) in best.iter_mut().zip(self.composition.proportions.column(index)) {
                 *best = if share > best.0 { (share, rank) } else { *best };
             }
         }
@@ -262,10 +258,6 @@ impl Thumbnails {
             None => Histogram { values, unit: shading.unit, x_title: name, y_title: "Samples" }.svg(),
         }
     }
-}
-
-fn column(table: &Table, index: usize) -> &[f64] {
-    &table.values().as_slice()[index * table.rows().len()..][..table.rows().len()]
 }
 
 fn mean(values: &[f64], spots: &[usize]) -> f64 {

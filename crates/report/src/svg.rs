@@ -40,6 +40,7 @@ impl fmt::Display for Svg {
 
 /// How [`Canvas::text`] writes. The default is 12 pixels high, in ink, level, starting at its point.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Font {
     size: f64,
     color: Color,
@@ -112,6 +113,7 @@ impl Font {
 /// assert!(canvas.finish("A key", [120.0, 20.0]).to_string().contains("CD4 &lt; CD8"));
 /// ```
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct Canvas {
     body: String,
 }

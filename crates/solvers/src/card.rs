@@ -6,7 +6,9 @@ mod model;
 #[cfg(test)]
 mod tests;
 
-use cellmosaic_core::{Convergence, Error, Estimate, Extras, Fit, LocatedSpots, Matched, Method, Names, Note, Output};
+use cellmosaic_core::{
+    Convergence, Error, Estimate, Extras, Fit, LocatedSpots, Matched, Method, Names, Note, NoteKind, Output,
+};
 use cellmosaic_core::{Result, Run, Scale, Sources, Table, setting};
 use cellmosaic_graph::GaussianKernel;
 use cellmosaic_numeric::gram;
@@ -105,6 +107,7 @@ impl Default for Card {
 
 /// What [`Card`] gives beside the composition.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct CardExtras {
     /// Genes × types: the signatures on the genes used, or those that CARD-free learnt.
     pub basis: Table,
@@ -222,7 +225,7 @@ impl Card {
         let extras = CardExtras { basis, priors, correlation, noise_variance: model.noise_variance, field, imputed };
         let convergence = Convergence { converged: model.converged, steps: model.trace.len(), trace: model.trace };
         let mut fit = matched.finish(Self::NAME, Estimate::cell_weights(weights), convergence, extras)?;
-        fit.notes.push(Note::info(format!("genes fitted: {}", genes.len())));
+        fit.notes.push(Note::info(NoteKind::GenesUsed, format!("genes fitted: {}", genes.len())));
         fit.notes.extend(note);
         Ok(fit)
     }

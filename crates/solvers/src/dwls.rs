@@ -7,7 +7,10 @@ pub(crate) mod reweighting;
 #[cfg(test)]
 mod tests;
 
-use cellmosaic_core::{Convergence, Error, Estimate, Extras, Fit, Matched, Method, Note, Output, Result, Run};
+use cellmosaic_core::{
+    Convergence, Error, Estimate, Extras, Fit, Matched, Method, Note, NoteKind, Output, Result, Run, Share, Splitting,
+    Study,
+};
 use cellmosaic_core::{Sources, Spots, Table, setting};
 use cellmosaic_numeric::gram;
 use nalgebra::{DMatrix, DVector};
@@ -95,8 +98,15 @@ impl Default for Dwls {
     }
 }
 
+/// The dampening that the spots of a study share; none if they are so few that each has its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DwlsPlatform {
+    dampening: Option<u32>,
+}
+
 /// What [`Dwls`] gives beside the composition.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct DwlsExtras {
     /// A row for each spot, with the columns `dampening` (j) and `steps`.
     pub spot_fits: Table,
@@ -127,6 +137,10 @@ impl Method for Dwls {
         setting::within("longest_step", self.longest_step, SHORTEST_STEP..=1.0)?;
         setting::non_negative("tolerance", self.tolerance)?;
         setting::at_least("max_steps", self.max_steps, 1)
+    }
+
+    fn splitting(&self) -> Splitting<'_> {
+        if self.dampening.is_some() { Splitting::Apart } else { Splitting::Shares(self) }
     }
 
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<DwlsExtras>> {
@@ -183,21 +197,38 @@ impl Method for Dwls {
         };
         let (estimate, convergence) = summarise(&solved);
         let mut fit = matched.finish(Self::NAME, estimate, convergence, extras)?;
-        fit.notes.push(Note::info(format!("genes fitted: {}", genes.len())));
+        fit.notes.push(Note::info(NoteKind::GenesUsed, format!("genes fitted: {}", genes.len())));
         fit.notes.extend(marker_note.into_iter().chain(dependence_note(&gram(signatures.values()))));
         Ok(fit)
+    }
+}
+
+impl Share for Dwls {
+    type Platform = DwlsPlatform;
+
+    fn learn_platform(&self, sample: &Spots, sources: &Sources, _: &Study, run: &Run) -> Result<DwlsPlatform> {
+        // The dampening is chosen before the first step.
+        let spot_fits = Self { max_steps: 1, ..self.clone() }.estimate(sample, sources, run)?.extras.spot_fits;
+        let mut chosen = spot_fits.column(0).iter().filter(|&&dampening| dampening > 0.0);
+        let common = chosen.next().filter(|&first| chosen.all(|other| other == first));
+        Ok(DwlsPlatform { dampening: common.map(|&dampening| dampening as u32) })
+    }
+
+    fn estimate_with(
+        &self,
+        spots: &Spots,
+        sources: &Sources,
+        platform: &DwlsPlatform,
+        run: &Run,
+    ) -> Result<Fit<DwlsExtras>> {
+        Self { dampening: platform.dampening, ..self.clone() }.fit(spots, sources, run)
     }
 }
 
 /// The search holds hundreds of types × types matrices on each thread.
 pub(crate) fn check_size(matched: &Matched) -> Result<()> {
     const MOST_TYPES: u64 = 400;
-    let (found, remedy) = (matched.n_types() as u64, "merge similar types, or use nnls");
-    if found > MOST_TYPES {
-        Err(Error::TooLarge { what: "cell types", found, limit: MOST_TYPES, remedy })
-    } else {
-        Ok(())
-    }
+    Error::check_limit("cell types", matched.n_types() as u64, MOST_TYPES, "merge similar types, or use nnls")
 }
 
 /// The estimate made of one solution for each matched spot.

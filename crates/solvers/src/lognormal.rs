@@ -1,7 +1,9 @@
 //! Log-normal regression. See [`LogNormal`].
 
-use cellmosaic_core::setting;
-use cellmosaic_core::{Estimate, Extras, Fit, Matched, Method, Note, Output, Result, Run, Signatures, Spots, Table};
+use cellmosaic_core::{
+    Estimate, Extras, Fit, Matched, Method, Note, NoteKind, Output, Result, Run, Signatures, Spots, Table,
+};
+use cellmosaic_core::{Role, Splitting, setting};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +74,7 @@ impl Default for LogNormal {
 
 /// What only [`LogNormal`] gives. Each table has a row for every spot.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct LogNormalExtras {
     /// The weights β on the signatures.
     pub weights: Table,
@@ -83,7 +86,8 @@ impl Extras for LogNormalExtras {
     fn outputs(&self) -> Vec<Output> {
         vec![
             Output::new("weights", "The weight of each signature in each spot.", &self.weights),
-            Output::new("log_error", "Each spot's typical error on the log scale; lower is better.", &self.log_error),
+            Output::new("log_error", "Each spot's typical error on the log scale; lower is better.", &self.log_error)
+                .with_role(Role::Misfit),
         ]
     }
 }
@@ -99,6 +103,10 @@ impl Method for LogNormal {
         setting::within("background", self.background, 0.0..=1e15)?;
         setting::positive("tolerance", self.tolerance)?;
         setting::at_least("max_steps", self.max_steps, 1)
+    }
+
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Apart
     }
 
     fn estimate(&self, spots: &Spots, signatures: &Signatures, run: &Run) -> Result<Fit<LogNormalExtras>> {
@@ -132,6 +140,6 @@ pub(crate) fn doubts(matched: &Matched) -> impl Iterator<Item = Note> + use<> {
     let seen: usize = sample.clone().map(|spot| matched.row(spot).filter(|entry| entry.1 > 0.0).count()).sum();
     let message = "most counts are zero, and a log-normal model suits deep segments; a count model such as rctd or \
                    cell2location should do better";
-    let sparse = (2 * seen < sample.len() * matched.n_genes()).then(|| Note::warning(message));
+    let sparse = (2 * seen < sample.len() * matched.n_genes()).then(|| Note::warning(NoteKind::Unsuitable, message));
     sparse.into_iter().chain(dependence_note(&cellmosaic_numeric::gram(matched.signatures().values())))
 }

@@ -1,6 +1,8 @@
 //! NMF regression.
 
-use cellmosaic_core::{Convergence, Estimate, Extras, Fit, Groups, Matched, Method, Names, Note, Output, OutputData};
+use cellmosaic_core::{
+    Convergence, Estimate, Extras, Fit, Groups, Matched, Method, Names, Note, NoteKind, Output, OutputData, Splitting,
+};
 use cellmosaic_core::{Reference, Result, Run, Spots, Table, setting};
 use cellmosaic_normalize::{Transform, variable_genes};
 use cellmosaic_numeric::{Nmf, scaled_sparse, stats};
@@ -8,7 +10,6 @@ use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use crate::selection::{by_name, counts_in};
-
 use crate::topics::{GeneScaling, fit_topics, inverse_deviation, inverse_deviations};
 
 /// Factorises the reference cells, gives each factor to a type, and regresses the spots on the factors.
@@ -72,6 +73,7 @@ impl Default for NmfReg {
 
 /// What [`NmfReg`] gives beside the composition.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct NmfRegExtras {
     /// Genes × factors: W.
     pub gene_factors: Table,
@@ -121,6 +123,10 @@ impl Method for NmfReg {
         setting::at_least("variable_genes", self.variable_genes, 1)?;
         setting::non_negative("tolerance", self.tolerance)?;
         setting::at_least("max_steps", self.max_steps, 1)
+    }
+
+    fn splitting(&self) -> Splitting<'_> {
+        if self.scaling == GeneScaling::Reference { Splitting::Apart } else { Splitting::Joint }
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<NmfRegExtras>> {
@@ -231,8 +237,9 @@ impl Owners {
         let unseen: Vec<usize> = (0..self.n_types).filter(|&index| !self.of_factor.contains(&Some(index))).collect();
         let unowned: Vec<usize> = (0..factors.len()).filter(|&factor| self.of_factor[factor].is_none()).collect();
         let message = "types that won no factor and so get a share of 0 (raise the setting factors)";
-        let unowned = Note::info("factors that won no cell, given to no type").about(&factors.select(&unowned));
-        Note::warning(message).about(&types.select(&unseen)).into_iter().chain(unowned)
+        let unowned = Note::info(NoteKind::TypesLeftOut, "factors that won no cell, given to no type")
+            .about(&factors.select(&unowned));
+        Note::warning(NoteKind::TypesLeftOut, message).about(&types.select(&unseen)).into_iter().chain(unowned)
     }
 }
 

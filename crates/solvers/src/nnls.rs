@@ -1,6 +1,6 @@
 //! Non-negative least squares.
 
-use cellmosaic_core::{Convergence, Estimate, Extras, Fit, Matched, Method, Output, Result, Run};
+use cellmosaic_core::{Convergence, Estimate, Extras, Fit, Matched, Method, Output, Result, Run, Splitting};
 use cellmosaic_core::{Signatures, Spots, Table};
 use cellmosaic_numeric::{gram, nnls};
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,7 @@ pub struct Nnls {}
 
 /// What [`Nnls`] gives beside the composition.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct NnlsExtras {
     /// Spots × types: x, before it is divided by its sum.
     pub coefficients: Table,
@@ -53,6 +54,10 @@ impl Method for Nnls {
     type Extras = NnlsExtras;
     const NAME: &'static str = "nnls";
     const CITATION: &'static str = "Lawson and Hanson 1974, Solving Least Squares Problems";
+
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Apart
+    }
 
     fn estimate(&self, spots: &Spots, signatures: &Signatures, run: &Run) -> Result<Fit<NnlsExtras>> {
         let matched = Matched::new(spots, signatures)?;

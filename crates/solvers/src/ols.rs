@@ -1,6 +1,6 @@
 //! Ordinary least squares.
 
-use cellmosaic_core::{Convergence, Error, Estimate, Extras, Fit, Matched, Method, Output, Result, Run};
+use cellmosaic_core::{Convergence, Error, Estimate, Extras, Fit, Matched, Method, Output, Result, Run, Splitting};
 use cellmosaic_core::{Signatures, Spots, Table};
 use cellmosaic_numeric::{cholesky, gram};
 use rayon::prelude::*;
@@ -37,6 +37,7 @@ pub struct Ols {}
 
 /// What [`Ols`] gives beside the composition.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct OlsExtras {
     /// Spots × types: x, with its negative entries.
     pub coefficients: Table,
@@ -55,6 +56,10 @@ impl Method for Ols {
     type Extras = OlsExtras;
     const NAME: &'static str = "ols";
     const CITATION: &'static str = "Abbas et al. 2009, PLoS ONE 4:e6098";
+
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Apart
+    }
 
     fn estimate(&self, spots: &Spots, signatures: &Signatures, run: &Run) -> Result<Fit<OlsExtras>> {
         let matched = Matched::new(spots, signatures)?;

@@ -10,7 +10,9 @@ mod sigma;
 use std::collections::BTreeMap;
 
 pub use calls::{Call, Class, Doublet, Multi};
-use cellmosaic_core::{Estimate, Fit, Groups, Matched, Method, Result, Run, Sources, Spots, setting};
+use cellmosaic_core::{
+    Estimate, Fit, Groups, Matched, Method, Result, Run, Share, Sources, Splitting, Spots, Study, setting,
+};
 use cellmosaic_normalize::FoldChange;
 pub use extras::RctdExtras;
 pub use likelihood::log_likelihood;
@@ -164,49 +166,38 @@ impl Method for Rctd {
         setting::at_least("max_steps", self.max_steps, 1)
     }
 
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Shares(self)
+    }
+
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<RctdExtras>> {
         self.deconvolve(spots, sources, Basis::Spots, run)
     }
 }
 
-impl Rctd {
-    /// As [`fit`](Method::fit), but with the genes, platform effect and σ of an earlier fit in place of new ones.
-    ///
-    /// # Errors
-    /// As for [`fit`](Method::fit), and if the spots or the reference lack a gene of `platform`.
-    pub fn fit_with(
+impl Share for Rctd {
+    type Platform = RctdPlatform;
+
+    /// The genes and γ depend only on the study's totals, so they are those of one fit of the whole study.
+    fn learn_platform(&self, sample: &Spots, sources: &Sources, study: &Study, run: &Run) -> Result<RctdPlatform> {
+        cellmosaic_core::Error::check_length("gene totals", sample.counts().n_genes(), study.gene_totals.len())?;
+        // The other modes add only work that comes after.
+        let full = Self { mode: Mode::Full, ..self.clone() };
+        Ok(full.deconvolve(sample, sources, Basis::Totals(&study.gene_totals), run)?.extras.platform)
+    }
+
+    fn estimate_with(
         &self,
         spots: &Spots,
-        source: impl Into<Sources>,
+        sources: &Sources,
         platform: &RctdPlatform,
         run: &Run,
     ) -> Result<Fit<RctdExtras>> {
-        self.check()?;
-        self.deconvolve(spots, &source.into(), Basis::Given(platform), run)
+        self.deconvolve(spots, sources, Basis::Given(platform), run)
     }
+}
 
-    /// The platform effect of a whole study, from a `sample` of its spots and the study's total count in each of the
-    /// sample's genes.
-    ///
-    /// The genes and γ depend only on the totals, so they are those of one fit of the whole study.
-    ///
-    /// # Errors
-    /// As for [`fit`](Method::fit), and unless there is one finite total, not negative, for each gene.
-    pub fn learn_platform(
-        &self,
-        sample: &Spots,
-        source: impl Into<Sources>,
-        gene_totals: &[f64],
-        run: &Run,
-    ) -> Result<RctdPlatform> {
-        self.check()?;
-        cellmosaic_core::Error::check_length("gene totals", sample.counts().n_genes(), gene_totals.len())?;
-        gene_totals.iter().try_for_each(|&total| setting::non_negative("gene_totals", total))?;
-        // The other modes add only work that comes after.
-        let full = Self { mode: Mode::Full, ..self.clone() };
-        Ok(full.deconvolve(sample, &source.into(), Basis::Totals(gene_totals), run)?.extras.platform)
-    }
-
+impl Rctd {
     fn deconvolve(&self, spots: &Spots, sources: &Sources, basis: Basis<'_>, run: &Run) -> Result<Fit<RctdExtras>> {
         sources.signatures().types().locate(&self.classes.keys().collect(), "types of the signatures")?;
         let matched = Matched::new(spots, sources.signatures())?;

@@ -5,8 +5,11 @@ mod filter;
 mod means;
 mod sample;
 
-use cellmosaic_core::{Estimate, Extras, Fit, Matched, Method, Note, Output, Reference, Result, Run, Spots, Table};
+use cellmosaic_core::{
+    Estimate, Extras, Fit, Matched, Method, Note, NoteKind, Output, Reference, Result, Role, Run, Spots, Table,
+};
 use cellmosaic_core::{Names, setting};
+
 use cells::Cells;
 pub use filter::Protocols;
 use nalgebra::DMatrix;
@@ -103,6 +106,7 @@ impl Default for RnaSieve {
 
 /// What only [`RnaSieve`] gives.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct RnaSieveExtras {
     /// Samples × types standard errors of the proportions.
     pub standard_errors: Table,
@@ -119,7 +123,8 @@ pub struct RnaSieveExtras {
 impl Extras for RnaSieveExtras {
     fn outputs(&self) -> Vec<Output> {
         vec![
-            Output::new("standard_errors", "The standard error of each proportion.", &self.standard_errors),
+            Output::new("standard_errors", "The standard error of each proportion.", &self.standard_errors)
+                .with_role(Role::StandardErrors),
             Output::new("confidence_lower", "The lower end of each interval at the chosen confidence.", &self.lower),
             Output::new("confidence_upper", "The upper end of each interval at the chosen confidence.", &self.upper),
             Output::new(
@@ -200,10 +205,10 @@ impl Method for RnaSieve {
             .map(|at| &signatures.types()[at])
             .collect();
         let message = format!("types with under {FEW_CELLS} reference cells, whose intervals may be too narrow");
-        fit.notes.extend(Note::warning(message).about(&small));
+        fit.notes.extend(Note::warning(NoteKind::WeakTypes, message).about(&small));
         let caution =
             "the intervals allow for sampling noise, not for a platform effect or a type missing from the reference";
-        fit.notes.push(Note::info(caution));
+        fit.notes.push(Note::info(NoteKind::Summary, caution));
         Ok(fit)
     }
 }

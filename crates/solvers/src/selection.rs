@@ -1,6 +1,6 @@
 //! Choosing genes, spots and cells in ways that do not depend on the order they came in.
 
-use cellmosaic_core::{Counts, Matched, Names, Note, Result, Signatures, Spots};
+use cellmosaic_core::{Counts, Matched, Names, Note, NoteKind, Result, Signatures, Spots};
 use cellmosaic_normalize::{FoldChange, Markers};
 use cellmosaic_numeric::Operator;
 use nalgebra::DMatrix;
@@ -32,7 +32,10 @@ impl MarkerLists {
             }
         }
         let message = format!("types with under {FEWEST_MARKERS} marker genes, given their next best genes");
-        Ok(Self { by_type, note: Note::warning(message).about(&signatures.types().select(&short)) })
+        Ok(Self {
+            by_type,
+            note: Note::warning(NoteKind::WeakTypes, message).about(&signatures.types().select(&short)),
+        })
     }
 
     /// The union of each type's best `count`, sorted by name.
@@ -76,5 +79,5 @@ pub(crate) fn counts_times(spots: &Spots, matched: &Matched, basis: &DMatrix<f64
 pub(crate) fn dependence_note(gram: &DMatrix<f64>) -> Option<Note> {
     let message = "some signatures are mixtures of the others on the genes used, so their shares are not determined; \
                    merge those types or measure more genes";
-    (cellmosaic_numeric::regularized(gram) != *gram).then(|| Note::warning(message))
+    (cellmosaic_numeric::regularized(gram) != *gram).then(|| Note::warning(NoteKind::SimilarTypes, message))
 }

@@ -5,7 +5,9 @@ mod enrichment;
 mod passes;
 mod platform;
 
-use cellmosaic_core::{Error, Extras, Fit, Groups, Matched, Method, Note, Output, OutputData};
+use cellmosaic_core::{
+    Error, Extras, Fit, Groups, Matched, Merging, Method, Note, NoteKind, Output, OutputData, Share, Splitting, Study,
+};
 use cellmosaic_core::{Result, Run, Sources, Spots, Table, setting};
 use nalgebra::DVector;
 use rayon::prelude::*;
@@ -118,6 +120,7 @@ impl Default for SpatialDwls {
 
 /// What [`SpatialDwls`] gives beside the composition.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct SpatialDwlsExtras {
     /// The cluster of each spot, or [`NO_CLUSTER`](Self::NO_CLUSTER).
     pub clusters: Groups,
@@ -134,7 +137,7 @@ impl Extras for SpatialDwlsExtras {
     fn outputs(&self) -> Vec<Output> {
         let clusters = OutputData::Labels(self.enrichment.rows().clone(), self.clusters.clone());
         vec![
-            Output::new("clusters", "The cluster of each spot.", clusters),
+            Output::new("clusters", "The cluster of each spot.", clusters).merged_by(Merging::WithinSlide),
             Output::new("enrichment", "The PAGE score of each type in each spot.", &self.enrichment),
         ]
     }
@@ -158,8 +161,30 @@ impl Method for SpatialDwls {
         setting::at_least("max_steps", self.max_steps, 1)
     }
 
+    fn splitting(&self) -> Splitting<'_> {
+        Splitting::Shares(self)
+    }
+
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<SpatialDwlsExtras>> {
         Ok(self.fit_any(spots, sources, self.given_clusters(spots), None, run)?.0)
+    }
+}
+
+impl Share for SpatialDwls {
+    type Platform = SpatialDwlsPlatform;
+
+    fn learn_platform(&self, sample: &Spots, sources: &Sources, _: &Study, run: &Run) -> Result<SpatialDwlsPlatform> {
+        Ok(self.fit_any(sample, sources, self.given_clusters(sample), None, run)?.1)
+    }
+
+    fn estimate_with(
+        &self,
+        spots: &Spots,
+        sources: &Sources,
+        platform: &SpatialDwlsPlatform,
+        run: &Run,
+    ) -> Result<Fit<SpatialDwlsExtras>> {
+        Ok(self.fit_any(spots, sources, self.given_clusters(spots), Some(platform), run)?.0)
     }
 }
 
@@ -178,30 +203,6 @@ impl SpatialDwls {
         self.check()?;
         Error::check_length("cluster labels", spots.len(), clusters.len())?;
         Ok(self.fit_any(spots, &source.into(), Some(clusters), None, run)?.0)
-    }
-
-    /// What a fit of a whole study would treat its slides by, from a `sample` of its spots.
-    ///
-    /// # Errors
-    /// As for [`fit`](Method::fit).
-    pub fn learn_platform(&self, sample: &Spots, source: impl Into<Sources>, run: &Run) -> Result<SpatialDwlsPlatform> {
-        self.check()?;
-        Ok(self.fit_any(sample, &source.into(), self.given_clusters(sample), None, run)?.1)
-    }
-
-    /// As [`fit`](Method::fit), but with the mean expression and the clusters of a study in place of the slide's own.
-    ///
-    /// # Errors
-    /// As for [`fit`](Method::fit), and if the marker genes or the types are not those of `platform`.
-    pub fn fit_with(
-        &self,
-        spots: &Spots,
-        source: impl Into<Sources>,
-        platform: &SpatialDwlsPlatform,
-        run: &Run,
-    ) -> Result<Fit<SpatialDwlsExtras>> {
-        self.check()?;
-        Ok(self.fit_any(spots, &source.into(), self.given_clusters(spots), Some(platform), run)?.0)
     }
 
     fn given_clusters<'a>(&self, spots: &'a Spots) -> Option<&'a Groups> {
@@ -262,7 +263,8 @@ impl SpatialDwls {
         let extras =
             SpatialDwlsExtras { clusters: Groups::from_labels(labels), enrichment: matched.spot_type_table(scores)? };
         let mut fit = matched.finish(Self::NAME, estimate, convergence, extras)?;
-        fit.notes.push(Note::info(format!("genes fitted: {}; clusters: {}", genes.len(), plans.len())));
+        fit.notes
+            .push(Note::info(NoteKind::GenesUsed, format!("genes fitted: {}; clusters: {}", genes.len(), plans.len())));
         fit.notes.extend(lists.note);
         let (genes, types) = (data.counts.genes().to_vec(), types.to_vec());
         Ok((fit, SpatialDwlsPlatform { genes, types, means, atlas, clusters: plans }))

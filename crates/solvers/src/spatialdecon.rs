@@ -8,7 +8,8 @@ mod tumour;
 
 use std::collections::BTreeMap;
 
-use cellmosaic_core::{Fit, Matched, Method, Result, Run, Signatures, Spots, setting};
+use cellmosaic_core::{Fit, Matched, Method, Result, Run, Signatures, Splitting, Spots, setting};
+
 use inputs::Inputs;
 pub use inputs::Segments;
 pub use results::SpatialDeconExtras;
@@ -191,6 +192,11 @@ impl Method for SpatialDecon {
         setting::at_least("tumour_profiles", self.tumour_profiles, 1)?;
         setting::positive("tolerance", self.tolerance)?;
         setting::at_least("max_steps", self.max_steps, 1)
+    }
+
+    fn splitting(&self) -> Splitting<'_> {
+        // Tumour profiles, and the unit of scaled counts, come from all the segments.
+        if self.pure_tumour.is_empty() && self.scaling == Scaling::None { Splitting::Apart } else { Splitting::Joint }
     }
 
     fn estimate(&self, spots: &Spots, signatures: &Signatures, run: &Run) -> Result<Fit<SpatialDeconExtras>> {

@@ -6,7 +6,9 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use cellmosaic_core::{Convergence, Error, Estimate, Extras, Fit, Groups, Matched, Method, Note, Output};
+use cellmosaic_core::{
+    Convergence, Error, Estimate, Extras, Fit, Groups, Matched, Method, Note, NoteKind, Output, Role, Splitting,
+};
 use cellmosaic_core::{Reference, Result, Run, Spots, Table, setting};
 use cellmosaic_normalize::{PairwiseAuc, Transform, variable_genes};
 use cellmosaic_numeric::{gram, nnls, product, stats};
@@ -14,7 +16,6 @@ use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use crate::selection::{MarkerLists, by_name, counts_in, spread_by_total};
-
 use crate::topics::{GeneScaling, fit_topics, inverse_deviations};
 
 /// Learns one topic for each type from the reference cells, then explains each spot's topics by the types'.
@@ -98,6 +99,7 @@ impl Default for Spotlight {
 
 /// What [`Spotlight`] gives beside the composition. Each topic is named after the type that seeded it.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct SpotlightExtras {
     /// Genes × topics: W.
     pub gene_topics: Table,
@@ -117,7 +119,8 @@ impl Extras for SpotlightExtras {
             Output::new("gene_topics", "The weight of each scaled gene in each topic.", &self.gene_topics),
             Output::new("type_topics", "The median of each topic over the cells of each type.", &self.type_topics),
             Output::new("spot_topics", "The weight of each topic in each spot.", &self.spot_topics),
-            Output::new("residuals", "The share of each spot's topics that no type explains.", &self.residuals),
+            Output::new("residuals", "The share of each spot's topics that no type explains.", &self.residuals)
+                .with_role(Role::Misfit),
         ]
     }
 }
@@ -138,6 +141,10 @@ impl Method for Spotlight {
         setting::within("least_share", self.least_share, 0.0..=1.0)?;
         setting::non_negative("tolerance", self.tolerance)?;
         setting::at_least("max_steps", self.max_steps, 1)
+    }
+
+    fn splitting(&self) -> Splitting<'_> {
+        if self.scaling == GeneScaling::Reference { Splitting::Apart } else { Splitting::Joint }
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<SpotlightExtras>> {
@@ -191,7 +198,10 @@ impl Method for Spotlight {
         let estimate = Estimate::cell_weights(self.without_small_shares(weights.solutions)).with_converged(converged);
         let mut fit =
             matched.finish(Self::NAME, estimate, Convergence::after(factors.iterations, factors.converged), extras)?;
-        fit.notes.push(Note::info(format!("genes fitted: {}; reference cells used: {}", genes.len(), used.len())));
+        fit.notes.push(Note::info(
+            NoteKind::GenesUsed,
+            format!("genes fitted: {}; reference cells used: {}", genes.len(), used.len()),
+        ));
         fit.notes.extend(marker_note);
         Ok(fit)
     }

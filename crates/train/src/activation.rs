@@ -1,6 +1,7 @@
 //! Activations, as the last stage of a fused operation.
 
 use burn::tensor::{Tensor, activation};
+use cellmosaic_numeric::rows::add;
 use cellmosaic_numeric::simd::{Formula, Precision, Real};
 use cellmosaic_numeric::vectorized;
 use serde::{Deserialize, Serialize};
@@ -44,17 +45,13 @@ impl Activation {
 
     /// Undoes [`apply`](Self::apply) for gradients. Given its `outputs`, turns their `gradient` into that of its
     /// rows, and returns the gradient of a bias of length `width`.
+    #[doc(hidden)]
     pub fn differentiate(self, outputs: &[f32], gradient: &mut [f32], width: usize) -> Vec<f32> {
         if self != Self::Identity {
             f32::map(TimesSlope(self), [outputs], [gradient]);
         }
         column_sums(gradient, width)
     }
-}
-
-#[inline(always)]
-pub(crate) fn add(sums: &mut [f32], terms: &[f32]) {
-    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }
 
 pub(crate) fn column_sums(rows: &[f32], width: usize) -> Vec<f32> {

@@ -25,6 +25,7 @@ const KEY: &str = "cellmosaic";
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Archive(BTreeMap<String, Entry>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]

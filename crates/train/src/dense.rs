@@ -6,10 +6,11 @@ use std::ops::Range;
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
 use cellmosaic_core::Stream;
+use cellmosaic_numeric::rows::add;
 use cellmosaic_numeric::{View, ViewMut, multiply};
 use rayon::prelude::*;
 
-use crate::activation::{add, column_sums};
+use crate::activation::column_sums;
 use crate::{Activation, Values, host_op, is_on_cpu, uniform};
 
 /// activation(x W + b), in one pass over tiles of rows and on all threads; on a GPU, in its own operations.
@@ -41,6 +42,7 @@ impl Dense {
 
 /// `input` × `weight` on all threads. Panics if their shapes do not fit.
 #[track_caller]
+#[doc(hidden)]
 pub fn linear(input: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
     let bias = Tensor::zeros([weight.dims()[1]], &weight.device());
     affine(input, weight, bias, Activation::Identity)
@@ -88,6 +90,7 @@ fn affine(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, activation: Acti
 
 /// Cuts rows into tiles for threads. The cut depends only on the number of rows, and so does the rounding of sums.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct RowTiles {
     rows: usize,
     height: usize,
@@ -115,6 +118,7 @@ impl RowTiles {
 }
 
 /// The sum of `parts`, each of length `len`, from first to last.
+#[doc(hidden)]
 pub fn sum_in_order(parts: &[Vec<f32>], len: usize) -> Vec<f32> {
     let mut sums = vec![0.0; len];
     parts.iter().for_each(|part| add(&mut sums, part));

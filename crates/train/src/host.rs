@@ -18,11 +18,13 @@ pub fn cpu() -> Device {
 }
 
 /// Whether `tensor` is on the processor, where fused operations need no copy, and not on a GPU.
+#[doc(hidden)]
 pub fn is_on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
     tensor.device().without_autodiff() == Device::flex()
 }
 
 /// `values`, row by row, as a tensor. Panics unless they fill the `shape`.
+#[doc(hidden)]
 pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
     Tensor::from_data(TensorData::new(values, shape), device)
 }
@@ -40,6 +42,7 @@ pub fn to_matrix(tensor: Tensor<2>) -> DMatrix<f32> {
 
 /// The single-precision numbers of a tensor, row by row. Cheap to clone.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Values(FlexTensor);
 
 impl Values {
@@ -71,6 +74,7 @@ impl Deref for Values {
 
 /// A tensor of any rank on its way into [`host_op`]. Made by `tensor.into()`.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Input(Tensor<1>);
 
 impl<const D: usize> From<Tensor<D>> for Input {
@@ -95,6 +99,7 @@ impl<const D: usize> From<Tensor<D>> for Input {
 /// });
 /// assert_eq!(*Values::of(x.grad(&squared.backward()).unwrap()), [6.0]);
 /// ```
+#[doc(hidden)]
 pub fn host_op<const N: usize, const D: usize, B>(
     inputs: [Input; N],
     shape: [usize; D],

@@ -28,6 +28,7 @@ mod dense;
 mod device;
 mod host;
 mod random;
+#[doc(hidden)]
 pub mod testing;
 mod training;
 

@@ -196,9 +196,7 @@ impl Training {
             return Err(Error::Empty { what: "training examples" });
         }
         let (epoch, batches) = (trained.history.len(), n_examples.div_ceil(self.batch_size));
-        let finite = |loss: f64, step| {
-            if loss.is_finite() { Ok(loss) } else { Err(Error::Diverged { method: "training", step }) }
-        };
+        let finite = |loss: f64, step| Error::check_finite("training", step, &[loss]).map(|()| loss);
         let (mut order, steps, mut training) =
             (Vec::from_iter(0..n_examples), self.epochs.saturating_mul(batches), 0.0);
         order.shuffle(&mut run.stream("batches", epoch as u64));

@@ -49,15 +49,8 @@ pub(crate) fn jobs() -> Vec<Job> {
 /// A page of random proportions, which compress worst.
 fn report() -> Result<f64> {
     let (shares, positions) = (io::read_table("estimate.csv")?, io::read_positions("lattice.csv")?);
-    let composition = Composition {
-        status: vec![Status::Fitted; positions.len()],
-        proportions: shares.clone(),
-        shares_of: Shares::Cells,
-        rna_shares: shares,
-        abundance: None,
-        intervals: None,
-    };
-    let fit = Fit { composition, convergence: Convergence::exact(), notes: Vec::new(), extras: Vec::<Output>::new() };
+    let composition = Composition::new(shares.clone(), Shares::Cells, shares, vec![Status::Fitted; positions.len()]);
+    let fit = Fit::new(composition, Convergence::exact(), Vec::new(), Vec::<Output>::new());
     let placement = Placement { positions: Some(&positions), ..Placement::default() };
     seconds(|| Ok(Report::new(&fit, placement)?.html(&Description::default())))
 }

@@ -10,6 +10,7 @@ use crate::variational::{Draw, Gradient};
 
 /// The log joint density of a [`Cell2location`] model in double precision, as a function of the logarithms of all its
 /// variables (so with their Jacobian). It runs the code of a fit, but for the likelihood, which is the plain one.
+#[doc(hidden)]
 pub struct Density(Spatial);
 
 impl Density {

@@ -1,6 +1,10 @@
 //! What a cell2location fit gives beside the composition.
 
-use cellmosaic_core::{Counts, Error, Estimate, Extras, Groups, Matched, Names, Output, Result, Signatures};
+use std::sync::Arc;
+
+use cellmosaic_core::{
+    Counts, Error, Estimate, Expression, Extras, Groups, Matched, Names, Output, OutputData, Result, Role, Signatures,
+};
 use cellmosaic_core::{SparseMatrix, Table};
 use cellmosaic_counts::pass::Point;
 use cellmosaic_numeric::dot;
@@ -15,6 +19,7 @@ use crate::variational::{Draw, Guide, Posterior, Variable};
 ///
 /// The posterior treats all variables as independent, so it understates the uncertainty between similar types.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Cell2locationExtras {
     /// Spots × types: the standard deviation of the number of cells.
     pub abundance_deviation: Table,
@@ -33,12 +38,18 @@ pub struct Cell2locationExtras {
     pub cell_scale: f64,
     /// Every latent variable, under the package's names. Spots and genes, where they occur, are the rows.
     pub posterior: Posterior,
-    /// What further slides must share with these; [`fit_with`](crate::Cell2location::fit_with) takes it back.
+    /// What further slides must share with these; [`Method::fit_with`](cellmosaic_core::Method::fit_with) takes it back.
     pub platform: Cell2locationPlatform,
+    means: Arc<Means>,
+}
+
+/// The counts, and the posterior means that divide them among the types.
+#[derive(Debug, PartialEq)]
+struct Means {
     counts: Counts,
     batches: Groups,
     signatures: Signatures,
-    means: Point<f64>,
+    point: Point<f64>,
 }
 
 impl Cell2locationExtras {
@@ -60,34 +71,37 @@ impl Cell2locationExtras {
             cell_scale,
             posterior: Posterior::new(&model.hierarchy, guide),
             platform: Cell2locationPlatform::new(model, guide, signatures),
-            counts: matched.counts().clone(),
-            batches: batches.clone(),
-            signatures: signatures.clone(),
-            means,
+            means: Arc::new(Means {
+                counts: matched.counts().clone(),
+                batches: batches.clone(),
+                signatures: signatures.clone(),
+                point: means,
+            }),
         };
         Ok((extras, Estimate::cells(cells).with_rna(rna)))
     }
 
     /// The spots that were fitted: the rows of the posterior and of expected expression.
     pub fn spots(&self) -> &Names {
-        self.counts.rows()
+        self.means.counts.rows()
     }
 
     /// The genes that were fitted.
     pub fn genes(&self) -> &Names {
-        self.counts.genes()
+        self.means.counts.genes()
     }
 
     /// The types that were fitted.
     pub fn types(&self) -> &Names {
-        self.signatures.types()
+        self.means.signatures.types()
     }
 
     /// The expected count μ of every gene in spot number `spot` of [`spots`](Self::spots), at the posterior means.
     /// Panics if there is no such spot.
     pub fn expected_counts(&self, spot: usize) -> Vec<f64> {
-        let (Point { weights, exposure, gain, background, .. }, batch) = (&self.means, self.batches.codes()[spot]);
-        let from_cells = (self.signatures.values() * weights.row(spot).transpose()).component_mul(&gain.column(batch));
+        let Means { point: Point { weights, exposure, gain, background, .. }, batches, signatures, .. } = &*self.means;
+        let batch = batches.codes()[spot];
+        let from_cells = (signatures.values() * weights.row(spot).transpose()).component_mul(&gain.column(batch));
         (from_cells + background.column(batch) * exposure[spot]).data.into()
     }
 
@@ -96,8 +110,7 @@ impl Cell2locationExtras {
     /// Each matrix is [`spots`](Self::spots) × [`genes`](Self::genes), as sparse as the counts, and is made only when
     /// the iterator reaches it. Together they fall short of the counts by the ambient RNA.
     pub fn expression_by_type(&self) -> impl Iterator<Item = (&str, SparseMatrix)> {
-        let scaled = self.scaled_counts();
-        self.types().iter().enumerate().map(move |(kind, name)| (name.as_str(), self.share_of(kind, scaled.clone())))
+        self.types().iter().map(String::as_str).zip(self.means.by_type())
     }
 
     /// The matrix of [`expression_by_type`](Self::expression_by_type) for one type.
@@ -106,12 +119,14 @@ impl Cell2locationExtras {
     /// If no type of that name was fitted.
     pub fn expression_of(&self, cell_type: &str) -> Result<SparseMatrix, Error> {
         let kind = self.types().locate(&[cell_type].into(), "fitted cell types")?[0];
-        Ok(self.share_of(kind, self.scaled_counts()))
+        Ok(self.means.share_of(kind, self.means.scaled_counts()))
     }
+}
 
+impl Means {
     /// d_sg m_g / μ_sg.
     fn scaled_counts(&self) -> SparseMatrix {
-        let Point { weights, exposure, gain, background, .. } = &self.means;
+        let Point { weights, exposure, gain, background, .. } = &self.point;
         let (by_spot, by_gene): (DMatrix<f64>, DMatrix<f64>) =
             (weights.transpose(), self.signatures.values().transpose());
         let mut scaled = self.counts.matrix().clone();
@@ -127,10 +142,21 @@ impl Cell2locationExtras {
 
     fn share_of(&self, kind: usize, mut scaled: SparseMatrix) -> SparseMatrix {
         let signature = self.signatures.values().column(kind);
-        for (mut row, weight) in scaled.outer_iterator_mut().zip(self.means.weights.column(kind)) {
+        for (mut row, weight) in scaled.outer_iterator_mut().zip(self.point.weights.column(kind)) {
             row.iter_mut().for_each(|(gene, value)| *value *= (weight * signature[gene]) as f32);
         }
         scaled
+    }
+}
+
+impl Expression for Means {
+    fn axes(&self) -> [&Names; 3] {
+        [self.counts.rows(), self.counts.genes(), self.signatures.types()]
+    }
+
+    fn by_type(&self) -> Box<dyn Iterator<Item = SparseMatrix> + '_> {
+        let scaled = self.scaled_counts();
+        Box::new((0..self.signatures.n_types()).map(move |kind| self.share_of(kind, scaled.clone())))
     }
 }
 
@@ -147,7 +173,13 @@ impl Extras for Cell2locationExtras {
                 "The posterior standard deviation of the number of cells.",
                 &self.abundance_deviation,
             ),
-            Output::new("abundance_q05", "The posterior 5% quantile of the number of cells.", &self.abundance_q05),
+            Output::new("abundance_q05", "The posterior 5% quantile of the number of cells.", &self.abundance_q05)
+                .with_role(Role::LeastAbundance),
+            Output::new(
+                "expression_by_type",
+                "Each type's part of the counts.",
+                OutputData::Expression(self.means.clone()),
+            ),
             Output::new("abundance_q95", "The posterior 95% quantile of the number of cells.", &self.abundance_q95),
             Output::new("detection", "The sensitivity of each spot.", &self.detection),
             Output::new(

@@ -12,7 +12,7 @@ type Marginal = [f32; 2];
 /// The posterior of the variables that belong to no spot or batch: the sensitivity m to each gene, and the share x
 /// of each type in each group.
 ///
-/// Every fit returns one. Hand it to [`Cell2location::fit_with`](super::Cell2location::fit_with), with the same
+/// Every fit returns one. Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same
 /// signatures, to measure further slides with the same ruler, in this process or, through serde, in another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

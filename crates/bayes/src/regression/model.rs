@@ -48,10 +48,12 @@ impl Cells {
         let (counts, n_batches) = (reference.counts(), reference.batches().n_groups());
         let (groups, group_of) = group_cells(reference)?;
         let (n_genes, found) = (counts.n_genes(), groups.len() as u64 * counts.n_genes() as u64);
-        if found > MOST_TOTALS {
-            let remedy = "use fewer batches, covariates or genes, or plain means";
-            return Err(Error::TooLarge { what: "genes × groups of cells", found, limit: MOST_TOTALS, remedy });
-        }
+        Error::check_limit(
+            "genes × groups of cells",
+            found,
+            MOST_TOTALS,
+            "use fewer batches, covariates or genes, or plain means",
+        )?;
         let mut all = Hierarchy::default();
         let means = all.fixed("per_cluster_mu_fg", [n_genes, reference.labels().n_groups()], 1.0, 1.0);
         all.start_at(means, reference.signatures().values().iter().map(|mean| mean + 1e-4));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// The platform effect β of each gene, and its level softplus(η) in the noise.
 ///
-/// Every fit returns one. Hand it to [`Stereoscope::fit_with`](super::Stereoscope::fit_with), with the same
+/// Every fit returns one. Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same
 /// reference, to measure further slides with the same ruler, in this process or, through serde, in another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,10 +1,8 @@
 //! Entry-by-entry arithmetic on slices of either precision.
 
-use super::{Draw, Float, Site};
+pub(crate) use cellmosaic_numeric::rows::add;
 
-pub(crate) fn add<T: Float>(sums: &mut [T], terms: &[T]) {
-    sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum += term);
-}
+use super::{Draw, Float, Site};
 
 pub(crate) fn multiply<T: Float>(products: &mut [T], factors: &[T]) {
     products.iter_mut().zip(factors).for_each(|(product, &factor)| *product *= factor);

@@ -1,6 +1,6 @@
 //! The background of each cell.
 
-use cellmosaic_core::{Counts, Error, Note, Result, Spots};
+use cellmosaic_core::{Counts, Error, Note, NoteKind, Result, Spots};
 
 /// The background of a cell that would otherwise have none, which would make one stray count impossible.
 const STAND_IN: f64 = 1e-5;
@@ -29,7 +29,10 @@ impl Background {
             (Self::NegativeMeans(values) | Self::Given(values), _) => values.clone(),
             (Self::Controls, Some(controls)) => row_means(&controls.counts),
             (Self::Controls, None) => {
-                notes.push(Note::info("there are no negative probes, so cells are typed without background"));
+                notes.push(Note::info(
+                    NoteKind::Assumed,
+                    "there are no negative probes, so cells are typed without background",
+                ));
                 vec![0.0; cells.len()]
             }
         };

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{Groups, Names, Note, Run};
-use cellmosaic_io::{OutputFolder, check_not_input, write_labels, write_table, write_whole};
+use cellmosaic_core::{Groups, Names, Note, NoteKind, Run};
+use cellmosaic_dna::error::InFile;
+use cellmosaic_files::{OutputFolder, check_not_input, write_whole};
+use cellmosaic_formats::{write_labels, write_table};
 use cellmosaic_train::Processor;
 
 use super::{Destination, MODEL_FILE, read_sequences, start_writing};
-use crate::error::InFile;
 use crate::{Database, Extraction, Match, Model, Motif, Reading, Report, Result, Sequences, read_motifs, write_meme};
 
 pub(super) const READING_FILES: [&str; 4] = ["motifs.meme", "matches.csv", "attention.csv", "report.html"];
@@ -60,7 +61,10 @@ impl DatabaseFile {
         cellmosaic_core::setting::positive("E-value", self.largest_e_value)?;
         let motifs = self.paths.iter().map(read_motifs).collect::<Result<Vec<_>>>()?.concat();
         if (1..50).contains(&motifs.len()) {
-            notes.push(Note::warning(format!("Tomtom's p-values mean little with only {} known motifs", motifs.len())));
+            notes.push(Note::warning(
+                NoteKind::Unsuitable,
+                format!("Tomtom's p-values mean little with only {} known motifs", motifs.len()),
+            ));
         }
         Ok((!motifs.is_empty()).then_some(Database { motifs, largest_e_value: self.largest_e_value }))
     }
@@ -127,7 +131,8 @@ impl MotifsJob {
     /// As [`Reading::new`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
         let inputs = [self.input.files(), self.database.paths.clone()].concat();
-        let (destination, mut notes) = (Destination::new(out, "deepcat-motifs", inputs, &READING_FILES)?, Vec::new());
+        let (destination, mut notes) =
+            (Destination::new(out, "deepcat-motifs", &inputs, &READING_FILES, run)?, Vec::new());
         let (model, sequences) = self.input.load()?;
         let database = self.database.load(&mut notes)?;
         let reading =
@@ -166,7 +171,7 @@ impl TomtomJob {
         start_writing(run)?;
         write_matches(out, &queries, &database, &matches)?;
         let matched = matches.iter().filter(|hits| !hits.is_empty()).count();
-        notes.push(Note::info(format!("{matched} of {} motifs have a match", queries.len())));
+        notes.push(Note::info(NoteKind::Summary, format!("{matched} of {} motifs have a match", queries.len())));
         Ok(notes)
     }
 }
@@ -177,7 +182,10 @@ pub(super) fn summary(reading: &Reading) -> Note {
         .database
         .as_ref()
         .map(|_| format!("; {trained} match a known one ({untrained} of {control} in an untrained network)"));
-    Note::info(format!("{living} of {} kernels give a motif{}", reading.kernels, matched.unwrap_or_default()))
+    Note::info(
+        NoteKind::Summary,
+        format!("{living} of {} kernels give a motif{}", reading.kernels, matched.unwrap_or_default()),
+    )
 }
 
 pub(super) fn write_reading(folder: &mut OutputFolder, reading: &Reading) -> Result<()> {
@@ -197,7 +205,7 @@ fn write_matches(
     queries: &[Motif],
     database: &Database,
     matches: &[Vec<Match>],
-) -> cellmosaic_io::Result<()> {
+) -> cellmosaic_files::Result<()> {
     let hits = || queries.iter().zip(matches).flat_map(|(query, hits)| hits.iter().map(move |hit| (query, hit)));
     let column = |cell: &dyn Fn(&Match) -> String| Groups::from_labels(hits().map(|(_, hit)| cell(hit)));
     let columns = [

@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use cellmosaic_core::{Groups, Note, Run, Table, setting};
-use cellmosaic_io::{OutputFolder, read_table, write_labels, write_table, write_whole};
+use cellmosaic_core::{Groups, Note, NoteKind, Run, Table, setting};
+use cellmosaic_dna::error::InFile;
+use cellmosaic_files::{OutputFolder, write_whole};
+use cellmosaic_formats::{read_table, write_labels, write_table};
 use cellmosaic_train::Processor;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::apply::{READING_FILES, model_file, summary, write_reading};
 use super::{DatabaseFile, Destination, MODEL_FILE, read_sequences, write_split};
-use crate::error::InFile;
 use crate::*;
 
 const SCORE_FILES: [&str; 3] = ["metrics.json", "predictions.csv", "report.html"];
@@ -141,9 +142,14 @@ impl TrainJob {
             "at least 2 to measure negative transfer",
         )?;
         let others = self.kernels.iter().map(KernelSource::file).chain(self.fold_changes.clone());
-        let inputs = self.data.files().into_iter().chain(others).chain(self.database.paths.clone()).collect();
-        let destination =
-            Destination::new(out, "deepcat", inputs, &[&SCORE_FILES[..], &READING_FILES, &[MODEL_FILE]].concat())?;
+        let inputs: Vec<_> = self.data.files().into_iter().chain(others).chain(self.database.paths.clone()).collect();
+        let destination = Destination::new(
+            out,
+            "deepcat",
+            &inputs,
+            &[&SCORE_FILES[..], &READING_FILES, &[MODEL_FILE]].concat(),
+            run,
+        )?;
         let (data, split) = self.data.load(run)?;
         let mut notes = data.notes().to_vec();
         let database = self.database.load(&mut notes)?;
@@ -173,6 +179,7 @@ impl TrainJob {
         notes.extend([headline(&parts[0].1), summary(&reading)]);
         if model.kmer_share() > 0.8 {
             notes.push(Note::warning(
+                NoteKind::Unsuitable,
                 "The k-mer path makes most of the prediction, so the kernels' motifs explain little of it",
             ));
         }
@@ -259,7 +266,7 @@ impl BaselineJob {
     /// As [`Baseline::predict`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
         let (destination, start) =
-            (Destination::new(out, "deepcat-baseline", self.data.files(), &SCORE_FILES)?, Instant::now());
+            (Destination::new(out, "deepcat-baseline", &self.data.files(), &SCORE_FILES, run)?, Instant::now());
         let (data, split) = self.data.load(run)?;
         let test = data.part(Part::Test);
         let predictions = self.baseline.predict(&data, &test.sequences, run)?;
@@ -276,8 +283,12 @@ impl BaselineJob {
 
 fn headline(scores: &Scores) -> Note {
     match scores.mean.roc_auc.zip(scores.mean.average_precision) {
-        Some((roc, precision)) => Note::info(format!("Test ROC-AUC {roc}, average precision {precision}")),
-        None => Note::warning("There are no scores, as no task has both classes in the test split"),
+        Some((roc, precision)) => {
+            Note::info(NoteKind::Summary, format!("Test ROC-AUC {roc}, average precision {precision}"))
+        }
+        None => {
+            Note::warning(NoteKind::Unsuitable, "There are no scores, as no task has both classes in the test split")
+        }
     }
 }
 

@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cellmosaic_dna::error::InFile;
+use cellmosaic_files::Error as FileError;
 use cellmosaic_train::burn::module::Module;
 use cellmosaic_train::burn::tensor::{Bytes, Device};
 use cellmosaic_train::{Archive, Epoch, RateSchedule, Trained};
 use serde::{Deserialize, Serialize};
 
 use super::training::Lesson;
-use crate::error::InFile;
 use crate::network::{Plan, Weights};
 use crate::{Error, Part, Result};
 
@@ -30,7 +31,7 @@ struct Progress {
 
 impl Checkpoint {
     pub(super) fn new(folder: &Path, index: usize, lesson: &Lesson<'_>, starting_values: &[Vec<f32>]) -> Self {
-        let (mut settings, mut sum) = (lesson.settings.clone(), flate2::Crc::new());
+        let (mut settings, mut sum) = (lesson.settings.clone(), crc32fast::Hasher::new());
         // These only decide when training ends, so they may be raised to go on with it.
         (settings.ensemble, settings.kmer_path, settings.training.patience) = (1, false, None);
         if settings.training.schedule == RateSchedule::Constant {
@@ -44,7 +45,7 @@ impl Checkpoint {
         for values in starting_values {
             sum.update(&values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>());
         }
-        Self { path: folder.join(format!("network{index}.checkpoint")), fingerprint: sum.sum() }
+        Self { path: folder.join(format!("network{index}.checkpoint")), fingerprint: sum.finalize() }
     }
 
     pub(super) fn save(&self, trained: &Trained<Weights>, plan: &Plan) -> Result<()> {
@@ -55,19 +56,24 @@ impl Checkpoint {
             trained.optimizer.into_bytes().map_err(|error| Error::data(error.to_string(), "train without checkpoints"));
         archive.insert_bytes("optimizer".into(), optimizer.in_file(&self.path)?.to_vec());
         let progress = Progress { fingerprint: self.fingerprint, history: trained.history.clone() };
-        Ok(cellmosaic_io::write_whole(&self.path, |path| fs::write(path, archive.to_bytes(KIND, VERSION, &progress)))?)
+        Ok(cellmosaic_files::write_whole(&self.path, |path| {
+            fs::write(path, archive.to_bytes(KIND, VERSION, &progress))
+        })?)
     }
 
     /// The saved state, or `fresh` if there is none.
     pub(super) fn resume(&self, fresh: Trained<Weights>, plan: &Plan, device: &Device) -> Result<Trained<Weights>> {
-        self.path.parent().map_or(Ok(()), fs::create_dir_all).in_file(&self.path)?;
+        self.path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|cause| FileError::write(&self.path, cause))?;
         if !self.path.exists() {
             return Ok(fresh);
         }
         let read = || -> Result<_> {
             let remedy = "remove it, or choose another folder for checkpoints";
-            let (archive, Progress { fingerprint, history }) =
-                Archive::from_bytes(&fs::read(&self.path)?, KIND, VERSION)?;
+            let (archive, Progress { fingerprint, history }) = Archive::from_bytes(
+                &fs::read(&self.path).map_err(|cause| FileError::read(&self.path, cause))?,
+                KIND,
+                VERSION,
+            )?;
             if fingerprint != self.fingerprint {
                 return Err(Error::data("the checkpoint is of other data, other settings or another seed", remedy));
             }

@@ -2,9 +2,9 @@
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Names, Run, Table};
+use cellmosaic_dna::sequences::{LETTERS, UNKNOWN};
 
 use super::{Model, blend};
-use crate::dna::{LETTERS, UNKNOWN};
 use crate::{Result, Sequences};
 
 impl Model {

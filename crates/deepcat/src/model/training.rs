@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use cellmosaic_core::{Run, Stream};
+use cellmosaic_dna::scores::cross_entropy;
+use cellmosaic_dna::sequences::reverse_complement;
 use cellmosaic_train::burn::tensor::Device;
 use cellmosaic_train::{Epoch, Processor, Trained, cpu};
 use rand::Rng;
 
 use super::checkpoint::Checkpoint;
 use super::{Description, Member, Model, Role, blend};
-use crate::dna::reverse_complement;
 use crate::network::{Network, Weights};
-use crate::scores::cross_entropy;
 use crate::transfer::EnrichedWords;
 use crate::{Dataset, DeepCat, Head, Kernels, Linear, Part, Result, Strands, TaskProfiles};
 

@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use cellmosaic_core::Stream;
+use cellmosaic_dna::sequences::UNKNOWN;
+use cellmosaic_numeric::rows::EPSILON;
 use cellmosaic_train::burn::tensor::activation::{relu, softmax};
 use cellmosaic_train::burn::tensor::{Tensor, TensorData};
 use cellmosaic_train::dropout;
 
-use crate::dna::UNKNOWN;
 use crate::trunk::Trunk;
 use crate::trunk::encoder::{Encoder, Layer};
-use crate::trunk::layers::{Affine, EPSILON, Norm};
+use crate::trunk::layers::{Affine, Norm};
 use crate::trunk::scan::Scan;
 
 /// The features of each sequence, from the weights in the trunk's order.

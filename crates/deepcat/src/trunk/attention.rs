@@ -1,9 +1,10 @@
 //! Multi-head self-attention with its backward pass, for every token or for the summary token alone.
 
+use cellmosaic_numeric::rows::{LEAST_LOGIT, add, dot};
 use cellmosaic_numeric::simd::{Lanes, MOST_LANES, Simd, WithSimd, dispatch};
 use cellmosaic_numeric::{View, ViewMut, multiply, multiply_add, multiply_scaled, vectorized};
 
-use super::layers::{Affine, Layout, Mask, add, sized, sum_of, zeroed};
+use super::layers::{Affine, Layout, Mask, sized, zeroed};
 
 /// The maps to queries, keys and values. The map that joins the heads belongs to the layer.
 #[derive(Clone, Copy, Debug)]
@@ -116,7 +117,7 @@ impl Attention {
             #[inline(always)]
             move || {
                 for (flow, shares) in rows {
-                    let mean = sum_of(flow, shares, |flow, share| flow * share);
+                    let mean = dot(flow, shares);
                     for (flow, share) in flow.iter_mut().zip(shares) {
                         *flow = (*flow - mean) * share * scale;
                     }
@@ -273,9 +274,6 @@ struct Softmax<'a> {
     stride: usize,
 }
 
-/// The least exponent of a softmax. Shares below e to this power change no sum, and could become slow subnormals.
-pub(crate) const LEAST_EXPONENT: f32 = -40.0;
-
 impl WithSimd for Softmax<'_> {
     type Output = ();
 
@@ -289,7 +287,7 @@ impl WithSimd for Softmax<'_> {
             }
             let top = top.largest();
             for chunk in row.chunks_exact_mut(S::F32_LANES) {
-                let share = (Lanes::load(simd, chunk) - top).max(total.constant(LEAST_EXPONENT)).exp();
+                let share = (Lanes::load(simd, chunk) - top).max(total.constant(LEAST_LOGIT)).exp();
                 share.store(chunk);
                 total += share;
             }

@@ -1,9 +1,10 @@
 //! From motif activations to the summary token: the position code and the transformer layers.
 
+use cellmosaic_numeric::rows::add;
 use cellmosaic_numeric::vectorized;
 
 use super::attention::{self, Attended, Attention, add_to_first_rows, first_rows};
-use super::layers::{Affine, Layout, Mask, Norm, Normed, add};
+use super::layers::{Affine, Layout, Mask, Norm, Normed};
 
 /// The sizes of an [`Encoder`].
 #[derive(Clone, Copy, Debug)]

@@ -5,10 +5,8 @@
 
 use std::ops::Range;
 
+use cellmosaic_numeric::rows::{add, standardize, standardize_backward};
 use cellmosaic_numeric::{View, ViewMut, multiply, multiply_add, vectorized};
-
-/// Added to a variance before its root is taken.
-pub(crate) const EPSILON: f32 = 1e-5;
 
 /// Hands out places in the flat list of weights.
 #[derive(Clone, Debug, Default)]
@@ -44,29 +42,6 @@ pub(crate) fn sized(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
 pub(crate) fn zeroed(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
     buffer.clear();
     sized(buffer, len)
-}
-
-#[inline(always)]
-pub(crate) fn add(target: &mut [f32], source: &[f32]) {
-    target.iter_mut().zip(source).for_each(|(target, source)| *target += source);
-}
-
-/// Σ term(left, right), in an order that vectorises.
-#[inline(always)]
-pub(crate) fn sum_of(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (left, right) in left.iter().zip(right) {
-        for lane in 0..16 {
-            sums[lane] += term(left[lane], right[lane]);
-        }
-    }
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            sums[lane] += sums[lane + half];
-        }
-    }
-    left_rest.iter().zip(right_rest).fold(sums[0], |sum, (&left, &right)| sum + term(left, right))
 }
 
 /// A matrix of inputs × outputs, followed by a row of biases.
@@ -164,23 +139,15 @@ impl Norm {
     pub(crate) fn forward(&self, weights: &[f32], input: &[f32], normed: &mut Normed) {
         let (width, gains, shifts) = (self.width, &weights[self.gains()], &weights[self.shifts()]);
         let outputs = sized(&mut normed.output, input.len()).chunks_exact_mut(width);
-        let standards = sized(&mut normed.standard, input.len()).chunks_exact_mut(width);
+        let standards = sized(&mut normed.standard, input.len());
         let scales = sized(&mut normed.scales, input.len() / width);
         vectorized(
             #[inline(always)]
             move || {
-                for (((row, output), standard), scale) in
-                    input.chunks_exact(width).zip(outputs).zip(standards).zip(scales)
-                {
-                    let mean = sum_of(row, row, |value, _| value) / width as f32;
-                    let variance = sum_of(row, row, |value, _| (value - mean) * (value - mean)) / width as f32;
-                    let factor = (variance + EPSILON).sqrt().recip();
-                    *scale = factor;
-                    for (standard, value) in standard.iter_mut().zip(row) {
-                        *standard = (value - mean) * factor;
-                    }
-                    for (((output, standard), gain), shift) in output.iter_mut().zip(&*standard).zip(gains).zip(shifts)
-                    {
+                standards.copy_from_slice(input);
+                standardize(standards, width, scales);
+                for (output, standard) in outputs.zip(standards.chunks_exact(width)) {
+                    for (((output, standard), gain), shift) in output.iter_mut().zip(standard).zip(gains).zip(shifts) {
                         *output = standard * gain + shift;
                     }
                 }
@@ -204,11 +171,7 @@ impl Norm {
                         *of_gain += *flow * standard;
                         *flow *= gain;
                     }
-                    let mean = sum_of(flow, flow, |value, _| value) / width as f32;
-                    let along = sum_of(flow, standard, |flow, standard| flow * standard) / width as f32;
-                    for (flow, standard) in flow.iter_mut().zip(standard) {
-                        *flow = (*flow - mean - standard * along) * scale;
-                    }
+                    standardize_backward(flow, standard, scale);
                 }
             },
         );

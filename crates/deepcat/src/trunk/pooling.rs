@@ -2,10 +2,10 @@
 //!
 //! One is ln Σ exp(score) over the windows, a smooth maximum; the other is the mean activation.
 
-use cellmosaic_numeric::simd::{Lanes, MOST_LANES, Simd, WithSimd, dispatch};
+use cellmosaic_numeric::rows::{add, exponentiate};
+use cellmosaic_numeric::simd::MOST_LANES;
 
-use super::attention::LEAST_EXPONENT;
-use super::layers::{add, sized};
+use super::layers::sized;
 
 /// Writes one sequence's 2 × kernels `totals`, and each window's share of its smooth maximum.
 pub(crate) fn forward(
@@ -25,7 +25,7 @@ pub(crate) fn forward(
     for (powers, row) in powers.chunks_exact_mut(kernels).zip(scores.chunks_exact(kernels)) {
         powers.iter_mut().zip(row).zip(&*maxima).for_each(|((power, score), top)| *power = score - top);
     }
-    dispatch(Exponentials(powers));
+    exponentiate(powers);
     let (powers, sums) = (&powers[..scores.len()], &mut *means);
     sums.fill(0.0);
     powers.chunks_exact(kernels).for_each(|row| add(sums, row));
@@ -53,18 +53,5 @@ pub(crate) fn maxima_back(of_totals: &[f32], shares: &[f32], of_scores: &mut [f3
     let kernels = of_totals.len() / 2;
     for (row, shares) in of_scores.chunks_exact_mut(kernels).zip(shares.chunks_exact(kernels)) {
         row.iter_mut().zip(shares).zip(of_totals).for_each(|((flow, share), of_maximum)| *flow += share * of_maximum);
-    }
-}
-
-struct Exponentials<'a>(&'a mut [f32]);
-
-impl WithSimd for Exponentials<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        for chunk in self.0.chunks_exact_mut(S::F32_LANES) {
-            Lanes::load(simd, chunk).clamp(LEAST_EXPONENT, 0.0).exp().store(chunk);
-        }
     }
 }

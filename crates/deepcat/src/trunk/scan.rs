@@ -3,10 +3,9 @@
 //! On one-hot input a convolution is a sum of table rows, and its gradient reaches only the position that won each
 //! pool. The tables hold the sums for every pair of bases, which halves the look-ups and fits the first-level cache.
 
+use cellmosaic_dna::sequences::{UNKNOWN, complement};
 use cellmosaic_numeric::simd::{Lanes, MOST_LANES, Simd, WithSimd, dispatch};
 use cellmosaic_numeric::vectorized;
-
-use crate::dna::{UNKNOWN, complement};
 
 /// The pairs of A, C, G, T and unknown.
 const PAIRS: usize = 25;

@@ -1,7 +1,7 @@
 use std::fs;
 
 use cellmosaic_deepcat::jobs::*;
-use cellmosaic_io::{read_table, write_table};
+use cellmosaic_formats::{read_table, write_table};
 
 use super::*;
 

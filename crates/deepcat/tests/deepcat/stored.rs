@@ -16,7 +16,7 @@ fn data() -> Dataset {
 /// The largest gap between the model's test predictions and the stored ones.
 fn gap(model: &Model, name: &str) -> f64 {
     let found = model.predict(&data().part(Part::Test).sequences, &Run::default()).unwrap();
-    let expected = cellmosaic_io::read_table(stored(name)).unwrap();
+    let expected = cellmosaic_formats::read_table(stored(name)).unwrap();
     assert_eq!((found.rows(), found.columns()), (expected.rows(), expected.columns()));
     (found.values() - expected.values()).amax()
 }

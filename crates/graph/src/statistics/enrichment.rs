@@ -38,6 +38,7 @@ impl Default for Enrichment {
 
 /// Each table has a row for the label of a node and a column for the label of its neighbour.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct EnrichmentScores {
     /// The number of edges, whatever their weights, without self-loops.
     pub counts: Table,

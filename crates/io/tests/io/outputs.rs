@@ -62,14 +62,9 @@ fn spots_and_references_round_trip() {
 #[test]
 fn a_result_round_trips_and_repeats_its_bytes() {
     let (scratch, table) = (Scratch::new(), shares(4));
-    let composition = Composition {
-        proportions: table.clone(),
-        shares_of: Shares::Cells,
-        rna_shares: table.clone(),
-        abundance: None,
-        intervals: Some(Intervals { lower: table.clone(), upper: table.clone() }),
-        status: vec![Status::Fitted, Status::NoCounts, Status::OffTissue, Status::Fitted],
-    };
+    let status = vec![Status::Fitted, Status::NoCounts, Status::OffTissue, Status::Fitted];
+    let mut composition = Composition::new(table.clone(), Shares::Cells, table.clone(), status);
+    composition.intervals = Some(Intervals { lower: table.clone(), upper: table.clone() });
     let positions = Positions::new(DMatrix::from_fn(4, 2, |spot, axis| (spot + axis) as f64), table.rows()).unwrap();
     let slides = Groups::from_labels(["a", "a", "b", "b"]);
     let mut annotations = Frame::new("input", table.rows());

@@ -95,9 +95,7 @@ impl Descent {
             if trace.is_empty() {
                 trace.push((0, first));
             }
-            if !mean.is_finite() {
-                return Err(Error::Diverged { method: self.method, step: steps });
-            }
+            Error::check_finite(self.method, steps, &[mean])?;
             trace.push((steps, mean));
             if matches!(self.stop, Stop::Early { .. }) && self.stop.has_converged(&trace) {
                 break;

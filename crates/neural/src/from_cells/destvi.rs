@@ -12,9 +12,9 @@ mod readout;
 mod reference;
 mod spatial;
 
-use std::path::PathBuf;
-
-use cellmosaic_core::{Error, Estimate, Fit, Matched, Method, Names, Note, Reference, Result, Run};
+use cellmosaic_core::{
+    Error, Estimate, Fit, Matched, Method, Names, Note, NoteKind, Pretrained, Reference, Result, Run,
+};
 use cellmosaic_core::{Signatures, Sources, Spots, setting};
 use cellmosaic_normalize::variable_genes;
 use cellmosaic_train::{Processor, RateSchedule};
@@ -28,8 +28,9 @@ use super::descent::{Descent, MOST_STEPS, Stop};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DestVi {
-    /// The file of a saved [`DestViModel`], to use in place of the reference stage.
-    pub trained: Option<PathBuf>,
+    /// A model to use in place of the reference stage; by name, its file.
+    #[serde(skip)]
+    pub trained: Option<DestViModel>,
     /// Genes whose expression by each type in each spot is wanted.
     pub expression: Vec<String>,
     /// The most genes of the reference stage. It takes the most variable, and those of `expression`.
@@ -96,7 +97,7 @@ impl DestVi {
     pub const MOST_ENTRIES: u64 = 250_000_000;
 
     /// The reference stage alone. The model serves any slide that has enough of its genes, so for a small panel
-    /// first [select](Reference::select_genes) the panel's.
+    /// first [select](Reference::only_genes) the panel's.
     ///
     /// # Errors
     /// If a setting is out of range, the cells hold no counts, training diverges, or the run is cancelled.
@@ -129,8 +130,10 @@ impl DestVi {
         chosen.sort_unstable();
         chosen.dedup();
         let (all, chosen) = (reference.signatures(), matched.signatures().genes().select(&chosen));
-        let note =
-            Note::info(format!("of {} shared genes, the {} most variable are used", matched.n_genes(), chosen.len()));
+        let note = Note::info(
+            NoteKind::GenesUsed,
+            format!("of {} shared genes, the {} most variable are used", matched.n_genes(), chosen.len()),
+        );
         Matched::new(
             spots,
             &all.select_genes(&all.genes().locate(&chosen, "genes of the reference")?).with_notes([note]),
@@ -160,7 +163,7 @@ impl DestVi {
         let mut fit = matched.finish(Self::NAME, Estimate::rna(found.shares), convergence, extras)?;
         let unknown = found.unknown.mean();
         let message = format!("{:.0}% of the RNA fits no type of the reference, which may lack one", 100.0 * unknown);
-        fit.notes.extend((unknown > 0.2).then(|| Note::warning(message)));
+        fit.notes.extend((unknown > 0.2).then(|| Note::warning(NoteKind::Unexplained, message)));
         Ok(fit)
     }
 }
@@ -168,11 +171,7 @@ impl DestVi {
 fn check_size(sides: [usize; 3], remedy: &'static str) -> Result<()> {
     let (found, limit) =
         (sides.iter().fold(1, |size: u64, &side| size.saturating_mul(side as u64)), DestVi::MOST_ENTRIES);
-    if found <= limit {
-        Ok(())
-    } else {
-        Err(Error::TooLarge { what: "numbers in one array of DestVI", found, limit, remedy })
-    }
+    Error::check_limit("numbers in one array of DestVI", found, limit, remedy)
 }
 
 /// Both stages take all their steps, on a rate that rises and falls. Their losses are noisy.
@@ -183,6 +182,12 @@ fn schedule(steps: usize, rate: f64) -> Descent {
         rate,
         schedule: RateSchedule::OneCycle,
         stop: Stop::AtEnd { tolerance: 0.1 },
+    }
+}
+
+impl Pretrained for DestVi {
+    fn take_model(&mut self, bytes: &[u8]) -> Result<Signatures> {
+        Ok(self.trained.insert(DestViModel::from_bytes(bytes)?).signatures().clone())
     }
 }
 
@@ -212,12 +217,15 @@ impl Method for DestVi {
         setting::within("refining_steps", self.refining_steps, 0..=10_000)
     }
 
+    fn pretrained(&mut self) -> Option<&mut dyn Pretrained> {
+        Some(self)
+    }
+
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<DestViExtras>> {
-        if let Some(path) = &self.trained {
-            let mut fit = self.apply(&DestViModel::load(path)?, spots, run)?;
-            fit.notes.push(Note::info(
-                "the types and their expression are the saved model's, not those of the reference given",
-            ));
+        if let Some(model) = &self.trained {
+            let mut fit = self.apply(model, spots, run)?;
+            fit.notes
+                .push(Note::info(NoteKind::Summary, "the types and their expression are those of a trained model"));
             return Ok(fit);
         }
         let reference = sources.reference().ok_or(Error::MissingInput {

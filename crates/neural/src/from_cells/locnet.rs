@@ -3,7 +3,7 @@
 mod network;
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Error, Estimate, Extras, Fit, Matched, Method, Note, Output, Reference, Result, Run};
+use cellmosaic_core::{Error, Estimate, Extras, Fit, Matched, Method, Note, NoteKind, Output, Reference, Result, Run};
 use cellmosaic_core::{Signatures, Spots, Table, setting};
 use cellmosaic_solvers::LogNormal;
 use cellmosaic_train::{Processor, RateSchedule, Values};
@@ -58,6 +58,7 @@ impl Default for LocNet {
 
 /// What only [`LocNet`] gives.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct LocNetExtras {
     /// The learned profiles F, in counts per cell. They can serve any method that takes signatures.
     pub profiles: Signatures,
@@ -143,7 +144,7 @@ impl Method for LocNet {
         let mut fit = matched.finish(Self::NAME, Estimate::cell_weights(weights), convergence, extras)?;
         let message = "most counts are zero, and a log-normal loss suits deep segments; a count model should do better";
         let is_sparse = 2 * matched.counts().matrix().nnz() < matched.n_spots() * n_genes;
-        fit.notes.extend(sampled.into_iter().chain(is_sparse.then(|| Note::warning(message))));
+        fit.notes.extend(sampled.into_iter().chain(is_sparse.then(|| Note::warning(NoteKind::Unsuitable, message))));
         Ok(fit)
     }
 }

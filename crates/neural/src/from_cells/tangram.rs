@@ -11,7 +11,9 @@ mod tensors;
 mod tests;
 
 use cellmosaic_core::nalgebra::{DMatrix, DVector};
-use cellmosaic_core::{Convergence, Error, Estimate, Fit, FromSources, Matched, Method, Names, Note, Reference};
+use cellmosaic_core::{
+    Convergence, Error, Estimate, Fit, FromSources, Matched, Method, Names, Note, NoteKind, Reference,
+};
 use cellmosaic_core::{Result, Run, Signatures, Sources, SparseMatrix, Spots, setting};
 use cellmosaic_train::{Processor, RateSchedule};
 use serde::{Deserialize, Serialize};
@@ -108,7 +110,7 @@ impl Tangram {
 
     fn check_size(what: &'static str, rows: usize, spots: usize, remedy: &'static str) -> Result<()> {
         let (found, limit) = ((rows as u64).saturating_mul(spots as u64), Self::MOST_ENTRIES);
-        if found <= limit { Ok(()) } else { Err(Error::TooLarge { what, found, limit, remedy }) }
+        Error::check_limit(what, found, limit, remedy)
     }
 
     fn training_signatures(&self, signatures: &Signatures) -> Result<Signatures> {
@@ -189,10 +191,11 @@ impl Tangram {
         let extras = TangramExtras::of_types(self, matched, all, &cells, placed)?;
         let mut fit = matched.finish(Self::NAME, Estimate::cell_weights(cells), convergence, extras)?;
         fit.notes.push(match known {
-            Some(_) => Note::warning(FORCED),
-            None => {
-                Note::warning("signatures do not say how common the types are, so Tangram makes all equally common")
-            }
+            Some(_) => Note::warning(NoteKind::Unsuitable, FORCED),
+            None => Note::warning(
+                NoteKind::Assumed,
+                "signatures do not say how common the types are, so Tangram makes all equally common",
+            ),
         });
         Ok(fit)
     }
@@ -213,9 +216,12 @@ impl Tangram {
         let extras = TangramExtras::of_cells(self, matched, reference, used.counts().rows(), placed)?;
         let mut fit = matched.finish(Self::NAME, Estimate::cell_weights(cells), convergence, extras)?;
         fit.notes.extend(match target {
-            None => Some(Note::warning(FORCED)),
+            None => Some(Note::warning(NoteKind::Unsuitable, FORCED)),
             Some(target) => (target >= n_cells as f64).then(|| {
-                Note::warning(format!("the target of {target:.0} cells leaves out none of the reference's {n_cells}"))
+                Note::warning(
+                    NoteKind::Unsuitable,
+                    format!("the target of {target:.0} cells leaves out none of the reference's {n_cells}"),
+                )
             }),
         });
         Ok(fit)

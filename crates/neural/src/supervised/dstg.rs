@@ -3,7 +3,9 @@
 mod links;
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Extras, Fit, Matched, Method, Note, Output, Reference, Result, Run, Spots, Table, setting};
+use cellmosaic_core::{
+    Extras, Fit, Matched, Method, Note, NoteKind, Output, Reference, Result, Run, Spots, Table, setting,
+};
 use cellmosaic_gnn::Topology;
 use cellmosaic_graph::Graph;
 use cellmosaic_normalize::{Transform, anova_genes};
@@ -118,6 +120,7 @@ impl Default for Dstg {
 
 /// What only [`Dstg`] gives.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct DstgExtras {
     /// How many mixtures each spot is linked to. A spot with none is predicted from its own counts alone.
     pub links: Table,
@@ -193,7 +196,10 @@ impl Method for Dstg {
         }
         let extras = DstgExtras { links: matched.spot_table(degrees, ["links"])?, validation_rmse: verdict.error };
         let mut fit = verdict.finish(Self::NAME, &matched, &shares, extras)?;
-        fit.notes.push(Note::info(format!("{} of {} spots are linked to a mixture", linked.len(), real.len())));
+        fit.notes.push(Note::info(
+            NoteKind::Summary,
+            format!("{} of {} spots are linked to a mixture", linked.len(), real.len()),
+        ));
         Ok(fit)
     }
 }

@@ -1,7 +1,7 @@
 //! Spots of known composition: where they come from, and how some are held back to judge a network.
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Convergence, Error, Estimate, Fit, LabelledSpots, Matched, Names, Note};
+use cellmosaic_core::{Convergence, Error, Estimate, Fit, LabelledSpots, Matched, Names, Note, NoteKind};
 use cellmosaic_core::{Result, Run, Spots, setting};
 use cellmosaic_eval::mixtures::Mixtures;
 use cellmosaic_train::Epoch;
@@ -32,7 +32,10 @@ impl Examples {
         }
         let is_stray = |&column: &usize| !columns.contains(&Some(column)) && truth.values().column(column).sum() > 0.0;
         let strays = truth.columns().select(&Vec::from_iter((0..truth.columns().len()).filter(is_stray)));
-        notes.extend(Note::warning("types of the labelled spots that the reference lacks, left out").about(&strays));
+        notes.extend(
+            Note::warning(NoteKind::TypesLeftOut, "types of the labelled spots that the reference lacks, left out")
+                .about(&strays),
+        );
 
         let known = |index: usize, spot| columns[index].map_or(0.0, |column| truth.values()[(spot, column)]);
         let amounts = DMatrix::from_fn(types.len(), spots.len(), known);
@@ -42,7 +45,7 @@ impl Examples {
             |&spot: &usize| spots.on_tissue()[spot] && depths[spot] > 0.0 && amounts.column(spot).sum() > 0.0;
         let (usable, unusable): (Vec<usize>, Vec<usize>) = (0..spots.len()).partition(is_usable);
         let message = "labelled spots off the tissue, or with no count or no cell, left out";
-        notes.extend(Note::info(message).about(&spots.names().select(&unusable)));
+        notes.extend(Note::info(NoteKind::SpotsLeftOut, message).about(&spots.names().select(&unusable)));
         let mut shares = amounts.select_columns(&usable);
         shares.column_iter_mut().for_each(|mut spot| spot /= spot.sum());
         Ok(Self { spots: spots.select(&usable, &genes), shares })
@@ -135,9 +138,9 @@ impl Verdict {
         let mut fit = matched.finish(method, Estimate::cell_weights(shares.transpose()), convergence, extras)?;
         let message = format!("the RMSE on held-back examples is {error:.4}, and that of a constant guess {spread:.4}");
         fit.notes.push(if fit.convergence.converged {
-            Note::info(message)
+            Note::info(NoteKind::Summary, message)
         } else {
-            Note::warning(format!("{message}; give more examples, more epochs or another rate"))
+            Note::warning(NoteKind::Unsuitable, format!("{message}; give more examples, more epochs or another rate"))
         });
         Ok(fit)
     }

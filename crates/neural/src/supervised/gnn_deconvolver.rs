@@ -4,7 +4,7 @@ mod nodes;
 mod search;
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Error, Extras, Fit, LabelledSpots, Matched, Method, Names, Note, Output, Result, Run};
+use cellmosaic_core::{Error, Extras, Fit, LabelledSpots, Matched, Method, Names, Note, NoteKind, Output, Result, Run};
 use cellmosaic_core::{Scale, Signatures, Sources, Spots, Table, setting};
 use cellmosaic_numeric::{Operator, gram, nnls};
 use cellmosaic_train::{Processor, RateSchedule};
@@ -89,6 +89,7 @@ impl Default for GnnDeconvolver {
 
 /// One network that was trained, and how it did on the held-back labelled spots.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Trial {
     /// The share s that comes along the edges.
     pub edge_share: f64,
@@ -104,6 +105,7 @@ pub struct Trial {
 
 /// What only [`GnnDeconvolver`] gives.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct GnnDeconvolverExtras {
     /// The trial with the least validation error.
     pub chosen: Trial,
@@ -171,7 +173,7 @@ impl Method for GnnDeconvolver {
         let matched = Matched::new(spots, reference.signatures())?;
         let design = mixtures_like(matched.spots(), self.mixtures, self.cells);
         let mixtures = Examples::of_mixtures(&design.draw(&matched.reference(reference)?, run)?);
-        let note = Note::info(format!("learned from {} mixtures of reference cells", self.mixtures));
+        let note = Note::info(NoteKind::Summary, format!("learned from {} mixtures of reference cells", self.mixtures));
         self.learn(&matched, &[mixtures], vec![note], run)
     }
 }
@@ -230,6 +232,7 @@ impl GnnDeconvolver {
         let (genes, types, mut notes) = (matched.signatures().genes(), matched.signatures().types(), Vec::new());
         if signatures.scale() == Scale::Relative {
             notes.push(Note::warning(
+                NoteKind::Units,
                 "the signatures are not in counts per cell, so shares of RNA take all cells as of one size",
             ));
         }
@@ -246,15 +249,15 @@ impl GnnDeconvolver {
                 remedy: format!("give {LEAST_EXAMPLES} or more"),
             });
         }
-        if count > MOST_EXAMPLES {
-            let (found, limit) = (count as u64, MOST_EXAMPLES as u64);
-            return Err(Error::TooLarge { what: "labelled spots", found, limit, remedy: "give fewer samples" });
-        }
+        Error::check_limit("labelled spots", count as u64, MOST_EXAMPLES as u64, "give fewer samples")?;
         let is_unseen = |&index: &usize| examples.iter().all(|set| set.shares.row(index).sum() == 0.0);
         let unseen = types.select(&Vec::from_iter((0..types.len()).filter(is_unseen)));
-        notes.extend(Note::warning("types that no labelled spot holds, which cannot be found").about(&unseen));
+        notes.extend(
+            Note::warning(NoteKind::TypesLeftOut, "types that no labelled spot holds, which cannot be found")
+                .about(&unseen),
+        );
         let samples: usize = examples.iter().map(|set| set.spots.slides().n_groups()).sum();
-        notes.push(Note::info(format!("learned from {count} labelled spots; samples: {samples}")));
+        notes.push(Note::info(NoteKind::Summary, format!("learned from {count} labelled spots; samples: {samples}")));
         self.learn(&matched, &examples, notes, run)
     }
 
@@ -293,8 +296,8 @@ impl GnnDeconvolver {
 fn shared_genes(genes: &Names, labelled: &[LabelledSpots]) -> Result<Vec<usize>> {
     let mut shared = Vec::from_iter(0..genes.len());
     for theirs in labelled.iter().map(|set| set.spots().counts().genes()) {
-        let lookup = theirs.lookup();
-        shared.retain(|&gene| lookup.contains_key(genes[gene].as_str()));
+        let places = theirs.positions(genes);
+        shared.retain(|&gene| places[gene].is_some());
         if shared.is_empty() {
             return Err(Error::Unsuitable {
                 method: GnnDeconvolver::NAME,

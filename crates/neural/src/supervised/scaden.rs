@@ -3,11 +3,10 @@
 mod model;
 mod network;
 
-use std::path::PathBuf;
-
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{
-    Convergence, Error, Estimate, Extras, Fit, FromSources, Groups, Matched, Method, Note, Output, OutputData,
+    Convergence, Error, Estimate, Extras, Fit, FromSources, Groups, Matched, Method, Note, NoteKind, Output,
+    OutputData, Pretrained, Signatures,
 };
 use cellmosaic_core::{Reference, Result, Run, Sources, Spots, setting};
 use cellmosaic_normalize::{Moments, Transform, anova_genes};
@@ -84,8 +83,9 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scaden {
-    /// The file of a [`ScadenModel`] to use, in place of training. The genes and types are then the model's.
-    pub trained: Option<PathBuf>,
+    /// A model to use in place of training; by name, its file. The genes and types are then the model's.
+    #[serde(skip)]
+    pub trained: Option<ScadenModel>,
     /// The number of mixtures.
     pub mixtures: usize,
     /// The fewest and most cells in one. `None` follows [the slide](cellmosaic_eval::mixtures::Mixtures::like).
@@ -122,6 +122,7 @@ impl Default for Scaden {
 
 /// What only [`Scaden`] gives.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ScadenExtras {
     /// The trained networks.
     pub model: ScadenModel,
@@ -134,6 +135,12 @@ impl Extras for ScadenExtras {
             Output::new("model", "The trained networks, which the setting `trained` takes for another slide", model),
             Output::new("validation_rmse", "The error on held-back mixtures", self.model.validation_rmse()),
         ]
+    }
+}
+
+impl Pretrained for Scaden {
+    fn take_model(&mut self, bytes: &[u8]) -> Result<Signatures> {
+        Ok(self.trained.insert(ScadenModel::from_bytes(bytes)?).signatures().clone())
     }
 }
 
@@ -152,9 +159,13 @@ impl Method for Scaden {
         self.training.check()
     }
 
+    fn pretrained(&mut self) -> Option<&mut dyn Pretrained> {
+        Some(self)
+    }
+
     fn estimate(&self, spots: &Spots, sources: &Sources, run: &Run) -> Result<Fit<ScadenExtras>> {
-        if let Some(path) = &self.trained {
-            return self.apply(&ScadenModel::load(path)?, spots, run);
+        if let Some(model) = &self.trained {
+            return self.apply(model, spots, run);
         }
         let reference =
             Reference::from_sources(sources).map_err(|needs| Error::MissingInput { method: Self::NAME, needs })?;
@@ -176,8 +187,9 @@ impl Scaden {
         let matched = Matched::new(spots, model.signatures())?;
         let present = spots.counts().genes().lookup();
         let missing = model.genes().iter().filter(|name| !present.contains_key(name.as_str())).collect();
-        let mut notes =
-            Vec::from_iter(Note::warning("genes of the model that the spots lack, taken as 0").about(&missing));
+        let mut notes = Vec::from_iter(
+            Note::warning(NoteKind::MissingNames, "genes of the model that the spots lack, taken as 0").about(&missing),
+        );
         if missing.len() as f64 > (1.0 - LEAST_SHARE_OF_GENES) * model.genes().len() as f64 {
             let cause = format!(
                 "the spots lack {} of the model's {} genes ({})",
@@ -191,9 +203,9 @@ impl Scaden {
         if (depth / model.depth()).ln().abs() > DEPTH_RATIO.ln() {
             let depths =
                 format!("the spots have {depth:.0} counts each, and the model learned from {:.0}", model.depth());
-            notes.push(Note::warning(format!("{depths}; train a model on this slide")));
+            notes.push(Note::warning(NoteKind::Unsuitable, format!("{depths}; train a model on this slide")));
         }
-        notes.push(Note::info("the genes, types and networks are those of a trained model"));
+        notes.push(Note::info(NoteKind::Summary, "the genes, types and networks are those of a trained model"));
         let estimate = Estimate::cell_weights(shares.select_rows(matched.type_indices()).transpose());
         let mut fit =
             matched.finish(Self::NAME, estimate, Convergence::exact(), ScadenExtras { model: model.clone() })?;

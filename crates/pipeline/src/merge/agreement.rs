@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use cellmosaic_core::{Names, Note};
+use cellmosaic_core::{Names, Note, NoteKind};
 
-use super::Part;
+use super::part::Part;
 use crate::device::DEVICE;
-use crate::prepare::fits_spots_apart;
 use crate::{Error, Result, RunRecord};
 
 const PREPARE: &str = "fit every slide with one file from `cellmosaic prepare`";
@@ -34,17 +33,20 @@ pub(super) fn check(parts: &[Part], slides: &Names, assume_same_signatures: bool
     let first = &parts[0].record;
     let unlike = |message: &str, differs: &dyn Fn(&RunRecord) -> bool| {
         let names = slides.iter().zip(parts).filter(|(_, part)| differs(&part.record)).map(|(name, _)| name);
-        Note::warning(message).about(&names.collect())
+        Note::warning(NoteKind::Comparability, message).about(&names.collect())
     };
     let genes = |record: &RunRecord| record.fingerprints.as_ref().map(|prints| prints.genes.clone());
-    let is_apart = !fits_spots_apart(&first.method, &first.settings) && preparation(first).is_none();
+    let is_apart = !first.fits_spots_apart && preparation(first).is_none();
     let notes = [
         is_apart.then(|| {
-            Note::warning(format!(
-                "{} adapted to each slide by itself, so a difference between slides may be technical; to compare \
+            Note::warning(
+                NoteKind::Comparability,
+                format!(
+                    "{} adapted to each slide by itself, so a difference between slides may be technical; to compare \
                  them, {PREPARE}, or give them all to one `deconvolve`",
-                first.method
-            ))
+                    first.method
+                ),
+            )
         }),
         unlike("slides whose signatures were not recorded, and are taken on trust", &|record| genes(record).is_none()),
         unlike("slides fitted on other genes than the first, which `cellmosaic prepare` prevents", &|record| {

@@ -1,24 +1,59 @@
-//! The methods' own results, over all the slides.
+//! The methods' own results, over all the slides. Each says how it merges.
 
 use std::collections::BTreeMap;
 
 use cellmosaic_core::nalgebra::{DMatrix, DVector};
-use cellmosaic_core::{Groups, Names, Note, Output, OutputData, Table};
-use cellmosaic_io::SavedResult;
+use cellmosaic_core::{Groups, Merging, Names, Note, NoteKind, Output, OutputData, Table};
+use cellmosaic_io::{Frame, SavedResult, join};
 
-use super::Part;
+use super::join::stack;
+use super::part::Part;
 use crate::ExtraRecord;
 
-/// The tables that say how well types can be told apart, which matters as much to a study as to a slide.
-const POOLED: [&str; 2] = ["self_test", "confusable_pairs"];
+/// Each result that any slide has, with its data unless those are labels or cannot be merged.
+pub(super) struct Merged<'a>(Vec<(&'a String, &'a ExtraRecord, Option<OutputData>)>);
 
-/// Gives every result the same tables of [`POOLED`]: each row of any slide, as its mean over the slides that have it.
-pub(super) fn pool(saved: &mut [SavedResult]) {
-    for name in POOLED {
+/// Each table leaves `saved` as it is joined, so that only one is held twice.
+pub(super) fn join<'a>(
+    parts: &'a [Part],
+    slides: &Names,
+    saved: &mut [SavedResult],
+    notes: &mut Vec<Note>,
+) -> Merged<'a> {
+    let spots = join::spot_names(slides, saved.iter().map(|result| result.composition.spots()), &mut Vec::new());
+    let (mut merged, mut left) = (Vec::new(), Vec::new());
+    for (name, extra) in BTreeMap::from_iter(parts.iter().flat_map(|part| &part.record.extras)) {
         let taken = saved.iter_mut().flat_map(|result| result.tables.extract_if(.., |(other, _)| other == name));
-        if let Some(table) = mean_rows(&Vec::from_iter(taken.map(|(_, table)| table))) {
-            saved.iter_mut().for_each(|result| result.tables.push((name.to_owned(), table.clone())));
-        }
+        let tables = Vec::from_iter(taken.map(|(_, table)| table));
+        let is_by_spot = tables.iter().zip(&*saved).all(|(table, result)| table.rows() == result.composition.spots());
+        let table = match extra.merging {
+            Merging::Mean => mean_rows(&tables),
+            Merging::Join if tables.len() < saved.len() => None,
+            Merging::Join if is_by_spot => stack(&Vec::from_iter(&tables), &spots),
+            Merging::Join => tables.iter().all(|table| *table == tables[0]).then(|| tables[0].clone()),
+            _ => {
+                slides
+                    .iter()
+                    .zip(&mut *saved)
+                    .for_each(|(slide, result)| name_by_slide(&mut result.annotations, name, slide));
+                None
+            }
+        };
+        left.extend((table.is_none() && !tables.is_empty()).then_some(name));
+        let is_shared = parts.iter().all(|part| part.record.extras.get(name) == Some(extra));
+        let number = extra.value.filter(|_| is_shared).map(OutputData::Number);
+        merged.push((name, extra, table.map(OutputData::Table).or(number)));
+    }
+    let message = "results that differ by slide, and stay in each slide's folder";
+    notes.extend(Note::info(NoteKind::Comparability, message).about(&left.into()));
+    Merged(merged)
+}
+
+/// Group 1 of one slide is not group 1 of another.
+fn name_by_slide(annotations: &mut Frame, column: &str, slide: &str) {
+    if let Ok(groups) = annotations.groups(column) {
+        let own = Groups::from_labels((0..groups.len()).map(|spot| format!("{slide}_{}", groups.label(spot))));
+        annotations.insert(column, (&own).into());
     }
 }
 
@@ -34,36 +69,20 @@ fn mean_rows(tables: &[Table]) -> Option<Table> {
     Table::new(values, Names::from_iter(rows.into_keys()), columns).ok()
 }
 
-/// Group 1 of one slide is not group 1 of another, whether it is a cluster of spots or a group of types.
-pub(super) fn keep_apart(parts: &[Part], slides: &Names, saved: &mut [SavedResult]) -> Option<Note> {
-    let mut had_colocation = false;
-    for ((part, slide), result) in parts.iter().zip(slides.iter()).zip(saved) {
-        had_colocation |= result.tables.extract_if(.., |(name, _)| name.starts_with("colocation_")).count() > 0;
-        if let Ok(clusters) = result.annotations.groups("clusters")
-            && part.record.extras.contains_key("clusters")
-        {
-            let own = Groups::from_labels((0..clusters.len()).map(|spot| format!("{slide}_{}", clusters.label(spot))));
-            result.annotations.insert("clusters", (&own).into());
-        }
-    }
-    had_colocation.then(|| Note::info("each slide's co-location stays in its folder; --colocation finds that of all"))
-}
-
-/// The extras that `joined` has, and the numbers on which all parts agree.
-pub(super) fn outputs(parts: &[Part], joined: &SavedResult) -> Vec<Output> {
-    let output = |(name, extra): (&String, &ExtraRecord)| {
-        // The name comes from a file, and will name one.
-        let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
-        let table = joined.tables.iter().find(|(other, _)| other == name).map(|(_, table)| table.into());
-        let is_shared = parts.iter().all(|part| part.record.extras.get(name) == Some(extra));
-        let number = extra.value.filter(|_| is_shared).map(OutputData::Number);
-        let labels = || {
-            joined.annotations.columns().find(|(heading, _)| heading == name)?;
-            Some(OutputData::Labels(joined.composition.spots().clone(), joined.annotations.groups(name).ok()?))
+impl Merged<'_> {
+    /// Labels are taken from the joined `annotations`.
+    pub(super) fn into_outputs(self, spots: &Names, annotations: &Frame) -> Vec<Output> {
+        let output = |(name, extra, data): (&String, &ExtraRecord, Option<OutputData>)| {
+            // The name comes from a file, and will name one.
+            let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+            let labels = || {
+                annotations.columns().find(|(heading, _)| heading == name)?;
+                Some(OutputData::Labels(spots.clone(), annotations.groups(name).ok()?))
+            };
+            let mut output = Output::new(name, &extra.description, data.or_else(labels).filter(|_| is_plain)?);
+            (output.role, output.merging) = (extra.role, extra.merging);
+            Some(output)
         };
-        let data = table.or(number).or_else(labels).filter(|_| is_plain)?;
-        // Outputs are named by constants. These few short texts live as long as the process instead.
-        Some(Output::new(name.clone().leak(), extra.description.clone().leak(), data))
-    };
-    BTreeMap::from_iter(parts.iter().flat_map(|part| &part.record.extras)).into_iter().filter_map(output).collect()
+        self.0.into_iter().filter_map(output).collect()
+    }
 }

@@ -1,42 +1,43 @@
 //! The notes of many slides, said once.
 
-use std::collections::HashMap;
+use cellmosaic_core::{Level, Names, Note, NoteKind};
 
-use cellmosaic_core::{Level, Names, Note};
+use super::part::Part;
 
-use super::Part;
-use crate::private::{Folders, paths_in};
-
-/// A warning that more slides than this give, each with details of its own, becomes one line.
+/// Warnings of one kind that more slides than this give become one line.
 const MOST_VARIANTS: usize = 5;
 
 /// What all slides noted, and each warning with the slides that gave it. The rest stays in their own records.
 pub(super) fn gather(parts: &[Part], slides: &Names) -> Vec<Note> {
-    // Each kind of note is known by its words before the details.
-    let (mut kinds, mut places) = (Vec::<(String, Vec<(&String, Note)>)>::new(), HashMap::new());
+    let is_said_by_all = |note: &&Note| parts.iter().all(|part| part.record.notes.contains(note));
+    // The text of a note with no kind may hold the user's folders, so it is not repeated.
+    let is_typed = |note: &&Note| note.kind != NoteKind::Unknown;
+    let mut notes = Vec::from_iter(parts[0].record.notes.iter().filter(is_typed).filter(is_said_by_all).cloned());
+
+    let mut warnings = Vec::<Vec<(&String, &Note)>>::new();
     for (slide, part) in slides.iter().zip(parts) {
-        for note in Folders::of(paths_in(&part.record.inputs)).hide(&part.record.notes) {
-            let kind = note.message.split(": ").next().unwrap_or_default().to_owned();
-            let place = *places.entry((kind.clone(), note.level == Level::Warning)).or_insert(kinds.len());
-            if place == kinds.len() {
-                kinds.push((kind, Vec::new()));
+        for note in part.record.notes.iter().filter(|note| note.level == Level::Warning && !notes.contains(note)) {
+            match warnings.iter_mut().find(|alike| alike[0].1.kind == note.kind) {
+                Some(alike) => alike.push((slide, note)),
+                None => warnings.push(vec![(slide, note)]),
             }
-            kinds[place].1.push((slide, note));
         }
     }
-    let mut notes = Vec::new();
-    for (kind, given) in kinds {
-        let first = &given[0].1;
-        let is_same = given.iter().all(|(_, note)| note == first);
-        if is_same && given.len() >= parts.len() {
-            notes.push(first.clone());
-        } else if first.level == Level::Warning && given.len() <= MOST_VARIANTS {
-            notes.extend(given.iter().map(|(slide, note)| Note::warning(format!("slide {slide:?}: {note}"))));
-        } else if first.level == Level::Warning {
-            let mut givers = Vec::from_iter(given.iter().map(|&(slide, _)| slide));
-            givers.dedup();
-            let message = format!("{}; slides", if is_same { &first.message } else { &kind });
-            notes.extend(Note::warning(message).about(&givers.into()));
+    for alike in warnings {
+        let of_slide = |&(slide, note): &(&String, &Note)| {
+            let mut said = Note::warning(note.kind, format!("slide {slide:?}: {}", note.message));
+            (said.subjects, said.option) = (note.subjects.clone(), note.option.clone());
+            said
+        };
+        let (givers, first) = (Names::from_iter(alike.iter().map(|&(slide, _)| slide)).distinct().0, alike[0].1);
+        if !is_typed(&first) {
+            let message = "slides with warnings from an earlier version, which their own run.json has";
+            notes.extend(Note::warning(NoteKind::Comparability, message).about(&givers));
+        } else if alike.len() <= MOST_VARIANTS {
+            notes.extend(alike.iter().map(of_slide));
+        } else {
+            let message = format!("{}; slides with a warning of this kind", of_slide(&alike[0]).message);
+            notes.extend(Note::warning(first.kind, message).about(&givers));
         }
     }
     notes

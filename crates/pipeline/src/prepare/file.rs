@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cellmosaic_bayes::Cell2locationExtras;
 use cellmosaic_core::nalgebra::DVector;
-use cellmosaic_core::{Fit, Names, Note, Output, Run, Sources, Spots};
+use cellmosaic_core::{Fit, Names, Note, NoteKind, Output, Run, Sources, Splitting, Spots};
 use cellmosaic_io::{GenesIn, OpenOptions, Request, Source, SpotOptions};
 use cellmosaic_io::{read_sources, read_sources_record, write_sources};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::Platform;
 use crate::device::DEVICE;
 use crate::fingerprint::Digest;
 use crate::{ChosenMethod, Error, Result, Setting};
@@ -21,13 +20,20 @@ use crate::{ChosenMethod, Error, Result, Setting};
 ///
 /// [`DeconvolveJob::prepared`](crate::DeconvolveJob::prepared) fits a slide with it. The file is an .h5ad, laid out
 /// as [`write_sources`] says, whose record is JSON with a `format_version`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Prepared {
     path: PathBuf,
     record: Arc<Record>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl PartialEq for Prepared {
+    fn eq(&self, other: &Self) -> bool {
+        let identity = |of: &Self| (of.path.clone(), of.record.fingerprint.clone(), of.record.settings.clone());
+        identity(self) == identity(other)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Record {
     pub(super) format_version: u32,
     pub(super) version: String,
@@ -44,7 +50,14 @@ pub(super) struct Record {
     pub(super) fingerprint: String,
     pub(super) notes: Vec<Note>,
     pub(super) notes_on_signatures: Vec<Note>,
-    pub(super) platform: Option<Platform>,
+    /// What the method shares between slides, as it wrote it, under its name.
+    pub(super) platform: Option<BTreeMap<String, Box<RawValue>>>,
+}
+
+impl Record {
+    pub(super) fn platform(method: &str, json: String) -> BTreeMap<String, Box<RawValue>> {
+        [(method.replace('-', "_"), RawValue::from_string(json).expect("a method writes its platform as JSON"))].into()
+    }
 }
 
 /// How the slides were read.
@@ -181,18 +194,17 @@ impl Prepared {
         Err(Error::Prepared { path: self.path.clone(), cause })
     }
 
-    /// The fit, with cell2location's own extras if they are wanted.
     pub(crate) fn fit(
         &self,
         method: &ChosenMethod,
         spots: &Spots,
         sources: &Sources,
-        wants_expression: bool,
         run: &Run,
-    ) -> cellmosaic_core::Result<(Fit<Vec<Output>>, Option<Cell2locationExtras>)> {
-        let Some(platform) = &self.record.platform else { return method.fit(spots, sources, wants_expression, run) };
-        let (fit, extras) = platform.fit(method, spots, sources, run)?;
-        Ok((fit, extras.filter(|_| wants_expression)))
+    ) -> cellmosaic_core::Result<Fit<Vec<Output>>> {
+        match (method.splitting_dyn(), self.record.platform.iter().flat_map(BTreeMap::values).next()) {
+            (Splitting::Shares(method), Some(platform)) => method.fit_with_json(spots, sources, platform.get(), run),
+            _ => method.fit_dyn(spots, sources, run),
+        }
     }
 
     /// A warning if one slide's `spots` had no part in the platform effect.
@@ -204,6 +216,7 @@ impl Prepared {
         let took_part = self.record.slides.iter().any(|slide| (slide.weighted_total - total).abs() <= 1e-9 * total);
         (!took_part).then(|| {
             Note::warning(
+                NoteKind::Comparability,
                 "the slide was not among those prepared, or has changed since, so it is measured with the platform \
                  effect of the others; prepare the study again to include it",
             )

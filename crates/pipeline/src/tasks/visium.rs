@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use cellmosaic_core::{Groups, Spots};
-use cellmosaic_io::{write_labels, write_whole};
+use cellmosaic_io::{OutputFolder, write_labels, write_whole};
 
 use crate::Result;
-use crate::output::Files;
 
 /// Writes `<slide>/outs` for each slide of a simulation, and `samples.csv`.
-pub(super) fn write(files: &mut Files<'_>, spots: &Spots) -> Result<()> {
+pub(super) fn write(files: &mut OutputFolder, spots: &Spots) -> Result<()> {
     let (counts, slides) = (spots.counts(), spots.slides());
     let positions = spots.positions().expect("simulated spots have positions").coordinates();
     for (slide, members) in slides.names().iter().zip(slides.members()) {
@@ -18,7 +17,7 @@ pub(super) fn write(files: &mut Files<'_>, spots: &Spots) -> Result<()> {
         let prefix = format!("{slide}_");
         let barcode = |spot: usize| spots.names()[spot].trim_start_matches(&prefix);
         let mut add = |name: &str, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
-            files.add(&format!("{slide}/outs/{name}"), |path| {
+            files.write(&format!("{slide}/outs/{name}"), |path| {
                 write_whole(path, |path| {
                     let mut out = BufWriter::new(File::create(path)?);
                     fill(&mut out).and_then(|()| out.flush())
@@ -53,5 +52,5 @@ pub(super) fn write(files: &mut Files<'_>, spots: &Spots) -> Result<()> {
         })?;
     }
     let paths = Groups::from_labels(slides.names().iter().map(|slide| format!("{slide}/outs")));
-    files.add("samples.csv", |path| write_labels(path, "sample", slides.names(), &[("path", &paths)]))
+    Ok(files.write("samples.csv", |path| write_labels(path, "sample", slides.names(), &[("path", &paths)]))?)
 }

@@ -3,7 +3,7 @@
 use cellmosaic_core::Table;
 use nalgebra::DMatrix;
 
-use super::{MANY_SPOTS, MOST_NAMED, Report, column};
+use super::{MANY_SPOTS, MOST_NAMED, Report};
 use crate::text::{counted, pair};
 use crate::{Bar, Bars, Heatmap, Ramp, Shading, Svg, Unit};
 
@@ -23,7 +23,7 @@ impl Colocation {
             return None;
         }
         let mut shares = DMatrix::from_fn(places.len(), named.len(), |place, rank| {
-            let shares = column(&report.composition.proportions, named[rank]);
+            let shares = report.composition.proportions.column(named[rank]);
             places[place].iter().map(|&spot| shares[spot as usize]).sum::<f64>() / places[place].len() as f64
         });
         let mut varying = Vec::new();

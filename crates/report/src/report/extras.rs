@@ -2,7 +2,7 @@
 
 use cellmosaic_core::{Groups, Names, Output, OutputData, Status, Table};
 
-use super::{MOST_NAMED, Report, Thumbnails, column, mean, trust};
+use super::{MOST_NAMED, Report, Thumbnails, mean, trust};
 use crate::text::{counted, heading, number};
 use crate::{Bar, Bars, Category, Figure, Heatmap, Histogram, Page, Ramp, Shading, Svg, Unit};
 
@@ -18,7 +18,9 @@ fn is_by_spot(report: &Report<'_>, rows: &Names) -> bool {
 
 /// The results that no other section shows.
 fn remaining<'a>(report: &'a Report<'_>) -> impl Iterator<Item = &'a Output> {
-    report.outputs.iter().filter(|output| !trust::shows(report, output) && !matches!(output.data, OutputData::Model(_)))
+    report.outputs.iter().filter(|output| {
+        !trust::shows(report, output) && !matches!(output.data, OutputData::Model(_) | OutputData::Expression(_))
+    })
 }
 
 fn plotted<'a>(report: &'a Report<'_>) -> impl Iterator<Item = &'a Output> {
@@ -31,7 +33,7 @@ pub(super) fn n_maps(report: &Report<'_>) -> usize {
         OutputData::Table(table) if table.columns() == report.composition.types() => 0,
         OutputData::Table(table) if is_by_spot(report, table.rows()) => table.columns().len().min(MOST_COLUMNS),
         OutputData::Labels(rows, _) => usize::from(is_by_spot(report, rows)),
-        OutputData::Table(_) | OutputData::Number(_) | OutputData::Model(_) => 0,
+        _ => 0,
     };
     plotted(report).map(maps).sum()
 }
@@ -41,7 +43,7 @@ pub(super) fn section(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut P
         return;
     }
     let row = |output: &Output| match output.data {
-        OutputData::Number(value) => Some(vec![heading(output.name), number(value), output.description.into()]),
+        OutputData::Number(value) => Some(vec![heading(&output.name), number(value), output.description.clone()]),
         _ => None,
     };
     let numbers: Vec<Vec<String>> = remaining(report).filter_map(row).collect();
@@ -50,7 +52,7 @@ pub(super) fn section(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut P
         match &output.data {
             OutputData::Table(table) => figures.extend(of_table(report, thumbnails, output, table)),
             OutputData::Labels(rows, labels) => figures.push(of_labels(report, thumbnails, output, rows, labels)),
-            OutputData::Number(_) | OutputData::Model(_) => {}
+            _ => {}
         }
     }
     figures.sort_by_key(Figure::span);
@@ -58,7 +60,7 @@ pub(super) fn section(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut P
 }
 
 fn of_table(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, table: &Table) -> Vec<Figure> {
-    let (title, about) = (heading(output.name), output.description);
+    let (title, about) = (heading(&output.name), output.description.as_str());
     let (n_rows, n_columns) = table.values().shape();
     let (by_spot, by_type) = (is_by_spot(report, table.rows()), table.columns() == report.composition.types());
     let each_column = |plot: &dyn Fn(usize) -> Svg| {
@@ -80,13 +82,13 @@ fn of_table(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, table
     if n_rows == 0 || n_columns == 0 {
         Vec::new()
     } else if by_spot && by_type {
-        let bars = report.bars_by_type(Unit::Plain, |index| (mean(column(table, index), &report.fitted), None));
+        let bars = report.bars_by_type(Unit::Plain, |index| (mean(table.column(index), &report.fitted), None));
         vec![Figure::plot(format!("{title}: mean over the {}s", report.noun()), bars).with_caption(about)]
     } else if by_spot {
         let shading = Shading { ramp: Ramp::Viridis, ..Shading::default() };
         each_column(&|index| thumbnails.draw(&report.where_fitted(table, index), shading, &table.columns()[index]))
     } else if n_rows <= MOST_NAMED && n_columns == 1 {
-        let bars = table.rows().iter().zip(column(table, 0)).map(|(name, &value)| Bar::new(name, value)).collect();
+        let bars = table.rows().iter().zip(table.column(0)).map(|(name, &value)| Bar::new(name, value)).collect();
         vec![Figure::plot(title, Bars { bars, unit: Unit::Plain }.svg()).with_caption(about)]
     } else if n_rows <= MOST_NAMED
         && (5..=MOST_NAMED).contains(&n_columns)
@@ -99,7 +101,7 @@ fn of_table(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, table
     } else if n_rows > MOST_NAMED && n_columns <= 4 && !by_type {
         each_column(&|index| {
             Histogram {
-                values: column(table, index),
+                values: table.column(index),
                 unit: Unit::Plain,
                 x_title: &table.columns()[index],
                 y_title: "Count",
@@ -126,7 +128,7 @@ fn listing(title: &str, about: &str, table: &Table, most_rows: usize) -> Figure 
 }
 
 fn of_labels(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, rows: &Names, labels: &Groups) -> Figure {
-    let (title, by_spot) = (heading(output.name), is_by_spot(report, rows));
+    let (title, by_spot) = (heading(&output.name), is_by_spot(report, rows));
     let figure = match &thumbnails.0 {
         Some(map) if by_spot && labels.n_groups() <= MOST_NAMED => {
             let label = |(&code, status): (&usize, &Status)| status.is_fitted().then_some(code);
@@ -154,5 +156,5 @@ fn of_labels(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, rows
             Figure::table(title, &["Label", "Count", "Members"], rows)
         }
     };
-    figure.with_caption(output.description)
+    figure.with_caption(&output.description)
 }

@@ -4,8 +4,7 @@ use cellmosaic_core::{Level, Shares, Status};
 use rayon::prelude::*;
 
 use super::{
-    Colocation, Description, MANY_SPOTS, MOST_BARS, MOST_NAMED, Report, Thumbnails, column, extras, mean, trace_chart,
-    trust,
+    Colocation, Description, MANY_SPOTS, MOST_BARS, MOST_NAMED, Report, Thumbnails, extras, mean, trace_chart, trust,
 };
 use crate::text::{counted, heading, number};
 use crate::{Figure, Page, Ramp, Shading, TissueMap, Unit};
@@ -99,7 +98,7 @@ fn composition(report: &Report<'_>, page: &mut Page) {
     let (noun, shown) = (report.noun(), report.only_the_commonest(MOST_NAMED));
     let overall = Figure::plot("Overall", report.composition());
     let spread = report.bars_by_type(Unit::Share, |index| {
-        let reached = column(&report.composition.proportions, index).iter().filter(|&&share| share >= 0.1).count();
+        let reached = report.composition.proportions.column(index).iter().filter(|&&share| share >= 0.1).count();
         (reached as f64 / report.fitted.len() as f64, None)
     });
     page.section("Composition").figures([

@@ -1,67 +1,58 @@
-//! Results that say how far to trust a fit. They are known by name and shape, whichever method gives them.
+//! Results that say how far to trust a fit. They are known by their role, whichever method gives them.
 
-use cellmosaic_core::{Output, OutputData, Table};
+use cellmosaic_core::{Output, Role, Table};
 
-use super::{Report, Thumbnails, column, mean};
+use super::{Report, Thumbnails, mean};
 use crate::text::{counted, heading, number};
 use crate::{Bar, Bars, Figure, Page, Ramp, Shading, Unit};
 
-const FIT_SCORE: &str = "fit_score";
-const UNEXPLAINED: &str = "unexplained";
-const UNEXPLAINED_GENES: &str = "unexplained_genes";
-const PRESENCE: &str = "presence";
-const STANDARD_ERRORS: &str = "standard_errors";
-const CONFUSABLE_PAIRS: &str = "confusable_pairs";
-const SELF_TEST: &str = "self_test";
-
-/// One number for each spot: its name, title and shading.
-const BY_SPOT: [(&str, &str, Shading); 4] = [
-    (FIT_SCORE, "Fit score", Shading { ramp: Ramp::Viridis, unit: Unit::Plain, range: None }),
-    (UNEXPLAINED, "Unexplained share", Shading { ramp: Ramp::Warm, ..Shading::SHARES }),
-    ("residuals", "Residuals", Shading { ramp: Ramp::Warm, ..Shading::SHARES }),
-    ("log_error", "Log error", Shading { ramp: Ramp::Warm, unit: Unit::Plain, range: None }),
+/// One number for each spot: its role, title and shading.
+const BY_SPOT: [(Role, &str, Shading); 3] = [
+    (Role::FitScore, "Fit score", Shading { ramp: Ramp::Viridis, unit: Unit::Plain, range: None }),
+    (Role::Unexplained, "Unexplained share", Shading { ramp: Ramp::Warm, ..Shading::SHARES }),
+    (Role::Misfit, "Error of the fit", Shading { ramp: Ramp::Warm, unit: Unit::Plain, range: None }),
 ];
 
-/// Whether `output` is one of those shown here.
+/// Whether `output` is one of those shown here, and has the shape of its role.
 pub(super) fn shows(report: &Report<'_>, output: &Output) -> bool {
-    let OutputData::Table(table) = &output.data else { return false };
+    let Some((role, table)) = output.role.zip(output.table()) else { return false };
     let by_spot = || table.rows() == report.composition.spots();
     let has = |name| table.columns().position(name).is_some();
-    match output.name {
-        PRESENCE | STANDARD_ERRORS => table.columns() == report.composition.types() && by_spot(),
-        UNEXPLAINED_GENES => has("excess_share"),
-        SELF_TEST => has("pearson"),
-        CONFUSABLE_PAIRS => has("correlation"),
-        name => BY_SPOT.iter().any(|known| known.0 == name) && table.columns().len() == 1 && by_spot(),
+    match role {
+        Role::Presence | Role::StandardErrors => table.columns() == report.composition.types() && by_spot(),
+        Role::UnexplainedGenes => has("excess_share"),
+        Role::SelfTest => has("pearson"),
+        Role::ConfusablePairs => has("correlation"),
+        role => BY_SPOT.iter().any(|known| known.0 == role) && table.columns().len() == 1 && by_spot(),
     }
 }
 
-/// The table called `name`, and its description.
-fn find<'a>(report: &'a Report<'_>, name: &str) -> Option<(&'a Table, &'static str)> {
-    let output = report.outputs.iter().find(|output| output.name == name && shows(report, output))?;
-    if let OutputData::Table(table) = &output.data { Some((table, output.description)) } else { None }
+/// The table with this role, and its description.
+fn find<'a>(report: &'a Report<'_>, role: Role) -> Option<(&'a Table, &'a str)> {
+    let output = report.outputs.iter().find(|output| output.role == Some(role) && shows(report, output))?;
+    Some((output.table()?, &output.description))
 }
 
-fn average(report: &Report<'_>, name: &str) -> Option<f64> {
-    Some(mean(column(find(report, name)?.0, 0), &report.fitted))
+fn average(report: &Report<'_>, role: Role) -> Option<f64> {
+    Some(mean(find(report, role)?.0.column(0), &report.fitted))
 }
 
 pub(super) fn headline(report: &Report<'_>) -> Vec<(&'static str, String)> {
-    let score = average(report, FIT_SCORE).map(|score| ("Mean fit score", format!("{score:.2}")));
-    let unexplained = average(report, UNEXPLAINED).map(|share| ("RNA unexplained", Unit::Share.write(share)));
+    let score = average(report, Role::FitScore).map(|score| ("Mean fit score", format!("{score:.2}")));
+    let unexplained = average(report, Role::Unexplained).map(|share| ("RNA unexplained", Unit::Share.write(share)));
     score.into_iter().chain(unexplained).filter(|_| !report.fitted.is_empty()).collect()
 }
 
 /// What a method says of its uncertainty, other than intervals.
 pub(super) fn uncertainty(report: &Report<'_>) -> impl Iterator<Item = Figure> {
-    let errors = find(report, STANDARD_ERRORS).map(|(table, about)| {
-        let bars = report.bars_by_type(Unit::Share, |index| (mean(column(table, index), &report.fitted), None));
+    let errors = find(report, Role::StandardErrors).map(|(table, about)| {
+        let bars = report.bars_by_type(Unit::Share, |index| (mean(table.column(index), &report.fitted), None));
         Figure::plot("Mean standard error", bars).with_caption(about)
     });
-    let presence = find(report, PRESENCE).map(|(table, _)| {
+    let presence = find(report, Role::Presence).map(|(table, _)| {
         let share_above = |least: f64| {
             report.bars_by_type(Unit::Share, |index| {
-                let count = column(table, index).iter().filter(|&&probability| probability >= least).count();
+                let count = table.column(index).iter().filter(|&&probability| probability >= least).count();
                 (count as f64 / report.fitted.len() as f64, None)
             })
         };
@@ -77,9 +68,9 @@ pub(super) fn uncertainty(report: &Report<'_>) -> impl Iterator<Item = Figure> {
 
 /// Adds how well each spot is fitted, and what is left over. `cells` goes with them.
 pub(super) fn quality(report: &Report<'_>, thumbnails: &Thumbnails, cells: Option<Figure>, page: &mut Page) {
-    let by_spot = |(name, title, shading): (&str, &str, Shading)| {
-        let (table, about) = find(report, name)?;
-        let typical = average(report, name)?;
+    let by_spot = |(role, title, shading): (Role, &str, Shading)| {
+        let (table, about) = find(report, role)?;
+        let typical = average(report, role)?;
         // Stretched over the whole ramp, a harmless few percent would look alarming.
         let range = (shading.unit == Unit::Share && typical < 0.1).then_some([0.0, 0.25]);
         let shading = Shading { range, ..shading };
@@ -91,8 +82,8 @@ pub(super) fn quality(report: &Report<'_>, thumbnails: &Thumbnails, cells: Optio
 }
 
 fn unexplained_genes(report: &Report<'_>) -> Option<Figure> {
-    let (table, _) = find(report, UNEXPLAINED_GENES)?;
-    let shares = column(table, table.columns().position("excess_share")?);
+    let (table, _) = find(report, Role::UnexplainedGenes)?;
+    let shares = table.column(table.columns().position("excess_share")?);
     let bar = |(gene, &share): (&String, &f64)| Bar { color: Ramp::Warm.at(0.6), ..Bar::new(gene, share) };
     let mut bars: Vec<Bar> = table.rows().iter().zip(shares).take(20).map(bar).collect();
     bars.sort_by(|first, second| second.value.total_cmp(&first.value));
@@ -106,7 +97,7 @@ fn unexplained_genes(report: &Report<'_>) -> Option<Figure> {
 
 /// Adds a section on which types these data can tell apart.
 pub(super) fn resolution(report: &Report<'_>, page: &mut Page) {
-    let (test, pairs) = (find(report, SELF_TEST), find(report, CONFUSABLE_PAIRS));
+    let (test, pairs) = (find(report, Role::SelfTest), find(report, Role::ConfusablePairs));
     if test.is_none() && pairs.is_none() {
         return;
     }
@@ -136,7 +127,7 @@ fn listed(title: &str, corner: &str, table: &Table) -> Figure {
         table.columns().iter().map(|name| if name == "rmse" { "RMSE".into() } else { heading(name) }).collect();
     let header: Vec<&str> = [corner].into_iter().chain(names.iter().map(String::as_str)).collect();
     let row = |(row, name): (usize, &String)| {
-        let numbers = (0..names.len()).map(|index| number((1e3 * column(table, index)[row]).round() / 1e3));
+        let numbers = (0..names.len()).map(|index| number((1e3 * table.column(index)[row]).round() / 1e3));
         [name.clone()].into_iter().chain(numbers).collect()
     };
     Figure::table(title, &header, table.rows().iter().enumerate().take(1_000).map(row).collect())

@@ -39,7 +39,8 @@ fn a_page_has_every_section_and_a_map_for_each_type() {
 fn names_stay_text() {
     let names = ["<script>", "L2/3 IT", "Müller, glia", "=1+1", "\"><img src=x>", "&amp; ]]>", "bell\u{7}"];
     let mut fit = fit(49, names, noise);
-    fit.notes = vec![Note::warning(names.concat()), Note::info(names.concat())];
+    fit.notes =
+        vec![Note::warning(NoteKind::Unsuitable, names.concat()), Note::info(NoteKind::Summary, names.concat())];
     let (spots, slides) = (fit.composition.spots().clone(), Groups::from_labels(names.iter().cycle().take(49)));
     fit.extras = vec![
         Output::new("by_spot", "<script>", &table(&spots, names[..2].to_vec())),
@@ -149,12 +150,14 @@ fn what_says_how_far_to_trust_a_fit_has_its_own_place() {
     let (spots, types) = (fit.composition.spots(), fit.composition.types());
     let constant = |value| Table::new(DMatrix::from_element(100, 1, value), spots, ["value"]).unwrap();
     fit.extras = vec![
-        Output::new("fit_score", "", &constant(0.9)),
-        Output::new("unexplained", "", &constant(0.125)),
-        Output::new("unexplained_genes", "", &table(&["KRT8"].into(), ["excess_share", "fold"])),
-        Output::new("presence", "", &table(spots, types)),
-        Output::new("confusable_pairs", "", &table(&["T | NK"].into(), ["correlation", "standard_error"])),
-        Output::new("self_test", "", &table(types, ["pearson", "rmse", "bias"])),
+        Output::new("fit_score", "", &constant(0.9)).with_role(Role::FitScore),
+        Output::new("unexplained", "", &constant(0.125)).with_role(Role::Unexplained),
+        Output::new("unexplained_genes", "", &table(&["KRT8"].into(), ["excess_share", "fold"]))
+            .with_role(Role::UnexplainedGenes),
+        Output::new("presence", "", &table(spots, types)).with_role(Role::Presence),
+        Output::new("confusable_pairs", "", &table(&["T | NK"].into(), ["correlation", "standard_error"]))
+            .with_role(Role::ConfusablePairs),
+        Output::new("self_test", "", &table(types, ["pearson", "rmse", "bias"])).with_role(Role::SelfTest),
     ];
     let html = page(&fit, Some(&grid(10)), None);
     for text in ["<dd>0.90<", "<dd>12.5%<", ">KRT8<", "Surely present", "<td>T | NK<", "1 pair of types", "Self-test"] {

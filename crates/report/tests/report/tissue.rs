@@ -24,21 +24,12 @@ pub(crate) fn fit(n_spots: usize, types: impl Into<Names>, weight: impl Fn(usize
         Table::new(DMatrix::from_fn(n_spots, types.len(), weight), Names::numbered("s", n_spots), types).unwrap();
     let shares = cells.row_shares();
     let status = |&total: &f64| if total > 0.0 { Status::Fitted } else { Status::NoCounts };
-    let composition = Composition {
-        status: cells.values().column_sum().iter().map(status).collect(),
-        shares_of: Shares::Cells,
-        rna_shares: shares.clone(),
-        intervals: Some(Intervals { lower: shares.clone(), upper: shares.clone() }),
-        proportions: shares,
-        abundance: Some(cells),
-    };
+    let status = cells.values().column_sum().iter().map(status).collect();
+    let mut composition = Composition::new(shares.clone(), Shares::Cells, shares.clone(), status);
+    composition.intervals = Some(Intervals { lower: shares.clone(), upper: shares });
+    composition.abundance = Some(cells);
     let trace = (1..=40).map(|step| (step, 1e6 + 1e5 / step as f64)).collect();
-    Fit {
-        composition,
-        convergence: Convergence { converged: true, steps: 40, trace },
-        notes: Vec::new(),
-        extras: Vec::new(),
-    }
+    Fit::new(composition, Convergence { converged: true, steps: 40, trace }, Vec::new(), Vec::new())
 }
 
 /// The plots of a page, each checked to be well-formed XML.

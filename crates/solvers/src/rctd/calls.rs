@@ -36,6 +36,7 @@ impl Class {
 
 /// One spot in doublet mode. Types are indices among the signatures given; a lower score is better.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Doublet {
     /// The verdict.
     pub class: Class,
@@ -55,6 +56,7 @@ pub struct Doublet {
 
 /// One spot in multi mode. Types are indices among the signatures given.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Multi {
     /// The types, in the order they were added.
     pub types: Vec<usize>,

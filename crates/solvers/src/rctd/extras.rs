@@ -10,6 +10,7 @@ use crate::regression::{Minimum, Ordered};
 
 /// What only [`Rctd`](super::Rctd) gives. Lists and tables of spots have an entry for every spot given.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct RctdExtras {
     /// The scale of the noise.
     pub sigma: f64,
@@ -21,7 +22,7 @@ pub struct RctdExtras {
     pub profiles: Table,
     /// What doublet or multi mode chose. `None` in full mode, and for a spot that was not fitted.
     pub calls: Vec<Option<Call>>,
-    /// What further slides must share with these; [`Rctd::fit_with`](super::Rctd::fit_with) takes it back.
+    /// What further slides must share with these; [`Method::fit_with`](cellmosaic_core::Method::fit_with) takes it back.
     pub platform: RctdPlatform,
 }
 

@@ -1,6 +1,6 @@
 //! Profiles, the two lists of genes, and the platform effect.
 
-use cellmosaic_core::{Matched, Note, Reference, Result, Signatures, Sources};
+use cellmosaic_core::{Matched, Note, NoteKind, Reference, Result, Signatures, Sources};
 use cellmosaic_normalize::{FoldChange, Moments, Transform, is_mitochondrial};
 use nalgebra::DMatrix;
 
@@ -58,11 +58,14 @@ impl Prepared {
         let mut select = |filter: FoldChange, purpose: &str| -> Result<Vec<usize>> {
             let genes = filter.markers(&shares)?.filter(is_candidate).genes();
             if genes.len() >= FEWEST_GENES {
-                notes.push(Note::info(format!("genes that pass RCTD's filter for {purpose}: {}", genes.len())));
+                notes.push(Note::info(
+                    NoteKind::GenesUsed,
+                    format!("genes that pass RCTD's filter for {purpose}: {}", genes.len()),
+                ));
                 return Ok(genes);
             }
             let message = format!("under {FEWEST_GENES} genes pass RCTD's filter for {purpose}, so all are used");
-            notes.push(Note::warning(message));
+            notes.push(Note::warning(NoteKind::GenesUsed, message));
             Ok(in_order.clone())
         };
         let mut learn = || -> Result<_> {

@@ -1,6 +1,6 @@
 //! The genes that RNA-Sieve fits.
 
-use cellmosaic_core::{Matched, Note};
+use cellmosaic_core::{Matched, Note, NoteKind};
 use cellmosaic_numeric::stats::{mean, median};
 use serde::{Deserialize, Serialize};
 
@@ -36,10 +36,11 @@ pub(super) fn genes(settings: &RnaSieve, matched: &Matched, cells: &Cells) -> (V
         genes = typical(settings.protocols, &genes, cells, &bulk);
     }
     if genes.len() < matched.n_types() {
-        let note = Note::warning("fewer genes than types pass RNA-Sieve's filters, so all are used");
+        let note =
+            Note::warning(NoteKind::GenesUsed, "fewer genes than types pass RNA-Sieve's filters, so all are used");
         return ((0..bulk.len()).collect(), note);
     }
-    let note = Note::info(format!("genes that pass RNA-Sieve's filters: {}", genes.len()));
+    let note = Note::info(NoteKind::GenesUsed, format!("genes that pass RNA-Sieve's filters: {}", genes.len()));
     (genes, note)
 }
 

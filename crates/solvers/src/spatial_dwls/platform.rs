@@ -8,7 +8,7 @@ use crate::dwls::dampening::LARGEST_DAMPENING;
 
 /// The mean expression, the clusters, and each cluster's types and dampening, as one fit found them.
 ///
-/// Give it to [`SpatialDwls::fit_with`](super::SpatialDwls::fit_with) to treat further slides as that fit would have, in
+/// Give it to [`Method::fit_with`](cellmosaic_core::Method::fit_with) to treat further slides as that fit would have, in
 /// this process or, through serde, in another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

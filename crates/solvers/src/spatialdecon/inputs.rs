@@ -99,11 +99,12 @@ impl Inputs {
     /// Checks that a segments × genes table may be held.
     pub(super) fn check_dense(&self) -> Result<()> {
         let found = self.spots.len() as u64 * self.spots.counts().n_genes() as u64;
-        if found > MOST_DENSE_VALUES {
-            let remedy = "turn residuals and reverse off, or fit fewer segments or genes";
-            return Err(Error::TooLarge { what: "segments × genes", found, limit: MOST_DENSE_VALUES, remedy });
-        }
-        Ok(())
+        Error::check_limit(
+            "segments × genes",
+            found,
+            MOST_DENSE_VALUES,
+            "turn residuals and reverse off, or fit fewer segments or genes",
+        )
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use cellmosaic_core::{Estimate, Extras, Fit, Groups, Matched, Method, Names, Note, Output, Result, Run};
+use cellmosaic_core::{Estimate, Extras, Fit, Groups, Matched, Method, Names, Note, NoteKind, Output, Result, Run};
 use cellmosaic_core::{Signatures, Table};
 use nalgebra::DMatrix;
 use statrs::function::erf::erfc;
@@ -15,6 +15,7 @@ use crate::regression::{Minimum, Ordered};
 
 /// What only [`SpatialDecon`] gives. Tables are segments × merged types unless they say otherwise.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct SpatialDeconExtras {
     /// The weights β.
     pub weights: Table,
@@ -178,7 +179,10 @@ pub(super) fn gather(
     let mut fit = coarse.finish(SpatialDecon::NAME, estimate, convergence, extras)?;
     fit.notes.extend(doubts(fine));
     fit.notes.extend(merging.tumour.map(|_| {
-        Note::warning("a tumour cell is taken to hold as much RNA as the average type, so its share is only a guide")
+        Note::warning(
+            NoteKind::Units,
+            "a tumour cell is taken to hold as much RNA as the average type, so its share is only a guide",
+        )
     }));
     Ok(fit)
 }

@@ -21,10 +21,7 @@ pub(super) fn profiles(settings: &SpatialDecon, inputs: &Inputs, signatures: &Si
     let mut pure = spots.names().locate(&settings.pure_tumour.iter().collect(), "spots")?;
     pure.sort_unstable();
     pure.dedup();
-    if pure.len() > MOST_PURE_SEGMENTS {
-        let (found, limit) = (pure.len() as u64, MOST_PURE_SEGMENTS as u64);
-        return Err(Error::TooLarge { what: "pure tumour segments", found, limit, remedy: "name a sample of them" });
-    }
+    Error::check_limit("pure tumour segments", pure.len() as u64, MOST_PURE_SEGMENTS as u64, "name a sample of them")?;
     for &spot in &pure {
         let is_fitted = matched.spot_indices().binary_search(&spot).is_ok();
         setting::require("pure_tumour", &spots.names()[spot], is_fitted, "a segment on the tissue that has counts")?;

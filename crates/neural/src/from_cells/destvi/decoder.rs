@@ -1,9 +1,9 @@
 //! The frozen decoder: from a type and a state to a profile, and from a profile's gradient back to the state's.
 
+use cellmosaic_numeric::rows::{axpy, softmax};
 use cellmosaic_numeric::{View, ViewMut, multiply, multiply_add, vectorized};
 
 use super::layers::Normalised;
-use crate::from_cells::rows::{add_scaled, softmax};
 
 /// Two blocks and an affine map to the genes.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +50,7 @@ impl Decoder {
             || {
                 for (row, code) in types.iter().enumerate() {
                     sums.extend_from_slice(&self.offsets[layer][code * outputs..][..outputs]);
-                    add_scaled(&mut sums[row * outputs..], 1.0, shift);
+                    axpy(&mut sums[row * outputs..], 1.0, shift);
                 }
             },
         );

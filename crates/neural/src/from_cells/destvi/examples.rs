@@ -3,6 +3,7 @@
 use cellmosaic_core::Stream;
 use cellmosaic_core::rand::{RngExt, SeedableRng};
 use cellmosaic_counts::NegativeBinomial;
+use cellmosaic_numeric::rows::{axpy, sum};
 use rand_distr::{Beta, Gamma};
 use rayon::prelude::*;
 
@@ -10,7 +11,6 @@ use super::decoder::select_rows;
 use super::prior::Anchor;
 use super::spatial::Slide;
 use crate::dense::dense_rows;
-use crate::from_cells::rows::{add_scaled, sum};
 
 /// Added to the depth of a simulated spot, so that it is never empty.
 const MORE_COUNTS: f32 = 50.0;
@@ -106,7 +106,7 @@ fn simulate(slide: &Slide, platform: &[f32], stream: &mut Stream) -> (Simulated,
     let decoded = decoder.decode(&select_rows(&states, shares.len(), &present), &present, platform);
     let mut profile = vec![0.0; platform.len()];
     for (&code, of_type) in present.iter().zip(decoded.profiles.chunks_exact(platform.len())) {
-        add_scaled(&mut profile, shares[code], of_type);
+        axpy(&mut profile, shares[code], of_type);
     }
     let blend = stream.sample(Beta::new(0.4, 0.5).expect("both are positive"));
     (Simulated { shares, states, blend }, profile)

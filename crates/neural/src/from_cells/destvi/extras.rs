@@ -7,6 +7,7 @@ use super::{DestVi, DestViModel};
 
 /// What only [`DestVi`] gives. A type's state and expression in a spot mean little where the type is absent.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct DestViExtras {
     /// The reference stage, which can serve another slide.
     pub model: DestViModel,

@@ -1,13 +1,12 @@
 //! The block that all of DestVI's networks are made of, and what the encoders read.
 
 use cellmosaic_core::{Counts, Stream};
+use cellmosaic_numeric::rows::{add, standardize, standardize_backward, sum};
 use cellmosaic_numeric::simd::{Formula, Precision, Real};
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
 use cellmosaic_train::{burn, dropout_mask, host_op, linear, tensor, uniform};
-
-use crate::from_cells::rows::{add_scaled, dot, sum};
 
 /// An affine map with a bias for each group, layer normalisation, ReLU and dropout.
 #[derive(Module, Debug)]
@@ -57,7 +56,7 @@ pub(super) fn add_offsets(rows: &mut [f32], width: usize, offsets: &[f32], group
         #[inline(always)]
         || {
             for (row, group) in rows.chunks_exact_mut(width).zip(groups) {
-                add_scaled(row, 1.0, &offsets[group * width..]);
+                add(row, &offsets[group * width..]);
             }
         },
     );
@@ -66,7 +65,7 @@ pub(super) fn add_offsets(rows: &mut [f32], width: usize, offsets: &[f32], group
 /// The gradient of the offsets of [`add_offsets`], which are `len` in all.
 pub(super) fn sum_by_group(rows: &[f32], width: usize, groups: &[usize], len: usize) -> Vec<f32> {
     let mut sums = vec![0.0; len];
-    rows.chunks_exact(width).zip(groups).for_each(|(row, group)| add_scaled(&mut sums[group * width..], 1.0, row));
+    rows.chunks_exact(width).zip(groups).for_each(|(row, group)| add(&mut sums[group * width..], row));
     sums
 }
 
@@ -81,21 +80,11 @@ impl Normalised {
     /// The normalised rows, and their ReLU.
     pub(super) fn new(mut values: Vec<f32>, width: usize) -> (Self, Vec<f32>) {
         let (mut inverse_spreads, mut output) = (vec![0.0; values.len() / width], vec![0.0; values.len()]);
-        let share = (width as f32).recip();
+
         vectorized(
             #[inline(always)]
             || {
-                // Separate passes let the processor overlap the rows, whose steps each wait for the one before.
-                for row in values.chunks_exact_mut(width) {
-                    let mean = share * sum(row);
-                    row.iter_mut().for_each(|value| *value -= mean);
-                }
-                for (row, inverse) in values.chunks_exact(width).zip(&mut inverse_spreads) {
-                    *inverse = (share * dot(row, row) + 1e-5).sqrt().recip();
-                }
-                for (row, inverse) in values.chunks_exact_mut(width).zip(&inverse_spreads) {
-                    row.iter_mut().for_each(|value| *value *= inverse);
-                }
+                standardize(&mut values, width, &mut inverse_spreads);
                 for (output, &value) in output.iter_mut().zip(&values) {
                     *output = if value < 0.0 { 0.0 } else { value };
                 }
@@ -106,7 +95,6 @@ impl Normalised {
 
     /// Turns the gradient of the ReLU into that of the rows given.
     pub(super) fn backward(&self, slopes: &mut [f32]) {
-        let share = (self.width as f32).recip();
         vectorized(
             #[inline(always)]
             || {
@@ -114,11 +102,8 @@ impl Normalised {
                     *slope = if value < 0.0 { 0.0 } else { *slope };
                 }
                 let rows = slopes.chunks_exact_mut(self.width).zip(self.values.chunks_exact(self.width));
-                for ((slopes, values), inverse) in rows.zip(&self.inverse_spreads) {
-                    let (mean, along) = (share * sum(slopes), share * dot(slopes, values));
-                    for (slope, value) in slopes.iter_mut().zip(values) {
-                        *slope = inverse * (*slope - mean - along * value);
-                    }
+                for ((slopes, values), &inverse) in rows.zip(&self.inverse_spreads) {
+                    standardize_backward(slopes, values, inverse);
                 }
             },
         );

@@ -1,9 +1,8 @@
 //! The negative binomial loss of one cell or spot, with its gradients.
 
 use cellmosaic_counts::pass::{digamma_rise, ln_gamma_rise};
+use cellmosaic_numeric::rows::long_sum;
 use cellmosaic_numeric::simd::{Formula, Precision, Real};
-
-use crate::from_cells::rows::long_sum;
 
 /// The sizes θ, within the range where single precision holds the loss.
 pub(super) fn sizes(log_sizes: &[f32]) -> Vec<f32> {

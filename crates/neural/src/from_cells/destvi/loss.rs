@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cellmosaic_numeric::rows::{axpy, dot, softmax_backward, sum};
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::sum_in_order;
 use rayon::prelude::*;
@@ -9,7 +10,6 @@ use rayon::prelude::*;
 use super::examples::{Examples, Kind};
 use super::likelihood::Likelihood;
 use super::spatial::{Encoded, Slide};
-use crate::from_cells::rows::{add_scaled, dot, softmax_backward, sum};
 
 const LIKELIHOOD_WEIGHT: f32 = 3.0;
 /// The weight of the divergence of a simulated spot's shares from its truth.
@@ -63,7 +63,7 @@ impl Loss<'_> {
 
         let precision = slide.settings.platform_penalty as f32;
         loss += f64::from(0.5 * precision * dot(self.platform, self.platform));
-        add_scaled(&mut of_platform, precision, self.platform);
+        axpy(&mut of_platform, precision, self.platform);
         (loss, [of_shares.concat(), of_states.concat(), of_platform, of_unknown, of_log_sizes])
     }
 
@@ -114,9 +114,9 @@ impl Loss<'_> {
                     let share = |state| encoded.shares[self.share_of(state, encoded)] + SHARE_FLOOR;
                     let unknown_share = encoded.shares[last] + SHARE_FLOOR;
                     mixture.fill(0.0);
-                    add_scaled(&mut mixture, unknown_share, self.unknown);
+                    axpy(&mut mixture, unknown_share, self.unknown);
                     for (state, profile) in states.clone().zip(profiles.chunks_exact(n_genes)) {
-                        add_scaled(&mut mixture, share(state) * encoded.state_shares[state], profile);
+                        axpy(&mut mixture, share(state) * encoded.state_shares[state], profile);
                     }
                     let counts = &self.examples.counts[example * n_genes..][..n_genes];
                     loss += likelihood.of(counts, sum(counts), &mut mixture);
@@ -153,7 +153,7 @@ impl Loss<'_> {
             slopes.shares[place] -= weight * state_share * log_density;
             slopes.state_shares[state] -= weight * share * log_density;
             let factor = -weight * share * state_share;
-            add_scaled(&mut slopes.states[state * latent..][..latent], factor, &of_states[state * latent..]);
+            axpy(&mut slopes.states[state * latent..][..latent], factor, &of_states[state * latent..]);
             f64::from(factor * log_density)
         };
         log_densities.into_iter().enumerate().map(of_state).sum()

@@ -135,7 +135,7 @@ impl DestViModel {
     /// # Errors
     /// If it cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        crate::saved::save(path.as_ref(), &self.to_bytes())
+        cellmosaic_files::write_model(path.as_ref(), &self.to_bytes())
     }
 
     /// Reads the file at `path`.
@@ -143,6 +143,6 @@ impl DestViModel {
     /// # Errors
     /// If it cannot be read, or as for [`from_bytes`](Self::from_bytes). The message names the file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        crate::saved::load(path.as_ref(), Self::from_bytes)
+        cellmosaic_files::read_model(path.as_ref(), Self::from_bytes)
     }
 }

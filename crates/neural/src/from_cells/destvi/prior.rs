@@ -5,11 +5,11 @@ use std::f32::consts::TAU;
 use cellmosaic_core::Stream;
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::rand::RngExt;
+use cellmosaic_numeric::rows::{dot, softmax};
 use cellmosaic_numeric::{KMeans, vectorized};
 use rand_distr::StandardNormal;
 
 use super::decoder::select_rows;
-use crate::from_cells::rows::{dot, softmax};
 
 /// The clusters of one type.
 pub(super) const CLUSTERS: usize = 15;

@@ -2,6 +2,7 @@
 
 use cellmosaic_core::nalgebra::{DMatrix, DVector};
 use cellmosaic_core::{Result, Run};
+use cellmosaic_numeric::rows::{axpy, dot, softmax, sum};
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::Values;
 use rayon::prelude::*;
@@ -9,7 +10,6 @@ use rayon::prelude::*;
 use super::likelihood::sizes;
 use super::spatial::{Networks, Slide};
 use crate::dense::dense_rows;
-use crate::from_cells::rows::{add_scaled, dot, softmax, sum};
 
 /// The spots whose counts are dense at one time.
 const SPOTS_AT_ONCE: usize = 512;
@@ -98,8 +98,8 @@ impl Reader<'_> {
             let (mut profiles, mut states) = (vec![0.0; n_types * n_genes], vec![0.0; n_types * latent]);
             for state in at * slide.n_states()..(at + 1) * slide.n_states() {
                 let (code, share) = (encoded.types[state], encoded.state_shares[state]);
-                add_scaled(&mut profiles[code * n_genes..], share, &decoded.profiles[state * n_genes..][..n_genes]);
-                add_scaled(&mut states[code * latent..], share, &encoded.states[state * latent..][..latent]);
+                axpy(&mut profiles[code * n_genes..], share, &decoded.profiles[state * n_genes..][..n_genes]);
+                axpy(&mut states[code * latent..], share, &encoded.states[state * latent..][..latent]);
             }
             profiles.extend_from_slice(self.unknown);
             self.refine(counts, &profiles, shares);
@@ -132,7 +132,7 @@ impl Reader<'_> {
                 for _ in 0..steps {
                     rises.fill(1e-10);
                     for (share, profile) in shares.iter().zip(profiles.chunks_exact(n_genes)) {
-                        add_scaled(&mut rises, depth * share, profile);
+                        axpy(&mut rises, depth * share, profile);
                     }
                     for ((rise, fall), (count, size)) in
                         rises.iter_mut().zip(&mut falls).zip(counts.iter().zip(self.sizes))

@@ -3,7 +3,8 @@
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::rand::RngExt;
 use cellmosaic_core::rand::seq::index;
-use cellmosaic_core::{Counts, Error, Groups, Method, Note, Reference, Result, Run, Stream};
+use cellmosaic_core::{Counts, Error, Groups, Method, Note, NoteKind, Reference, Result, Run, Stream};
+use cellmosaic_numeric::rows::{axpy, softmax, softmax_backward, sum};
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
@@ -18,7 +19,6 @@ use super::prior::Prior;
 use super::{DestVi, DestViModel, check_size, schedule};
 use crate::dense::dense_rows;
 use crate::from_cells::descent::fused_loss;
-use crate::from_cells::rows::{add_scaled, softmax, softmax_backward, sum};
 use crate::from_cells::sample_cells;
 
 const DROPOUT: f32 = 0.05;
@@ -75,7 +75,10 @@ pub(super) fn train(settings: &DestVi, reference: &Reference, run: &Run) -> Resu
     if !model.is_finite() {
         return Err(diverged());
     }
-    let unfinished = Note::warning("the loss of the reference stage had not levelled off; raise reference_steps");
+    let unfinished = Note::warning(
+        NoteKind::NotConverged,
+        "the loss of the reference stage had not levelled off; raise reference_steps",
+    );
     Ok((model, sampled.into_iter().chain((!convergence.converged).then_some(unfinished)).collect()))
 }
 
@@ -184,7 +187,7 @@ impl Cells {
         let of_batches = first.split_off(self.latent * hidden);
         for (&code, &batch) in self.labels.codes().iter().zip(self.batches.codes()) {
             let offsets = &mut first_offsets[code * hidden..][..hidden];
-            add_scaled(offsets, (sizes[code] as f32).recip(), &of_batches[batch * hidden..]);
+            axpy(offsets, (sizes[code] as f32).recip(), &of_batches[batch * hidden..]);
         }
         Decoder {
             hidden,

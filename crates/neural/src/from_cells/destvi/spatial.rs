@@ -2,6 +2,7 @@
 
 use cellmosaic_core::rand::seq::index;
 use cellmosaic_core::{Convergence, Counts, Result, Run, Stream};
+use cellmosaic_numeric::rows::softmax;
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
 use cellmosaic_train::{Activation, Dense, Values, burn, tensor};
@@ -13,7 +14,6 @@ use super::loss::Loss;
 use super::prior::Density;
 use super::{DestVi, DestViModel, schedule};
 use crate::from_cells::descent::fused_loss;
-use crate::from_cells::rows::softmax;
 
 const STATE_DROPOUT: f32 = 0.03;
 /// The share of the steps over which the priors reach their full weight.

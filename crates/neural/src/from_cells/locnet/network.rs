@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Counts, Run, SparseMatrix};
+use cellmosaic_numeric::rows::long_sum;
 use cellmosaic_numeric::simd::{Formula, Precision, Real};
 use cellmosaic_numeric::{Operator, View, ViewMut, multiply, multiply_add, scaled_sparse};
 use cellmosaic_train::burn::module::{Module, Param};
@@ -14,8 +15,8 @@ use cellmosaic_train::{RowTiles, burn, host_op, sum_in_order, tensor, uniform};
 use rayon::prelude::*;
 
 use super::LocNet;
+use crate::dense::densify;
 use crate::from_cells::descent::fused_loss;
-use crate::from_cells::rows::{densify, long_sum};
 
 /// The spots whose means are in the cache together.
 const SPOTS_AT_ONCE: usize = 32;

@@ -12,6 +12,7 @@ const GENES: &str = "genes of the reference";
 
 /// What only [`Tangram`] gives.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct TangramExtras {
     /// Spots × types, or spots × cells with [`keep_mapping`](Tangram::keep_mapping): Pᵀ. Each column sums to 1.
     pub mapping: Option<Table>,

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use cellmosaic_core::Run;
 use cellmosaic_core::rand::RngExt;
+use cellmosaic_numeric::rows::{dot, softmax, softmax_backward};
 use cellmosaic_numeric::simd::{Adam, Formula, Precision, Real};
 use cellmosaic_numeric::vectorized;
 use rand_distr::StandardNormal;
@@ -11,7 +12,6 @@ use rayon::prelude::*;
 
 use super::objective::{Objective, Verdict};
 use super::strips::BLOCK;
-use crate::from_cells::rows::{dot, softmax, softmax_backward};
 
 /// Something that turns a mapping into predicted counts, and their gradient back into the mapping's.
 pub(super) trait Predictor: Sync {

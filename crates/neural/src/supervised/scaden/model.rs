@@ -131,7 +131,7 @@ impl ScadenModel {
     /// # Errors
     /// If it cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        crate::saved::save(path.as_ref(), &self.to_bytes())
+        cellmosaic_files::write_model(path.as_ref(), &self.to_bytes())
     }
 
     /// Reads its file, such as `extras/model.safetensors` of a result folder.
@@ -139,7 +139,7 @@ impl ScadenModel {
     /// # Errors
     /// If the file cannot be read, and as for [`from_bytes`](Self::from_bytes). The message names the file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        crate::saved::load(path.as_ref(), Self::from_bytes)
+        cellmosaic_files::read_model(path.as_ref(), Self::from_bytes)
     }
 
     pub(super) fn loss(&self) -> Loss {

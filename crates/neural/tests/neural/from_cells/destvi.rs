@@ -33,7 +33,7 @@ fn a_stored_model_serves_a_slide_that_lacks_some_of_its_genes() {
     assert_eq!(std::fs::read(folder.path().join("model")).unwrap(), std::fs::read(STORED).unwrap());
     assert_eq!((model.signatures().n_genes(), model.signatures().types()), (40, reference.signatures().types()));
     let spots = slide.spots().select(&Vec::from_iter(0..80), &Vec::from_iter((10..100).rev()));
-    let method = DestVi { trained: Some(STORED.into()), ..DestVi::default() };
+    let method = DestVi { trained: Some(model), ..DestVi::default() };
     let ratio =
         error_ratio(slide.truth(), method.fit(&spots, reference.signatures(), &Run::default()).unwrap().proportions());
     assert!(ratio < 0.5, "{ratio}");

@@ -41,7 +41,7 @@ fn a_saved_model_repeats_its_fit_and_serves_another_slide() {
 fn a_stored_file_of_version_1_still_opens() {
     let counts = dmatrix![400.0, 0.0, 80.0; 0.0, 400.0, 80.0];
     let spots = Spots::new(Counts::from_dense(&counts, ["t", "b"], ["CD3E", "MS4A1", "ACTB"]).unwrap());
-    let scaden = Scaden { trained: Some(stored()), ..Scaden::default() };
+    let scaden = Scaden { trained: Some(ScadenModel::load(stored()).unwrap()), ..Scaden::default() };
     let fit = scaden.fit(&spots, reference().signatures(), &Run::default()).unwrap();
     assert!(fit.proportions().get("t", "T") > Some(0.8) && fit.proportions().get("b", "B") > Some(0.8));
     assert_eq!(fit.extras.model.to_bytes(), std::fs::read(stored()).unwrap());

@@ -1,0 +1,133 @@
+//! Windows, labels and splits.
+
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+
+use cellmosaic_core::{Groups, Names, Note, NoteKind, Run};
+use cellmosaic_files::{check_not_input, start_writing, write_whole};
+use cellmosaic_formats::{read_table, write_table};
+
+use crate::error::InFile;
+use crate::{Direction, GeneFilter, HeldOut, Labels, Part, Result, Sequences, Split, Windows};
+
+/// Cuts each gene's window into a FASTA file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WindowsJob {
+    /// The genome, as FASTA.
+    pub genome: PathBuf,
+    /// Its genes, as GFF3.
+    pub annotation: PathBuf,
+    /// Which genes to take.
+    pub filter: GeneFilter,
+    /// What to cut.
+    pub windows: Windows,
+}
+
+impl WindowsJob {
+    /// Writes the file `out`.
+    ///
+    /// # Errors
+    /// As [`Windows::cut`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        check_not_input(out, &[self.genome.clone(), self.annotation.clone()])?;
+        let genes = self.filter.read(&self.annotation)?;
+        let (sequences, mut notes) =
+            self.windows.cut(&Sequences::read(&self.genome)?, &genes).in_file(&self.annotation)?;
+        notes.push(Note::info(
+            NoteKind::Summary,
+            format!("Cut {} windows of {} bases", sequences.ids().len(), sequences.length()?),
+        ));
+        start_writing(run)?;
+        write_whole(out, |path| sequences.write_fasta(BufWriter::new(std::fs::File::create(path)?)))?;
+        Ok(notes)
+    }
+}
+
+/// Turns log2 fold changes into labels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LabelsJob {
+    /// The table of changes: a row for each gene, a column for each condition.
+    pub fold_changes: PathBuf,
+    /// The least change that is a response.
+    pub threshold: f64,
+    /// Its direction.
+    pub direction: Direction,
+}
+
+impl LabelsJob {
+    /// Writes the table `out`.
+    ///
+    /// # Errors
+    /// As [`Labels::from_fold_changes`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        check_not_input(out, std::slice::from_ref(&self.fold_changes))?;
+        let labels = Labels::from_fold_changes(&read_table(&self.fold_changes)?, self.threshold, self.direction)
+            .in_file(&self.fold_changes)?;
+        let constant: Names =
+            labels.tasks().iter().enumerate().filter(|task| !labels.varies(task.0)).map(|task| task.1).collect();
+        start_writing(run)?;
+        write_table(out, "id", labels.table())?;
+        let share =
+            Note::info(NoteKind::Summary, format!("{:.1}% of the labels are positive", 100.0 * labels.values().mean()));
+        Ok([share]
+            .into_iter()
+            .chain(Note::warning(NoteKind::Unsuitable, "Tasks with only one class").about(&constant))
+            .collect())
+    }
+}
+
+/// A kind of [`Split`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Scheme {
+    /// [`Split::random`].
+    Random(HeldOut),
+    /// [`Split::blocked`], with blocks of this many bases.
+    Blocked(HeldOut, u32),
+    /// [`Split::by_chromosome`].
+    Chromosomes {
+        /// The chromosomes for validation.
+        valid: Vec<String>,
+        /// The chromosomes for the test.
+        test: Vec<String>,
+    },
+}
+
+/// Splits the sequences of a FASTA file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SplitJob {
+    /// The sequences.
+    pub sequences: PathBuf,
+    /// How to split them.
+    pub scheme: Scheme,
+}
+
+impl SplitJob {
+    /// Writes the table `out`.
+    ///
+    /// # Errors
+    /// As for the [`Split`], or if a file cannot be read or written.
+    pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
+        check_not_input(out, std::slice::from_ref(&self.sequences))?;
+        let sequences = Sequences::read(&self.sequences)?;
+        let split = match &self.scheme {
+            Scheme::Random(held_out) => Split::random(sequences.ids(), *held_out, run),
+            Scheme::Blocked(held_out, length) => Split::blocked(&sequences, *length, *held_out, run),
+            Scheme::Chromosomes { valid, test } => Split::by_chromosome(&sequences, valid, test),
+        };
+        let split = split.in_file(&self.sequences)?;
+        start_writing(run)?;
+        write_split(out, &split)?;
+        let [train, valid, test] =
+            [Part::Train, Part::Valid, Part::Test].map(|part| split.parts().iter().filter(|&&own| own == part).count());
+        Ok(vec![Note::info(
+            NoteKind::Summary,
+            format!("{train} sequences to train on, {valid} for validation and {test} for the test"),
+        )])
+    }
+}
+
+#[doc(hidden)]
+pub fn write_split(path: &Path, split: &Split) -> cellmosaic_files::Result<()> {
+    let parts = Groups::from_labels(split.parts().iter().map(|part| part.name()));
+    cellmosaic_formats::write_labels(path, "id", split.ids(), &[("split", &parts)])
+}

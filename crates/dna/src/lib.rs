@@ -1,0 +1,53 @@
+//! DNA sequences and their motifs, with no neural network: all that DeepCAT needs before and after its training.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Cut promoters and terminators from a genome | [`Sequences`], [`GeneFilter`], [`Windows`] |
+//! | Label and split them | [`Labels`], [`Split`], [`Dataset`], [`TaskProfiles`] |
+//! | Fit and score models of k-mer counts | [`Linear`], [`Forest`], [`Scores`] |
+//! | Read, draw and compare motifs | [`read_motifs`], [`Motif`], [`Tomtom`] |
+//! | Go from files to files | [`jobs`] |
+
+mod dataset;
+#[doc(hidden)]
+pub mod error;
+mod genes;
+mod groups;
+pub mod jobs;
+#[doc(hidden)]
+pub mod kmers;
+mod labels;
+mod lines;
+#[doc(hidden)]
+pub mod motif;
+#[doc(hidden)]
+pub mod scores;
+#[doc(hidden)]
+pub mod sequences;
+mod split;
+mod tomtom;
+#[doc(hidden)]
+pub mod windows;
+
+pub use dataset::{Dataset, Examples};
+#[doc(inline)]
+pub use error::{Error, Result};
+pub use genes::{Gene, GeneFilter, Locus};
+pub use groups::{Dendrogram, Merge, TaskProfiles};
+#[doc(inline)]
+pub use kmers::{Forest, Kmers, Linear, Loss};
+pub use labels::{Direction, Labels};
+#[doc(inline)]
+pub use motif::{Motif, Prior, read_motifs, write_meme};
+#[doc(inline)]
+pub use scores::{Areas, Ranged, Scores, TaskScore};
+#[doc(inline)]
+pub use sequences::Sequences;
+pub use split::{HeldOut, Part, Split};
+pub use tomtom::{Match, Tomtom};
+#[doc(inline)]
+pub use windows::Windows;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

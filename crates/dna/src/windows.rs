@@ -1,0 +1,110 @@
+//! The DNA around the two ends of each gene.
+
+use cellmosaic_core::{Names, Note, NoteKind, setting};
+use serde::{Deserialize, Serialize};
+
+use crate::sequences::{Record, UNKNOWN, complement};
+use crate::{Error, Gene, Locus, Result, Sequences};
+
+/// The most bases of a window, and of any sequence that a model reads.
+#[doc(hidden)]
+pub const LONGEST_SEQUENCE: usize = 1_000_000;
+
+/// The two pieces that are cut for each gene and joined, both read along the gene.
+///
+/// The default is the dissertation's 3,000 bases. A `spacer` of 200 gives the 3,200 that its text names. The pieces
+/// of a short gene overlap, and N stands for what lies beyond the end of a chromosome.
+///
+/// ```
+/// use cellmosaic_dna::{Gene, Locus, Sequences, Windows};
+///
+/// let genome = Sequences::new([("Chr1", "TTATGCCCTAAGG")])?;
+/// let locus = Locus { chromosome: "Chr1".into(), start: 3, end: 11, reverse: false };
+/// let windows = Windows { upstream: 3, after_start: 3, spacer: 0, before_end: 3, downstream: 1 };
+/// let (sequences, _notes) = windows.cut(&genome, &[Gene { id: "gene".into(), locus }])?;
+/// assert_eq!(sequences.letters(0), "NTTATGTAAG");
+/// # Ok::<(), cellmosaic_dna::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Windows {
+    /// Bases before the gene's start: its promoter. Default 1,000.
+    pub upstream: usize,
+    /// Bases from its start on. Default 500.
+    pub after_start: usize,
+    /// N between the two pieces. Default 0.
+    pub spacer: usize,
+    /// Bases up to its end. Default 500.
+    pub before_end: usize,
+    /// Bases after its end: its terminator. Default 1,000.
+    pub downstream: usize,
+}
+
+impl Default for Windows {
+    fn default() -> Self {
+        Self { upstream: 1000, after_start: 500, spacer: 0, before_end: 500, downstream: 1000 }
+    }
+}
+
+impl Windows {
+    /// Only the `length` bases before each gene's start.
+    pub fn promoter(length: usize) -> Self {
+        Self { upstream: length, after_start: 0, spacer: 0, before_end: 0, downstream: 0 }
+    }
+
+    /// Cuts each gene's window, described by the gene's [`Locus`]. The notes name the genes that were left out,
+    /// because the genome lacks their chromosome, and those that were padded.
+    ///
+    /// # Errors
+    /// If the window is empty or past a million bases, an id repeats, a gene lies past the end of its chromosome,
+    /// or the genome has no gene's chromosome.
+    pub fn cut(&self, genome: &Sequences, genes: &[Gene]) -> Result<(Sequences, Vec<Note>)> {
+        let pieces = [self.upstream, self.after_start, self.spacer, self.before_end, self.downstream];
+        setting::within("window length", pieces.into_iter().fold(0, usize::saturating_add), 1..=LONGEST_SEQUENCE)?;
+        let (chromosomes, mut records) = (genome.ids().lookup(), Vec::new());
+        let [mut ids, mut missing, mut padded] = [const { Vec::new() }; 3];
+        for Gene { id, locus } in genes {
+            let Some(&chromosome) = chromosomes.get(locus.chromosome.as_str()) else {
+                missing.push(id);
+                continue;
+            };
+            let bases = genome.codes(chromosome);
+            if locus.end as usize > bases.len() {
+                let cause = format!("the gene {id:?} at {locus} ends past its chromosome's {} bases", bases.len());
+                return Err(Error::data(cause, "give the annotation of this assembly"));
+            }
+            let window = self.window(bases, locus);
+            if window.contains(&None) {
+                padded.push(id);
+            }
+            let codes = window.into_iter().map(|code| code.unwrap_or(UNKNOWN)).collect();
+            records.push(Record { description: locus.to_string(), codes });
+            ids.push(id);
+        }
+        if let (Some(gene), true) = (genes.first(), ids.is_empty()) {
+            let (name, examples) = (gene.locus.chromosome.clone(), genome.ids().examples());
+            return Err(cellmosaic_core::Error::UnknownName { what: "genome", name, examples }.into());
+        }
+        let notes = [
+            Note::warning(NoteKind::GenesLeftOut, "Genes left out, as the genome lacks their chromosome")
+                .about(&Names::from(missing)),
+            Note::info(NoteKind::ReadAs, "Genes padded with N past the end of a chromosome")
+                .about(&Names::from(padded)),
+        ];
+        Ok((Sequences::from_records(ids.into(), records)?, notes.into_iter().flatten().collect()))
+    }
+
+    /// The bases of a window; `None` beyond the chromosome.
+    fn window(&self, bases: &[u8], locus: &Locus) -> Vec<Option<u8>> {
+        let (first, last) = (i64::from(locus.start) - 1, i64::from(locus.end) - 1);
+        let along = |offset: i64| {
+            let at = usize::try_from(if locus.reverse { last - offset } else { first + offset }).ok()?;
+            bases.get(at).map(|&code| if locus.reverse { complement(code) } else { code })
+        };
+        let piece =
+            |middle: i64, before: usize, after: usize| (middle - before as i64..middle + after as i64).map(along);
+        let spacer = std::iter::repeat_n(Some(UNKNOWN), self.spacer);
+        let terminator = piece(last - first + 1, self.before_end, self.downstream);
+        piece(0, self.upstream, self.after_start).chain(spacer).chain(terminator).collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! Files that appear whole or not at all.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+/// How the hidden folder starts in which files wait until they are whole.
+pub(crate) const STAGING_PREFIX: &str = ".cellmosaic-partial-";
+
+/// Checks that writing `output` would replace none of `inputs`, under whatever name they were given.
+///
+/// # Errors
+/// [`Error::WouldOverwrite`] if it would.
+pub fn check_not_input(output: impl AsRef<Path>, inputs: &[PathBuf]) -> Result<()> {
+    let Ok(target) = output.as_ref().canonicalize() else { return Ok(()) };
+    match inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        true => Err(Error::WouldOverwrite { path: output.as_ref().into() }),
+        false => Ok(()),
+    }
+}
+
+/// Waits until a file is on the disk. A network file system may report a full disk only then.
+pub(crate) fn flush(path: &Path) -> io::Result<()> {
+    File::options().write(true).open(path)?.sync_all()
+}
+
+/// Has `write` make a file in a hidden folder beside `path`, and moves it there once it is on the disk.
+///
+/// # Errors
+/// [`Error::Write`] if `write` or the move fails. Whatever was at `path` is then unchanged.
+pub fn write_whole(path: impl AsRef<Path>, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    let path = path.as_ref();
+    let staged_write = || {
+        // A device or pipe, such as /dev/stdout, must be written to and not replaced.
+        if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            return write(path);
+        }
+        let target = path.canonicalize().unwrap_or_else(|_| path.into());
+        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(folder)?;
+        let staged = staging.path().join("file");
+        write(&staged)?;
+        // An `OutputFolder` flushes its own files, while the next are being written.
+        if !folder.iter().any(|part| part.to_string_lossy().starts_with(STAGING_PREFIX)) {
+            flush(&staged)?;
+        }
+        fs::rename(staged, target)
+    };
+    staged_write().map_err(|cause| Error::write(path, cause))
+}

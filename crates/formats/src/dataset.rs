@@ -1,0 +1,202 @@
+//! An opened file or folder: one matrix, and what is known of its rows and columns.
+
+mod controls;
+mod genes;
+mod keep;
+mod positions;
+mod reference;
+mod spots;
+
+use std::path::{Path, PathBuf};
+
+use cellmosaic_core::nalgebra::DMatrix;
+use cellmosaic_core::{Counts, Names, Note, NoteKind, file_name};
+
+#[cfg(feature = "hdf5")]
+pub(crate) use controls::PROBE_PREFIX;
+pub(crate) use controls::{PROBE_POOL, Role};
+pub use genes::{gene_key, gene_lists, overlap};
+pub(crate) use genes::{harmonise_genes, merge_repeats};
+pub use keep::Keep;
+pub(crate) use positions::{Placement, coordinates_in, require_coordinates};
+pub use reference::ReferenceOptions;
+pub use spots::{CellNumbers, SpotData, SpotOptions};
+
+use crate::matrix::Matrix;
+use crate::sparse::{DROPPED, Sparse};
+use crate::{Error, Format, Frame, Result};
+use cellmosaic_files::InFile;
+
+/// A matrix of spots or cells by genes, counts or not, with its annotations. Made by [`open`](crate::open).
+///
+/// The values of .h5ad, 10x HDF5 and Zarr stay in the file until the dataset becomes
+/// [spots](Self::into_spots) or a [reference](Self::into_reference), so opening an atlas is cheap.
+#[derive(Debug)]
+pub struct Dataset {
+    pub(crate) path: PathBuf,
+    pub(crate) format: Format,
+    pub(crate) matrix: Matrix,
+    pub(crate) matrix_name: String,
+    /// What each matrix of the file holds, if none holds counts.
+    pub(crate) lacks_counts: Option<String>,
+    pub(crate) obs: Frame,
+    pub(crate) var: Frame,
+    /// The column of the matrix that holds each gene.
+    pub(crate) gene_columns: Vec<usize>,
+    pub(crate) probes: Frame,
+    pub(crate) probe_columns: Vec<usize>,
+    pub(crate) n_features: usize,
+    pub(crate) placement: Option<Placement>,
+    pub(crate) notes: Vec<Note>,
+    pub(crate) files: Vec<PathBuf>,
+}
+
+impl Dataset {
+    /// Sorts the `features`, one a column of `matrix`, into genes, negative controls and the rest.
+    pub(crate) fn new(path: &Path, format: Format, matrix: Matrix, obs: Frame, features: &Frame) -> Result<Self> {
+        let roles = Role::of_each(features);
+        let having = |role| Vec::from_iter((0..roles.len()).filter(|&column| roles[column] == role));
+        let (gene_columns, mut probe_columns) = (having(Role::Gene), having(Role::Probe));
+        let mut others = having(Role::Other);
+        // Unused codewords measure only errors of decoding, so they serve only where there is no probe.
+        if probe_columns.is_empty() { &mut probe_columns } else { &mut others }.extend(having(Role::Codeword));
+        if gene_columns.is_empty() {
+            let cause = match features.rows.is_empty() {
+                true => "the matrix has no features".to_owned(),
+                false => format!("none of its {} features ({}) is a gene", roles.len(), features.rows.examples()),
+            };
+            return Err(Error::unrecognised(path, cause, "give a matrix of gene expression"));
+        }
+        let probes = features.select(&probe_columns);
+        let notes = [
+            Note::info(NoteKind::GenesLeftOut, "control probes, set aside as background").about(&probes.rows),
+            Note::info(NoteKind::GenesLeftOut, "features that are not genes, left out")
+                .about(&features.rows.select(&others)),
+        ];
+        Ok(Self {
+            path: path.into(),
+            format,
+            matrix,
+            matrix_name: "counts".into(),
+            lacks_counts: None,
+            obs,
+            var: features.select(&gene_columns),
+            gene_columns,
+            probes,
+            probe_columns,
+            n_features: roles.len(),
+            placement: None,
+            notes: notes.into_iter().flatten().collect(),
+            files: vec![path.into()],
+        })
+    }
+
+    /// The kind of file or folder.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Which matrix of the file this is: `X`, `layers/NAME`, `raw/X`, a genome, or `counts` if there is only one.
+    pub fn matrix_name(&self) -> &str {
+        &self.matrix_name
+    }
+
+    /// The spots or cells, with their annotations.
+    pub fn obs(&self) -> &Frame {
+        &self.obs
+    }
+
+    /// The genes, with their annotations. Controls and other features are not among them.
+    pub fn var(&self) -> &Frame {
+        &self.var
+    }
+
+    /// The names of the negative controls.
+    pub fn control_probes(&self) -> &Names {
+        &self.probes.rows
+    }
+
+    /// What was chosen, joined or left out while opening.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// The files that were read, which no output may replace.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Adds the columns of `table` to the spots of the same names, and says where each spot stands in it.
+    pub(crate) fn annotate(&mut self, table: &Frame) -> Result<Vec<Option<usize>>> {
+        let places = table.locate(&self.obs.rows, &mut self.notes)?;
+        self.obs.join(table, &places);
+        self.files.push(table.path.clone());
+        Ok(places)
+    }
+
+    /// Joins `table` to the spots by name, and takes their positions from `coordinates`, which has its rows.
+    pub(crate) fn place(&mut self, table: &Frame, coordinates: &DMatrix<f64>, is_required: bool) -> Result<()> {
+        let places = self.annotate(table)?;
+        let coordinate = |spot: usize, axis| places[spot].map_or(f64::NAN, |row| coordinates[(row, axis)]);
+        let coordinates = DMatrix::from_fn(places.len(), coordinates.ncols(), coordinate);
+        self.placement = Some(Placement { coordinates, source: table.path.clone(), is_required });
+        self.notes.push(Note::info(NoteKind::ReadAs, "its positions are joined by name").in_file(&table.path));
+        Ok(())
+    }
+
+    /// Gives those of `genes` that it has those very names.
+    #[doc(hidden)]
+    pub fn name_genes_like(&mut self, genes: &Names) {
+        harmonise_genes(&mut Frame::new(&self.path, genes), &mut self.var);
+    }
+
+    /// Fails, before the counts are read, unless it has one of `genes`.
+    #[doc(hidden)]
+    pub fn check_shared(&self, genes: &Frame) -> Result<()> {
+        if overlap(&self.var.rows, &genes.rows) > 0 {
+            return Ok(());
+        }
+        let reference = format!("{}, in {}", genes.rows.examples(), file_name(&genes.path));
+        Err(cellmosaic_core::Error::NoSharedGenes { spots: self.var.rows.examples(), reference }).in_file(&self.path)
+    }
+
+    /// Names the genes after this dataset's and the other's best-matching columns, so that equal genes get equal names.
+    ///
+    /// The row names and every column of symbols or IDs are tried on both sides. Letter case, Ensembl's version
+    /// suffixes and R's dots are ignored where that leaves no doubt.
+    pub fn match_genes(&mut self, other: &mut Self) {
+        self.notes.extend(harmonise_genes(&mut self.var, &mut other.var));
+    }
+
+    /// Names the genes after a column of [`var`](Self::var), such as `feature_name`. A gene with no entry keeps its name.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn name_genes_by(&mut self, column: &str) -> Result<()> {
+        self.var.rows = genes::names_from(self.var.require(column)?, &self.var.rows);
+        Ok(())
+    }
+
+    fn check_counts(&self) -> Result<()> {
+        let refuse = |found: &String| Err(Error::NoCounts { path: self.path.clone(), found: found.clone() });
+        self.lacks_counts.as_ref().map_or(Ok(()), refuse)
+    }
+
+    /// The unique gene names, and the place among them of each column of the matrix.
+    fn gene_places(&mut self) -> (Names, Vec<u32>) {
+        let (genes, merged) = merge_repeats(&self.var.rows, &mut self.notes);
+        let mut places = vec![DROPPED; self.n_features];
+        self.gene_columns.iter().zip(merged).for_each(|(&column, place)| places[column] = place as u32);
+        (genes, places)
+    }
+}
+
+/// The rows of a matrix as counts of `genes`, given the place of each of its columns among them.
+fn gene_counts(path: &Path, mut lanes: Sparse, rows: Names, genes: Names, places: &[u32]) -> Result<Counts> {
+    lanes.remap(places, genes.len());
+    if lanes.values.iter().all(|&value| value == 0.0) {
+        return Err(Error::NoCounts { path: path.into(), found: "every value is zero".into() });
+    }
+    let counts = Counts::new(lanes.into_matrix(), rows, genes).in_file(path)?;
+    counts.check_not_logarithms().in_file(path).map(|()| counts)
+}

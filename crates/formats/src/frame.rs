@@ -1,0 +1,310 @@
+//! What a file says about each spot, cell or gene.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use cellmosaic_core::{Groups, Names, Note, NoteKind};
+use cellmosaic_files::{InFile, list, quote};
+
+use crate::names::{Join, heading_key, unify_spellings};
+use crate::text::{NumberReader, is_missing};
+use crate::{Error, Result};
+
+/// One column of a [`Frame`]: labels or numbers, some perhaps missing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column(pub(crate) Cells);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cells {
+    /// NaN is missing.
+    Numbers(Vec<f64>),
+    /// A code past the last name is missing.
+    Coded { codes: Vec<u32>, names: Names },
+    /// The cells of a text table, end to end, kept as written so that `01` and 19-digit IDs survive.
+    Written { text: String, ends: Vec<usize>, delimiter: u8 },
+}
+
+impl Column {
+    /// A column of these labels.
+    pub fn from_labels(labels: impl Into<Names>) -> Self {
+        let names = labels.into();
+        Self(Cells::Coded { codes: (0..).take(names.len()).collect(), names })
+    }
+
+    /// A column of indices into `names`, where one past the last is missing.
+    #[doc(hidden)]
+    pub fn from_codes(codes: Vec<u32>, names: Names) -> Self {
+        Self(Cells::Coded { codes, names })
+    }
+
+    /// A column of these numbers, where NaN is missing.
+    pub fn from_numbers(numbers: Vec<f64>) -> Self {
+        Self(Cells::Numbers(numbers))
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Cells::Numbers(numbers) => numbers.len(),
+            Cells::Coded { codes, .. } => codes.len(),
+            Cells::Written { ends, .. } => ends.len(),
+        }
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// One row as text; `None` if it is missing. Panics if the row is out of range.
+    pub fn label(&self, row: usize) -> Option<Cow<'_, str>> {
+        match &self.0 {
+            Cells::Numbers(numbers) => (!numbers[row].is_nan()).then(|| numbers[row].to_string().into()),
+            Cells::Coded { codes, names } => {
+                names.get(codes[row] as usize).map(|name| name.trim()).filter(|name| !name.is_empty()).map(Cow::from)
+            }
+            Cells::Written { text, ends, .. } => {
+                let cell = &text[row.checked_sub(1).map_or(0, |before| ends[before])..ends[row]];
+                (!is_missing(cell.as_bytes())).then_some(cell.into())
+            }
+        }
+    }
+
+    /// Every row as text, in order.
+    pub fn labels(&self) -> impl Iterator<Item = Option<Cow<'_, str>>> {
+        (0..self.len()).map(|row| self.label(row))
+    }
+
+    /// The different labels in the order they first appear, up to `most` of them.
+    pub(crate) fn distinct(&self, most: usize) -> Vec<Cow<'_, str>> {
+        let mut seen = HashSet::new();
+        self.labels().flatten().filter(|label| seen.insert(label.clone())).take(most).collect()
+    }
+
+    /// The rows as numbers with NaN for missing, or a row that is not a number and the cause.
+    pub(crate) fn numbers(&self) -> Result<Vec<f64>, (usize, String)> {
+        let mut reader = match &self.0 {
+            Cells::Numbers(numbers) => return Ok(numbers.clone()),
+            Cells::Coded { .. } => NumberReader::new(b','),
+            Cells::Written { delimiter, .. } => NumberReader::new(*delimiter),
+        };
+        let mut numbers = Vec::with_capacity(self.len());
+        for (row, label) in self.labels().enumerate() {
+            numbers.push(match label {
+                None => f64::NAN,
+                Some(label) if label.eq_ignore_ascii_case("true") => 1.0,
+                Some(label) if label.eq_ignore_ascii_case("false") => 0.0,
+                Some(label) => reader
+                    .read(label.as_bytes(), row)
+                    .ok_or_else(|| (row, format!("{} is not a number", quote(&label))))?,
+            });
+        }
+        reader.doubt().map_or(Ok(numbers), Err)
+    }
+
+    /// The given rows, where `None` is a missing one.
+    pub(crate) fn pick(&self, rows: impl Iterator<Item = Option<usize>>) -> Self {
+        Self(match &self.0 {
+            Cells::Numbers(numbers) => Cells::Numbers(rows.map(|row| row.map_or(f64::NAN, |r| numbers[r])).collect()),
+            Cells::Coded { codes, names } => Cells::Coded {
+                codes: rows.map(|row| row.map_or(u32::MAX, |row| codes[row])).collect(),
+                names: names.clone(),
+            },
+            &Cells::Written { delimiter, .. } => {
+                let (mut text, mut ends) = (String::new(), Vec::new());
+                for row in rows {
+                    text.push_str(&row.and_then(|row| self.label(row)).unwrap_or_default());
+                    ends.push(text.len());
+                }
+                Cells::Written { text, ends, delimiter }
+            }
+        })
+    }
+}
+
+impl From<&Groups> for Column {
+    fn from(groups: &Groups) -> Self {
+        let codes = groups.codes().iter().map(|&code| code as u32).collect();
+        Self(Cells::Coded { codes, names: groups.names().clone() })
+    }
+}
+
+/// Named rows with columns of labels and numbers: AnnData's `obs` and `var`, or a table of annotations.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Frame {
+    pub(crate) path: PathBuf,
+    pub(crate) rows: Names,
+    pub(crate) columns: Vec<(String, Column)>,
+}
+
+impl Frame {
+    /// A frame with no columns yet. Its errors will name `path`.
+    pub fn new(path: impl AsRef<Path>, rows: impl Into<Names>) -> Self {
+        Self { path: path.as_ref().into(), rows: rows.into(), columns: Vec::new() }
+    }
+
+    /// Adds a column, or replaces the one of that name.
+    ///
+    /// # Panics
+    /// Unless the column has one entry a row.
+    pub fn insert(&mut self, name: impl Into<String>, column: Column) {
+        assert_eq!(column.len(), self.rows.len(), "one entry a row");
+        let name = name.into();
+        self.columns.retain(|(other, _)| *other != name);
+        self.columns.push((name, column));
+    }
+
+    /// Takes the column of exactly that name out.
+    pub fn remove(&mut self, name: &str) -> Option<Column> {
+        Some(self.columns.remove(self.columns.iter().position(|(other, _)| other == name)?).1)
+    }
+
+    /// One frame under another, with the columns that all have.
+    #[doc(hidden)]
+    pub fn stack(parts: &[&Frame], names: &Names) -> Frame {
+        let mut joined = Frame::new(&parts[0].path, names);
+        for (heading, _) in parts[0].columns() {
+            let columns: Option<Vec<&Column>> = parts.iter().map(|part| part.column(heading)).collect();
+            let Some(columns) = columns else { continue };
+            let numbers = |column: &&Column| column.numbers().ok().filter(|_| !matches!(column.0, Cells::Coded { .. }));
+            let labels = || columns.iter().flat_map(|column| column.labels()).map(Option::unwrap_or_default);
+            joined.insert(
+                heading,
+                match columns.iter().map(numbers).collect::<Option<Vec<_>>>() {
+                    Some(numbers) => Column::from_numbers(numbers.concat()),
+                    None => Column::from(&Groups::from_labels(labels())),
+                },
+            );
+        }
+        joined
+    }
+
+    /// The names of the rows, which may repeat.
+    pub fn rows(&self) -> &Names {
+        &self.rows
+    }
+
+    /// The columns with their names.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, &Column)> {
+        self.columns.iter().map(|(name, column)| (name.as_str(), column))
+    }
+
+    /// The column of that name, or else the only one that differs from it in case, spaces and punctuation.
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        let key = heading_key(name);
+        let mut alike = self.columns().filter(|(other, _)| heading_key(other) == key);
+        let exact = self.columns().find(|(other, _)| *other == name);
+        exact.or_else(|| alike.next().filter(|_| alike.next().is_none())).map(|(_, column)| column)
+    }
+
+    /// As [`column`](Self::column).
+    ///
+    /// # Errors
+    /// [`Error::MissingColumn`], which lists the likely columns first.
+    pub fn require(&self, name: &str) -> Result<&Column> {
+        self.column(name).ok_or_else(|| self.missing(name))
+    }
+
+    fn missing(&self, name: &str) -> Error {
+        const LABEL_WORDS: [&str; 7] = ["type", "annot", "label", "class", "cluster", "leiden", "ident"];
+        let key = heading_key(name);
+        let wants_labels = LABEL_WORDS.iter().any(|word| key.contains(word));
+        let is_likely = |other: &&str| {
+            let other = heading_key(other);
+            other.contains(&key) || (wants_labels && LABEL_WORDS.iter().any(|word| other.contains(word)))
+        };
+        let (likely, others): (Vec<&str>, Vec<&str>) = self.columns().map(|(name, _)| name).partition(is_likely);
+        let remedy = match (likely.is_empty(), others.is_empty()) {
+            (true, true) => "the file has no annotations, so give a table of them".to_owned(),
+            (true, false) => format!("name one of {}", list(&others)),
+            (false, true) => format!("name one of the likely columns {}", list(&likely)),
+            (false, false) => format!("name one of the likely columns {}, or of {}", list(&likely), list(&others)),
+        };
+        Error::MissingColumn {
+            path: self.path.clone(),
+            column: name.into(),
+            remedy,
+            option: self.columns.is_empty().then_some("annotations"),
+        }
+    }
+
+    /// A column as groups.
+    ///
+    /// # Errors
+    /// If there is no such column, or a row of it is missing.
+    pub fn groups(&self, name: &str) -> Result<Groups> {
+        let labels = self.require(name)?.labels().enumerate();
+        let missing = |row| self.bad_cell(name, row, "the value is missing", "give every row a value");
+        let labels: Vec<_> = labels.map(|(row, label)| label.ok_or_else(|| missing(row))).collect::<Result<_>>()?;
+        Ok(Groups::from_labels(labels))
+    }
+
+    /// A column of cell types, with `None` where the label is missing or is one such as `unknown` or `unassigned`.
+    ///
+    /// In a text table, labels that differ only in letter case or in how accents are stored take their commonest
+    /// spelling.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn cell_types(&self, name: &str) -> Result<Vec<Option<Cow<'_, str>>>> {
+        const NO_LABEL: [&str; 7] = ["unknown", "unassigned", "unlabelled", "unlabeled", "na", "n/a", "nan"];
+        let is_type = |label: &Cow<'_, str>| !NO_LABEL.iter().any(|none| label.eq_ignore_ascii_case(none));
+        let column = self.require(name)?;
+        let mut types: Vec<_> = column.labels().map(|label| label.filter(is_type)).collect();
+        if let Cells::Written { .. } = column.0 {
+            unify_spellings(&mut types);
+        }
+        Ok(types)
+    }
+
+    /// A column as numbers, with NaN where one is missing. True is 1 and false is 0.
+    ///
+    /// # Errors
+    /// If there is no such column, or a row of it is not a number.
+    pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
+        let numbers = self.require(name)?.numbers();
+        numbers.map_err(|(row, cause)| self.bad_cell(name, row, &cause, NumberReader::REMEDY))
+    }
+
+    fn bad_cell(&self, column: &str, row: usize, cause: &str, remedy: &str) -> Error {
+        Error::invalid(&self.path, format!("row {}, column {column:?}", quote(&self.rows[row])), cause, remedy)
+    }
+
+    /// The given rows, in that order. Panics if one is out of range.
+    #[must_use]
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let pick = |(name, column): &(String, Column)| (name.clone(), column.pick(rows.iter().copied().map(Some)));
+        Self { path: self.path.clone(), rows: self.rows.select(rows), columns: self.columns.iter().map(pick).collect() }
+    }
+
+    /// The rows called `names`, in that order, and notes on any that are respelled, or absent and so all missing.
+    ///
+    /// # Errors
+    /// If a row's name repeats, or none matches.
+    pub fn aligned(&self, names: &Names) -> Result<(Self, Vec<Note>)> {
+        let (mut aligned, mut notes) = (Self::new(&self.path, names), Vec::new());
+        aligned.join(self, &self.locate(names, &mut notes)?);
+        Ok((aligned, notes))
+    }
+
+    /// Where each of `names` stands among the rows.
+    pub(crate) fn locate(&self, names: &Names, notes: &mut Vec<Note>) -> Result<Vec<Option<usize>>> {
+        self.rows.check_unique("row").in_file(&self.path)?;
+        let join = Join::new(names, &self.rows);
+        if join.found() == 0 {
+            let cause = format!("they look like {}, and none matches {}", self.rows.examples(), names.examples());
+            return Err(Error::invalid(&self.path, "row names", cause, "use the same names as in the matrix"));
+        }
+        let absent: Names =
+            names.iter().zip(&join.places).filter(|(_, at)| at.is_none()).map(|(name, _)| name).collect();
+        notes.extend(join.note("its names").map(|note| note.in_file(&self.path)));
+        notes.extend(Note::warning(NoteKind::MissingNames, "names missing from it").in_file(&self.path).about(&absent));
+        Ok(join.places)
+    }
+
+    /// Adds the columns of `other`, given where each row of ours stands in it.
+    pub(crate) fn join(&mut self, other: &Self, places: &[Option<usize>]) {
+        other.columns().for_each(|(name, column)| self.insert(name, column.pick(places.iter().copied())));
+    }
+}

@@ -1,0 +1,107 @@
+//! Telling what a path holds, and opening it.
+
+use std::path::Path;
+
+use cellmosaic_core::Names;
+
+use crate::dataset::require_coordinates;
+use crate::layouts::folder::{Folder, place_tenx};
+use crate::layouts::{mtx, table};
+use crate::opening::Opening;
+use crate::signature::{Signature, name_of};
+use crate::{Dataset, Error, Format, OpenOptions, Result};
+
+/// Opens a file, or the folder that an instrument wrote. The [crate page](crate#formats) lists the formats.
+///
+/// Of an AnnData file's matrices, it takes the one that holds counts, or `X` if none does.
+///
+/// # Errors
+/// If the path cannot be read, holds no matrix of genes, or needs a choice that [`open_with`] can make.
+pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
+    open_with(path, &OpenOptions::default())
+}
+
+/// As [`open`], with some choices made.
+///
+/// # Errors
+/// As for [`open`], and if something chosen is not there.
+pub fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Dataset> {
+    open_knowing(path.as_ref(), options, &[])
+}
+
+/// As [`open_with`], given lists of names, some of which are the genes of the other input.
+#[doc(hidden)]
+pub fn open_knowing(path: &Path, options: &OpenOptions, known_genes: &[Names]) -> Result<Dataset> {
+    open_as(path, &Opening::new(options, known_genes)?)
+}
+
+pub(crate) fn open_as(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
+    let mut notes = request.notes.clone();
+    let is_zarr = ["zarr.json", ".zgroup"].iter().any(|marker| path.join(marker).is_file());
+    let mut dataset = if is_zarr {
+        open_zarr(path, request)?
+    } else if path.is_dir() {
+        open_file(&Folder::list(path)?.find_matrix(request.options, &mut notes)?, request)?
+    } else {
+        open_file(path, request)?
+    };
+    dataset.notes.splice(..0, notes);
+    let has_choice = matches!(dataset.format, Format::H5ad | Format::Zarr) || dataset.matrix_name != "counts";
+    if let Some(wanted) = request.options.matrix.as_deref().filter(|_| !has_choice)
+        && !matches!(wanted, "X" | "counts")
+        && !(wanted == "raw" && dataset.path.to_string_lossy().contains("raw_"))
+    {
+        return Err(Error::choice(path, format!("it has no {wanted:?}"), &["counts"], "matrix"));
+    }
+    if matches!(dataset.format, Format::TenxH5 | Format::TenxMtx) {
+        place_tenx(&mut dataset, request.positions.is_none())?;
+    }
+    if let Some(table) = &request.annotations {
+        dataset.annotate(table)?;
+    }
+    if let Some(table) = &request.positions {
+        let coordinates = require_coordinates(table, &mut dataset.notes)?;
+        dataset.place(table, &coordinates, true)?;
+    }
+    Ok(dataset)
+}
+
+fn open_file(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
+    let name = name_of(path);
+    match Signature::of(path)? {
+        Signature::Hdf5 => open_hdf5(path, request),
+        Signature::Zip if name.ends_with(".zip") => open_zarr(path, request),
+        _ if name.ends_with(".h5ad") || name.ends_with(".h5") => {
+            Err(Error::damaged(path, "first bytes", "they are not those of HDF5"))
+        }
+        _ if name.trim_end_matches(".gz").ends_with(".mtx") => mtx::open(path),
+        _ => table::open(path, request),
+    }
+}
+
+#[cfg(feature = "hdf5")]
+fn open_hdf5(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
+    let container = crate::tree::Container::Hdf5(path.into());
+    let store = container.open()?;
+    if store.has("obs")? || store.has("var")? {
+        crate::layouts::anndata::open(&container, &*store, Format::H5ad, request)
+    } else {
+        crate::layouts::tenx_h5::open(&container, &*store, request.options.matrix.as_deref())
+    }
+}
+
+#[cfg(not(feature = "hdf5"))]
+fn open_hdf5(path: &Path, _: &Opening<'_>) -> Result<Dataset> {
+    Err(Error::NeedsFeature { path: path.into(), format: "HDF5", feature: "hdf5" })
+}
+
+#[cfg(feature = "zarr")]
+fn open_zarr(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
+    let container = crate::tree::Container::zarr(path)?;
+    crate::layouts::anndata::open(&container, &*container.open()?, Format::Zarr, request)
+}
+
+#[cfg(not(feature = "zarr"))]
+fn open_zarr(path: &Path, _: &Opening<'_>) -> Result<Dataset> {
+    Err(Error::NeedsFeature { path: path.into(), format: "Zarr", feature: "zarr" })
+}

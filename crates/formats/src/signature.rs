@@ -1,0 +1,40 @@
+//! Telling a file by its first bytes.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::{Error, Result};
+
+/// What the first bytes of a file say that it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Signature {
+    Hdf5,
+    Zip,
+    Workbook,
+    Parquet,
+    Other,
+}
+
+impl Signature {
+    pub fn of(path: &Path) -> Result<Self> {
+        let failed = |cause| Error::read(path, cause);
+        let mut start = Vec::new();
+        // Bytes taken from a pipe would be lost to the reader, and only text can come through one.
+        if path.metadata().map_err(failed)?.is_file() {
+            File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).map_err(failed)?;
+        }
+        Ok(match start.as_slice() {
+            b"\x89HDF" => Self::Hdf5,
+            b"PK\x03\x04" if name_of(path).ends_with(".xlsx") => Self::Workbook,
+            b"PK\x03\x04" => Self::Zip,
+            b"PAR1" if name_of(path).ends_with(".parquet") => Self::Parquet,
+            _ => Self::Other,
+        })
+    }
+}
+
+/// The last part of a path, in lower case.
+pub(crate) fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+}

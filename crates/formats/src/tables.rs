@@ -1,0 +1,131 @@
+//! Reading signatures, compositions, positions and labels.
+
+use std::path::Path;
+
+use cellmosaic_core::{Names, Note, NoteKind, Positions, Signatures, Table};
+use cellmosaic_files::InFile;
+
+use crate::dataset::{gene_lists, harmonise_genes, merge_repeats, overlap, require_coordinates};
+use crate::signature::Signature;
+use crate::text::{Headings, Sheet, names_genes};
+use crate::{Dataset, Frame, GenesIn, Result};
+
+/// Reads a text table of numbers with named rows and columns, such as true or estimated compositions.
+///
+/// Columns of words, and a row or column named `Total`, are left out.
+///
+/// # Errors
+/// If the file is not such a table, or a value is missing or not a number.
+pub fn read_table(path: impl AsRef<Path>) -> Result<Table> {
+    let path = path.as_ref();
+
+    let (table, _) = Sheet::open(path, Headings::Required, &mut Vec::new())?.into_table(&mut Vec::new())?;
+    table.rows().check_unique("row").and(table.columns().check_unique("column")).in_file(path)?;
+    Ok(table)
+}
+
+/// Reads a text or Parquet table of labels and numbers with named rows.
+///
+/// # Errors
+/// If the file is not such a table.
+pub fn read_frame(path: impl AsRef<Path>) -> Result<Frame> {
+    read_annotations(path.as_ref(), &mut Vec::new())
+}
+
+pub(crate) fn read_annotations(path: &Path, notes: &mut Vec<Note>) -> Result<Frame> {
+    if Signature::of(path)? == Signature::Parquet {
+        #[cfg(feature = "parquet")]
+        return crate::layouts::parquet::read(path);
+        #[cfg(not(feature = "parquet"))]
+        return Err(crate::Error::NeedsFeature { path: path.into(), format: "Parquet", feature: "parquet" });
+    }
+    Sheet::open(path, Headings::OptionalForPositions, notes)?.into_frame(notes)
+}
+
+/// Reads a table of positions: names, and columns headed `x`, `y` and perhaps `z`, or as an instrument heads them.
+///
+/// # Errors
+/// If no columns are coordinates, one is missing, or a name repeats.
+pub fn read_positions(path: impl AsRef<Path>) -> Result<Positions> {
+    let table = read_frame(&path)?;
+    Positions::new(require_coordinates(&table, &mut Vec::new())?, table.rows).in_file(path.as_ref())
+}
+
+/// Reads a text table of mean counts per cell, with the genes in its rows or its columns.
+///
+/// The rows are the genes if their heading says so or they outnumber the columns. Genes of one name are added up.
+///
+/// # Errors
+/// If the file is not a table of numbers, a value is negative, or a type is named twice.
+pub fn read_signatures(path: impl AsRef<Path>) -> Result<Signatures> {
+    let mut table = SignatureTable::read(path.as_ref())?;
+    table.orient(None, &[]);
+    table.finish()
+}
+
+/// Signatures as they were read, whose genes may yet be renamed.
+#[doc(hidden)]
+pub struct SignatureTable {
+    table: Table,
+    corner: String,
+    /// The rows of the table, with their columns of words.
+    genes: Frame,
+    notes: Vec<Note>,
+}
+
+impl SignatureTable {
+    pub fn read(path: &Path) -> Result<Self> {
+        if Signature::of(path)? == Signature::Hdf5 || path.is_dir() {
+            let remedy = "give signatures as a text table, or single cells";
+            return Err(crate::Error::needs_option(
+                path,
+                "it is not a table of signatures",
+                remedy,
+                "Source::Reference",
+            ));
+        }
+        let mut notes = Vec::new();
+        let sheet = Sheet::open(path, Headings::Required, &mut notes)?;
+        let corner = sheet.corner().to_owned();
+        let (table, genes) = sheet.into_table(&mut notes)?;
+        let words: Names = genes.columns().map(|(heading, _)| heading).collect();
+        notes.extend(Note::info(NoteKind::ReadAs, "columns of the signatures that are not cell types").about(&words));
+        Ok(Self { table, corner, genes, notes })
+    }
+
+    /// Every list of names that may be its genes.
+    pub fn gene_lists(&self) -> Vec<Names> {
+        self.axes().into_iter().chain(gene_lists(&self.genes).split_off(1)).collect()
+    }
+
+    /// Turns the table and renames the genes of both, so that it matches `spots`.
+    pub fn match_with(&mut self, spots: &mut Dataset, genes_in: Option<GenesIn>) -> Result<()> {
+        self.orient(genes_in, &gene_lists(&spots.var));
+        spots.notes.extend(harmonise_genes(&mut spots.var, &mut self.genes));
+        spots.check_shared(&self.genes)
+    }
+
+    fn axes(&self) -> [Names; 2] {
+        [self.table.rows().clone(), self.table.columns().clone()]
+    }
+
+    /// Puts the genes in the rows: as `given`, or on the axis that matches `known_genes`, or on the longer one.
+    fn orient(&mut self, given: Option<GenesIn>, known_genes: &[Names]) {
+        let [rows, columns] = self
+            .axes()
+            .map(|axis| (known_genes.iter().map(|known| overlap(&axis, known)).max().unwrap_or(0), axis.len()));
+        let in_columns = if names_genes(&self.corner) { columns.0 > rows.0 } else { columns > rows };
+        if given.map_or(in_columns, |given| given == GenesIn::Columns) {
+            self.table = self.table.transpose();
+            self.genes = Frame::new(&self.genes.path, self.table.rows());
+            self.notes.push(Note::info(NoteKind::ReadAs, "the signatures have their genes in columns"));
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Signatures> {
+        let path = &self.genes.path;
+        merge_repeats(&self.genes.rows, &mut self.notes);
+        let signatures = Signatures::new(self.table.values().clone(), &self.genes.rows, self.table.columns());
+        Ok(signatures.in_file(path)?.with_notes(self.notes))
+    }
+}

@@ -1,0 +1,7 @@
+//! Tables as CSV, and spots and references as .h5ad.
+
+#[cfg(feature = "hdf5")]
+pub mod anndata;
+pub(crate) mod table;
+#[cfg(feature = "hdf5")]
+pub(crate) mod task;

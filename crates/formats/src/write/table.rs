@@ -1,0 +1,125 @@
+//! Tables as CSV, formatted on all threads.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use cellmosaic_core::{Groups, Names, Table};
+use cellmosaic_files::InFile;
+use cellmosaic_files::write_whole;
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::text::escape;
+
+/// The values that one thread formats at a time.
+const BLOCK_VALUES: usize = 1 << 15;
+
+/// Writes `table` as CSV, with `corner` as the heading of the row names. The file appears whole or not at all.
+///
+/// Whole numbers are exact, and others have the shortest digits that keep single precision. A name that a
+/// spreadsheet would run as a formula gets an apostrophe before it, which this crate's readers take off again.
+///
+/// # Errors
+/// If the file cannot be written.
+pub fn write_table(path: impl AsRef<Path>, corner: &str, table: &Table) -> Result<()> {
+    write_whole(path.as_ref(), |path| format_table(File::create(path)?, corner, table))
+}
+
+/// As [`write_table`], to any writer.
+///
+/// ```
+/// use cellmosaic_core::{Table, nalgebra::dmatrix};
+///
+/// let table = Table::new(dmatrix![0.25, 3.0], ["a"], ["Müller, glia", "=1+1"])?;
+/// let mut text = Vec::new();
+/// cellmosaic_formats::format_table(&mut text, "spot", &table)?;
+/// assert_eq!(String::from_utf8(text)?, "spot,\"Müller, glia\",'=1+1\na,0.25,3\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// Those of the writer.
+pub fn format_table(mut out: impl Write, corner: &str, table: &Table) -> io::Result<()> {
+    write_lines(&mut out, corner, table)
+}
+
+fn write_lines(out: &mut dyn Write, corner: &str, table: &Table) -> io::Result<()> {
+    out.write_all(&line_of([corner].into_iter().chain(table.columns().iter().map(String::as_str))))?;
+    let (n_rows, step) = (table.rows().len(), BLOCK_VALUES.div_ceil(table.columns().len().max(1)));
+    let blocks: Vec<Range<usize>> = (0..n_rows).step_by(step).map(|first| first..n_rows.min(first + step)).collect();
+    let (mut ready, mut next) = (Vec::<Vec<u8>>::new(), Vec::new());
+    // One batch is written while the next is formatted; an empty one at the end writes the last.
+    for batch in blocks.chunks(8 * rayon::current_num_threads().min(8)).chain([&[][..]]) {
+        next.resize(batch.len(), Vec::new());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                next.par_iter_mut().zip(batch).for_each(|(text, rows)| format_rows(table, rows.clone(), text))
+            });
+            ready.iter().try_for_each(|text| out.write_all(text))
+        })?;
+        std::mem::swap(&mut ready, &mut next);
+    }
+    out.flush()
+}
+
+fn format_rows(table: &Table, rows: Range<usize>, text: &mut Vec<u8>) {
+    // The table is stored by column; a turned copy of the block is read in order.
+    let block = table.values().rows(rows.start, rows.len()).transpose();
+    let (mut whole, mut shortest) = (itoa::Buffer::new(), zmij::Buffer::new());
+    text.clear();
+    for (name, values) in table.rows()[rows].iter().zip(block.column_iter()) {
+        push_name(text, name);
+        for &value in values.as_slice() {
+            let digits = match value as f32 {
+                _ if value == value as i64 as f64 => whole.format(value as i64),
+                single if single.is_finite() => shortest.format_finite(single),
+                _ => shortest.format(value),
+            };
+            text.push(b',');
+            text.extend_from_slice(digits.as_bytes());
+        }
+        text.push(b'\n');
+    }
+}
+
+fn push_name(text: &mut Vec<u8>, name: &str) {
+    let name = escape(name);
+    // Quoting the other separators keeps a spreadsheet that splits on them from finding a formula within.
+    if name.contains([',', '"', '\n', '\r', ';', '\t']) {
+        text.extend_from_slice(format!("\"{}\"", name.replace('"', "\"\"")).as_bytes());
+    } else {
+        text.extend_from_slice(name.as_bytes());
+    }
+}
+
+fn line_of<'a>(names: impl Iterator<Item = &'a str>) -> Vec<u8> {
+    let mut line = Vec::new();
+    for name in names {
+        push_name(&mut line, name);
+        line.push(b',');
+    }
+    line.pop();
+    line.push(b'\n');
+    line
+}
+
+/// Writes a CSV with the `rows` under the heading `corner`, and a column for each named set of labels.
+///
+/// # Errors
+/// If a column does not have one label a row, or the file cannot be written.
+pub fn write_labels(path: impl AsRef<Path>, corner: &str, rows: &Names, columns: &[(&str, &Groups)]) -> Result<()> {
+    for (_, labels) in columns {
+        cellmosaic_core::Error::check_length("labels", rows.len(), labels.len()).in_file(path.as_ref())?;
+    }
+    write_whole(path.as_ref(), |path| {
+        let mut out = BufWriter::new(File::create(path)?);
+        out.write_all(&line_of([corner].into_iter().chain(columns.iter().map(|&(heading, _)| heading))))?;
+        for (row, name) in rows.iter().enumerate() {
+            let labels = columns.iter().map(|(_, labels)| labels.label(row));
+            out.write_all(&line_of([name.as_str()].into_iter().chain(labels)))?;
+        }
+        out.flush()
+    })
+}

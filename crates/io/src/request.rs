@@ -1,0 +1,122 @@
+//! The files of one fit.
+
+use std::path::{Path, PathBuf};
+
+use cellmosaic_core::Names;
+use cellmosaic_files::InFile;
+use cellmosaic_formats::open_knowing;
+
+use crate::{CellNumbers, Dataset, Error, Keep, OpenOptions, ReferenceOptions, Result, Slide, SpotOptions};
+
+/// The file that describes the cell types.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// Labelled single cells, in any format that [`open`](crate::open) takes.
+    Reference(PathBuf),
+    /// A text table of mean counts per cell.
+    Signatures(PathBuf),
+}
+
+impl Source {
+    /// The file, of either kind.
+    pub fn path(&self) -> &Path {
+        let (Self::Reference(path) | Self::Signatures(path)) = self;
+        path
+    }
+}
+
+/// The files of one fit, and how to read them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// The spots.
+    pub spots: PathBuf,
+    /// More slides. All are joined on the genes they share, with spots named `<slide>_<name>` after their paths.
+    pub more_spots: Vec<PathBuf>,
+    /// Slides with names and tables of their own, as [`read_samples`](crate::read_samples) gives. If there are any,
+    /// they are joined in place of the two above, and `spots` (the sample sheet, say) stands for them in messages.
+    pub slides: Vec<Slide>,
+    /// How to open the spots.
+    pub open: OpenOptions,
+    /// The cell types.
+    pub source: Source,
+    /// How to open the cell types.
+    pub source_open: OpenOptions,
+    /// Other spots, and the table of their known compositions.
+    pub labelled: Option<(PathBuf, PathBuf)>,
+    /// The reference's column of cell types.
+    pub label_key: String,
+    /// The spots' column of slides.
+    pub slide_key: Option<String>,
+    /// The column of batches, in the spots, the reference or both.
+    pub batch_key: Option<String>,
+    /// The reference's columns of other technical effects.
+    pub covariates: Vec<String>,
+    /// Filters on the reference. One whose column only the spots have filters the spots.
+    pub keep: Vec<Keep>,
+    /// The number of cells in a spot, if it is known.
+    pub cells_per_spot: Option<CellNumbers>,
+}
+
+impl Request {
+    /// A request with every choice left to the defaults.
+    pub fn new(spots: impl Into<PathBuf>, source: Source) -> Self {
+        Self {
+            spots: spots.into(),
+            more_spots: Vec::new(),
+            slides: Vec::new(),
+            open: OpenOptions::default(),
+            source,
+            source_open: OpenOptions::default(),
+            labelled: None,
+            label_key: ReferenceOptions::default().label_key,
+            slide_key: None,
+            batch_key: None,
+            covariates: Vec::new(),
+            keep: Vec::new(),
+            cells_per_spot: None,
+        }
+    }
+
+    pub(crate) fn spot_options(&self) -> SpotOptions {
+        let Self { slide_key, batch_key, cells_per_spot, keep, .. } = self.clone();
+        SpotOptions { slide_key, batch_key, cells_per_spot, keep }
+    }
+
+    /// At least one.
+    pub(crate) fn each_slide(&self) -> Result<Vec<Slide>> {
+        let slides = match self.slides.is_empty() {
+            true => Slide::named_after(&Vec::from_iter([&self.spots].into_iter().chain(&self.more_spots).cloned())),
+            false => self.slides.clone(),
+        };
+        Names::from_iter(slides.iter().map(|slide| &slide.name)).check_unique("slide").in_file(&self.spots)?;
+        match self.open.positions.as_ref().or(self.open.annotations.as_ref()) {
+            Some(table) if slides.len() > 1 => {
+                let cause = "one table cannot describe several slides, whose spots share names";
+                let remedy = "put each slide's table in its own folder, or name it in a sample sheet";
+                Err(Error::unrecognised(table, cause, remedy))
+            }
+            _ => Ok(slides),
+        }
+    }
+
+    fn options_for(&self, slide: &Slide) -> OpenOptions {
+        let shared = self.open.clone();
+        let positions = slide.positions.clone().or(shared.positions);
+        OpenOptions { positions, annotations: slide.annotations.clone().or(shared.annotations), ..shared }
+    }
+
+    pub(crate) fn open_slide(&self, slide: &Slide, known_genes: &[Names]) -> Result<Dataset> {
+        open_knowing(&slide.path, &self.options_for(slide), known_genes)
+    }
+
+    pub(crate) fn open_alike(&self, slide: &Slide, genes: &Names) -> Result<Dataset> {
+        open_alike(&slide.path, &self.options_for(slide), genes)
+    }
+}
+
+/// Opens spots, and gives those of `genes` that they have those very names.
+pub(crate) fn open_alike(path: &Path, options: &OpenOptions, genes: &Names) -> Result<Dataset> {
+    let mut dataset = open_knowing(path, options, std::slice::from_ref(genes))?;
+    dataset.name_genes_like(genes);
+    Ok(dataset)
+}

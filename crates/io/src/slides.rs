@@ -1,0 +1,72 @@
+//! Joining the spots of several files into one set of slides.
+
+use cellmosaic_core::{CellsPerSpot, Controls, Error, Groups, Names, Note, NoteKind, Result, Spots};
+use cellmosaic_formats::stack_counts;
+
+use crate::{Frame, SpotData, join};
+
+/// The spots of all parts on the genes that they share, each named `<slide>_<name>`.
+pub(crate) fn join(slides: &Names, parts: Vec<SpotData>, has_batches: bool) -> Result<SpotData> {
+    let mut notes: Vec<Note> = parts.iter().flat_map(|part| part.notes.clone()).collect();
+    let all: Vec<&Spots> = parts.iter().map(|part| &part.spots).collect();
+    let names = join::spot_names(slides, all.iter().map(|spots| spots.names()), &mut notes);
+
+    let genes = shared_genes(&all)?;
+    let joined = format!("{} slides are joined on the {} genes that all have", slides.len(), genes.len());
+    notes.extend((slides.len() > 1).then(|| Note::info(NoteKind::Comparability, joined)));
+    let slide_labels = join::slide_labels(slides, all.iter().map(|spots| spots.slides()));
+    let batches = all.iter().flat_map(|spots| (0..spots.len()).map(|spot| spots.batches().label(spot)));
+    let batches = has_batches.then(|| Groups::from_labels(batches));
+    let tissue = all.iter().flat_map(|spots| spots.on_tissue()).copied().collect();
+    let cells = all.iter().flat_map(|spots| (0..spots.len()).map(|spot| spots.cells_per_spot().of(spot)));
+    let cells = match all[0].cells_per_spot() {
+        CellsPerSpot::Each(_) => CellsPerSpot::Each(cells.collect()),
+        shared => shared.clone(),
+    };
+    let positions = join::positions(all.iter().map(|spots| spots.positions()), &names, &mut notes)?;
+    let controls = join_controls(&all, &names, &genes, &mut notes)?;
+    let annotations = Frame::stack(&Vec::from_iter(parts.iter().map(|part| &part.annotations)), &names);
+
+    let counts = stack_counts(parts.into_iter().map(|part| part.spots.counts().clone()), &names, &genes)?;
+    let mut spots = Spots::new(counts).with_slides(slide_labels)?.with_tissue(tissue)?.with_cells_per_spot(cells)?;
+    if let Some(batches) = batches {
+        spots = spots.with_batches(batches)?;
+    }
+    if let Some(positions) = positions {
+        spots = spots.with_positions(&positions)?;
+    }
+    if let Some(controls) = controls {
+        spots = spots.with_controls(controls)?;
+    }
+    Ok(SpotData { spots, annotations, notes })
+}
+
+pub(crate) fn shared_genes(all: &[&Spots]) -> Result<Names> {
+    let mut genes = all[0].counts().genes().clone();
+    for theirs in all.iter().map(|spots| spots.counts().genes()) {
+        let shared = genes.select(&genes.shared_with(theirs).0);
+        if shared.is_empty() {
+            let (name, examples) = (genes[0].clone(), theirs.examples());
+            return Err(Error::UnknownName { what: "genes of another slide", name, examples });
+        }
+        genes = shared;
+    }
+    Ok(genes)
+}
+
+fn join_controls(all: &[&Spots], names: &Names, genes: &Names, notes: &mut Vec<Note>) -> Result<Option<Controls>> {
+    let each: Vec<&Controls> = all.iter().filter_map(|spots| spots.controls()).collect();
+    let Some(first) = each.first() else { return Ok(None) };
+    if each.len() < all.len() || each.iter().any(|controls| controls.counts.genes() != first.counts.genes()) {
+        notes.push(Note::warning(
+            NoteKind::NotUsed,
+            "control probes are not used, because the slides have different ones",
+        ));
+        return Ok(None);
+    }
+    Ok(Some(Controls {
+        counts: stack_counts(each.iter().map(|controls| controls.counts.clone()), names, first.counts.genes())?,
+        probe_pools: first.probe_pools.clone(),
+        gene_pools: first.gene_pools.select(&all[0].counts().genes().locate(genes, "genes")?),
+    }))
+}

@@ -1,0 +1,129 @@
+//! A fit as an .h5ad that scanpy plots at once.
+
+use std::path::Path;
+
+use cellmosaic_core::{Composition, Groups, Output, OutputData, Positions, Shares, Status};
+use cellmosaic_files::InFile;
+use cellmosaic_files::Result;
+use cellmosaic_formats::write::anndata::write_h5ad;
+use cellmosaic_formats::{Column, Frame};
+
+/// The names in `obs`, `obsm` and `uns["cellmosaic"]` that a method's own outputs must not take.
+pub(super) const RESERVED: [&str; 11] = [
+    "status",
+    "dominant_type",
+    "slide",
+    "spatial",
+    "proportions",
+    "rna_shares",
+    "abundance",
+    "lower",
+    "upper",
+    "run",
+    "shares_of",
+];
+
+/// What goes into a result's .h5ad. Everything with a row a spot is in the composition's order.
+#[derive(Clone, Copy, Debug)]
+pub struct ResultFile<'a> {
+    /// The cell types in each spot.
+    pub composition: &'a Composition,
+    /// Where the spots lie.
+    pub positions: Option<&'a Positions>,
+    /// The slide of each spot.
+    pub slides: Option<&'a Groups>,
+    /// The input's own annotations, to plot beside the result.
+    pub annotations: Option<&'a Frame>,
+    /// The method's own results.
+    pub outputs: &'a [Output],
+    /// A record of the run, as JSON.
+    pub run_json: &'a str,
+}
+
+/// Writes a result as .h5ad, in single precision. The file appears whole or not at all.
+///
+/// | Where | What |
+/// |---|---|
+/// | `X`, with the types as `var` | the proportions, so that `color="T cell"` works in scanpy's plots |
+/// | `obsm` | `spatial`, and the data frames `proportions`, `rna_shares`, `abundance`, `lower`, `upper` |
+/// | `obs` | `status`, `dominant_type`, `slide`, and the annotations |
+/// | `uns["cellmosaic"]` | `run` (JSON) and `shares_of` |
+///
+/// A method's outputs go to `obsm` or `obs` if they have a row a spot, and otherwise to `uns["cellmosaic"]`.
+///
+/// # Errors
+/// If something does not have one row a spot, or the file cannot be written.
+pub fn write_result(path: impl AsRef<Path>, result: &ResultFile<'_>) -> Result<()> {
+    let (path, composition) = (path.as_ref(), result.composition);
+    let lengths = [
+        ("statuses", Some(composition.status.len())),
+        ("positions", result.positions.map(Positions::len)),
+        ("slide labels", result.slides.map(Groups::len)),
+        ("annotated rows", result.annotations.map(|frame| frame.rows().len())),
+    ];
+    for (what, found) in lengths {
+        let expected = composition.spots().len();
+        cellmosaic_core::Error::check_length(what, expected, found.unwrap_or(expected)).in_file(path)?;
+    }
+    let mut obs = describe_spots(path, result);
+    let mut outputs = Vec::new();
+    for Output { name, data, .. } in result.outputs {
+        let name = if RESERVED.contains(&name.as_str()) { format!("method_{name}") } else { name.clone() };
+        match data {
+            OutputData::Labels(rows, labels) if rows == composition.spots() => obs.insert(name, labels.into()),
+            _ => outputs.push((name, data)),
+        }
+    }
+    write_h5ad(path, |root| {
+        root.dense("X", composition.proportions.values(), |value| value as f32)?;
+        root.frame("obs", &obs)?;
+        root.frame("var", &Frame::new(path, composition.types()))?;
+        let (obsm, uns) = (root.dict("obsm")?, root.dict("uns")?.dict("cellmosaic")?);
+        composition.tables().try_for_each(|(name, table)| obsm.table(name, table, true))?;
+        if let Some(positions) = result.positions {
+            obsm.dense("spatial", positions.coordinates(), |value| value)?;
+        }
+        uns.text("run", result.run_json)?;
+        uns.text("shares_of", if composition.shares_of == Shares::Cells { "cells" } else { "rna" })?;
+        outputs.iter().try_for_each(|(name, data)| match data {
+            OutputData::Table(table) if table.rows() == composition.spots() => obsm.table(name, table, true),
+            OutputData::Table(table) => uns.table(name, table, false),
+            OutputData::Number(number) => uns.number(name, *number),
+
+            OutputData::Labels(rows, labels) => {
+                let mut frame = Frame::new(path, rows);
+                frame.insert(name, labels.into());
+                uns.frame(name, &frame)
+            }
+            _ => Ok(()),
+        })
+    })
+}
+
+fn describe_spots(path: &Path, result: &ResultFile<'_>) -> Frame {
+    let composition = result.composition;
+    let mut obs = Frame::new(path, composition.spots());
+    let code =
+        |status: &Status| Status::ALL.iter().position(|known| known == status).map_or(u32::MAX, |code| code as u32);
+    let (codes, names) = (composition.status.iter().map(code).collect(), Status::ALL.map(Status::name).into());
+    obs.insert("status", Column::from_codes(codes, names));
+
+    let (mut largest, mut codes) = (vec![0.0; obs.rows().len()], vec![u32::MAX; obs.rows().len()]);
+    for (shares, code) in composition.proportions.values().column_iter().zip(0..) {
+        for (spot, &share) in shares.iter().enumerate() {
+            if share > largest[spot] {
+                (largest[spot], codes[spot]) = (share, code);
+            }
+        }
+    }
+    obs.insert("dominant_type", Column::from_codes(codes, composition.types().clone()));
+    if let Some(slides) = result.slides {
+        obs.insert("slide", slides.into());
+    }
+    for (heading, column) in result.annotations.iter().flat_map(|frame| frame.columns()) {
+        // scanpy cannot colour by a name that is both a column and a type.
+        let is_taken = RESERVED[..3].contains(&heading) || composition.types().position(heading).is_some();
+        obs.insert(if is_taken { format!("input_{heading}") } else { heading.into() }, column.clone());
+    }
+    obs
+}
