@@ -19,30 +19,31 @@ enum Degenerate {
 }
 
 /// Each method, the most that its RMSE may be as a share of a constant guess's, and the inputs that it refuses.
+/// Least squares on raw counts does no better than the guess, since a few abundant genes carry the platform effect.
 const PROMISES: [(&str, f64, &[Degenerate]); 23] = [
-    ("auto", 9.0, &[]),
-    ("cell2location", 9.0, &[]),
-    ("mlp-c2l", 9.0, &[]),
-    ("sgc-c2l", 9.0, &[]),
-    ("gat-c2l", 9.0, &[]),
-    ("stereoscope", 9.0, &[]),
-    ("ols", 9.0, &[]),
-    ("nnls", 9.0, &[]),
-    ("lognormal", 9.0, &[]),
-    ("spatialdecon", 9.0, &[]),
-    ("dwls", 9.0, &[]),
-    ("spatial-dwls", 9.0, &[]),
-    ("nmfreg", 9.0, &[]),
-    ("spotlight", 9.0, &[]),
-    ("card", 9.0, &[]),
-    ("rctd", 9.0, &[]),
-    ("rna-sieve", 9.0, &[]),
-    ("gnn-deconvolver", 9.0, &[]),
-    ("dstg", 9.0, &[]),
-    ("scaden", 9.0, &[]),
-    ("locnet", 9.0, &[]),
-    ("destvi", 9.0, &[]),
-    ("tangram", 9.0, &[]),
+    ("auto", 0.75, &[]),
+    ("cell2location", 0.65, &[]),
+    ("mlp-c2l", 0.5, &[]),
+    ("sgc-c2l", 0.65, &[]),
+    ("gat-c2l", 0.5, &[]),
+    ("stereoscope", 0.9, &[]),
+    ("ols", 1.25, &[]),
+    ("nnls", 1.25, &[]),
+    ("lognormal", 0.6, &[]),
+    ("spatialdecon", 0.6, &[]),
+    ("dwls", 0.65, &[]),
+    ("spatial-dwls", 1.45, &[]),
+    ("nmfreg", 0.9, &[]),
+    ("spotlight", 0.75, &[]),
+    ("card", 1.1, &[]),
+    ("rctd", 0.7, &[]),
+    ("rna-sieve", 0.7, &[]),
+    ("gnn-deconvolver", 0.75, &[]),
+    ("dstg", 0.9, &[]),
+    ("scaden", 0.8, &[]),
+    ("locnet", 0.6, &[]),
+    ("destvi", 0.65, &[]),
+    ("tangram", 0.75, &[]),
 ];
 
 fn promise(method: &ChosenMethod) -> (&'static str, f64, &'static [Degenerate]) {
@@ -107,7 +108,7 @@ fn assert_accurate(method: &ChosenMethod, truth: &Table, found: &Composition) {
     let comparison = Comparison::new(truth, &found.proportions).unwrap();
     let error = comparison.scores().rmse / comparison.constant_guess().scores().rmse;
     let (_, bound, _) = promise(method);
-    println!("ERROR {} {error:.3}", method.name());
+
     assert!(error < bound, "its RMSE is {error} of a constant guess's, and must be under {bound}");
 }
 

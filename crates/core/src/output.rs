@@ -81,7 +81,7 @@ pub enum Role {
     UnexplainedGenes,
     /// Spots × types: the probability that the spot holds the type.
     Presence,
-    /// Spots × types: the standard error of each proportion.
+    /// Spots × types: the standard error of each proportion or weight.
     StandardErrors,
     /// Spots × types: a number of cells that is surely reached, from which co-location is found.
     LeastAbundance,

@@ -71,7 +71,7 @@ impl Controls {
 /// assert_eq!(spots.positions().unwrap().table().rows(), spots.names());
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Spots {
     counts: Counts,
     positions: Option<Positions>,
@@ -81,6 +81,15 @@ pub struct Spots {
     on_tissue: Arc<[bool]>,
     controls: Option<Controls>,
     notes: Vec<Note>,
+}
+
+/// Notes tell how the spots were read, and are not compared.
+impl PartialEq for Spots {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { counts, positions, slides, batches, cells_per_spot, on_tissue, controls, notes: _ } = self;
+        (counts, positions, slides, batches) == (&other.counts, &other.positions, &other.slides, &other.batches)
+            && (cells_per_spot, on_tissue, controls) == (&other.cells_per_spot, &other.on_tissue, &other.controls)
+    }
 }
 
 impl Spots {

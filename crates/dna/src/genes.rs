@@ -118,7 +118,7 @@ impl GeneFilter {
             .as_deref()
             .map_or_else(|| first_of(&["locus_tag", "gene_id", "ID"]), |key| first_of(&[key]));
         let Some(id) = id.filter(|id| !id.is_empty() && !id.contains(char::is_whitespace)) else {
-            let remedy = "give GFF3 (not GTF), or name the attribute ";
+            let remedy = "give GFF3 (not GTF), or name the attribute";
             return Err(Error::needs_option(
                 "the gene has no id of one word among its attributes",
                 remedy,

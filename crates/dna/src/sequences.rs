@@ -189,7 +189,7 @@ impl Sequences {
     pub fn check_length(&self, length: usize, source: impl Fn() -> String) -> Result<()> {
         let Some(odd) = self.records.iter().position(|record| record.codes.len() != length) else { return Ok(()) };
         let (id, found) = (quote(&self.ids[odd]), self.codes(odd).len());
-        let remedy = "give sequences of one length, or cut and pad their ends ";
+        let remedy = "give sequences of one length, or cut and pad their ends";
         Err(Error::needs_option(
             format!("the sequence {id} has {found} bases, but {} {length}", source()),
             remedy,

@@ -3,6 +3,7 @@
 mod dialect;
 mod escape;
 mod keys;
+mod line;
 mod number;
 mod sheet;
 #[cfg(feature = "xlsx")]

@@ -116,7 +116,7 @@ fn bad_slides_leave_no_trace_in_the_preparation() {
     desk.succeed(&format!("prepare --samples samples.csv {flags} --out clean.h5ad"));
     let paths = Vec::from_iter(bad.iter().chain(&SLIDES).map(|name| format!("{name}.h5ad"))).join(" ");
     let (_, shown) = desk.succeed(&format!("prepare {paths} {flags} --out prepared.h5ad"));
-    assert!(bad.iter().all(|name| shown.contains(&format!("warning: the slide {name:?} is left out"))), "{shown}");
+    assert!(bad.iter().all(|name| shown.contains(&format!("the slide {name:?} is left out"))), "{shown}");
     assert_eq!(Prepared::read(desk.path("prepared.h5ad")).unwrap().slides()[..], SLIDES);
     desk.succeed("deconvolve b.h5ad --prepared clean.h5ad --out clean");
     desk.succeed("deconvolve b.h5ad --prepared prepared.h5ad --out b");
@@ -227,7 +227,7 @@ fn a_sample_sheet_is_read_as_a_spreadsheet_saves_it() {
 fn writing_the_workflow_keeps_an_edited_file() {
     let desk = Desk::new();
     desk.write("config.yaml", "method: rctd\n");
-    assert!(desk.succeed("workflow --out .").1.contains("config.yaml differs"));
+    assert!(desk.succeed("workflow --out .").1.contains("config.yaml: it differs"));
     assert_eq!(desk.text("config.yaml"), "method: rctd\n");
     assert!(desk.text("Snakefile").contains("rule merge") && desk.path("profiles/slurm/config.yaml").exists());
 }

@@ -24,17 +24,19 @@ fn a_bad_count_is_named_by_spot_and_gene() {
 #[test]
 fn logarithms_are_refused_and_other_fractions_are_not() {
     let (raw, totals) = (raw(), raw().column_sum());
+    let check = |values: &DMatrix<f64>| counts(values)?.check_not_logarithms();
     let per_ten_thousand = raw.map_with_location(|spot, _, count| 1e4 * count / totals[spot]);
     for logarithms in [raw.map(f64::ln_1p), per_ten_thousand.map(f64::ln_1p), raw.map(|count| (count + 1.0).log2())] {
-        assert!(matches!(counts(&logarithms), Err(Error::LogScaled { .. })));
+        assert!(matches!(check(&logarithms), Err(Error::LogScaled { .. })));
     }
-    assert!(counts(&per_ten_thousand).is_ok() && counts(&(raw * 0.37)).is_ok());
+    assert!(check(&per_ten_thousand).is_ok() && check(&(raw * 0.37)).is_ok());
 }
 
 #[test]
 fn names_must_fit_and_be_unique() {
     assert!(matches!(Counts::from_dense(&dmatrix![1.0, 2.0], ["a"], ["x"]), Err(Error::Length { .. })));
-    assert!(matches!(Counts::from_dense(&dmatrix![1.0, 2.0], ["a"], ["x", "x"]), Err(Error::RepeatedName { .. })));
+    assert!(matches!(Counts::from_dense(&dmatrix![1.0; 2.0], ["a", "a"], ["x"]), Err(Error::RepeatedName { .. })));
+    assert_eq!(Counts::from_dense(&dmatrix![1.0, 2.0], ["a"], ["x", "x"]).unwrap().to_dense(), dmatrix![3.0]);
     assert!(matches!(Signatures::new(dmatrix![1.0, 2.0], ["x"], ["T", "T"]), Err(Error::RepeatedName { .. })));
 }
 

@@ -55,7 +55,7 @@ fn windows_follow_each_gene_along_its_strand() {
     assert_says(windows.cut(&Sequences::new([("Chr1", "ACGT")]).unwrap(), &genes), &["\"c\"", "\"Chr1\""]);
     assert_says(windows.cut(&genome.with_length(5), &genes), &["ends past", "assembly"]);
     let backwards = file(&folder, "bad.gff3", "#\nc\t.\tgene\t9\t3\t.\t+\t.\tID=A");
-    assert_says(GeneFilter::default().read(backwards), &["bad.gff3, line 2", "smaller first"]);
+    assert_says(GeneFilter::default().read(backwards), &["bad.gff3: line 2", "smaller first"]);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn a_data_set_matches_by_id_and_says_what_it_left_out() {
     }
 
     let uneven = Sequences::new([("gene0", "ACGT"), ("gene1", "ACG")]).unwrap();
-    assert_says(Dataset::new(&uneven, &labels, &split), &["\"gene1\" has 3 bases", "--length"]);
+    assert_says(Dataset::new(&uneven, &labels, &split), &["\"gene1\" has 3 bases", "`length`"]);
     assert_says(Dataset::new(&Sequences::new([("AT1G", "AC")]).unwrap(), &labels, &split), &["\"AT1G\"", "\"gene0\""]);
     let all_train = Split::new(sequences.ids(), vec![Part::Train; 40]).unwrap();
     assert_says(Dataset::new(&sequences, &labels, &all_train), &["\"valid\""]);

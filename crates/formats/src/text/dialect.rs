@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::Read;
 
 use cellmosaic_files::BUFFER_BYTES;
-use csv::ByteRecord;
 
 use super::keys::names_rows;
+use super::line::Line;
 use super::number::is_number;
 
 /// How lines and cells are separated.
@@ -58,36 +58,6 @@ fn commonest(values: impl Iterator<Item = usize>) -> (usize, usize) {
     let mut times = BTreeMap::new();
     values.for_each(|value| *times.entry(value).or_insert(0) += 1);
     times.into_iter().max_by_key(|&(_, times)| times).unwrap_or((0, 0))
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Line {
-    pub(super) cells: ByteRecord,
-    /// Counted from 1, as an editor shows it.
-    pub(super) number: u64,
-}
-
-impl Line {
-    /// A cell without the spaces around it; empty if the line is too short.
-    #[inline]
-    pub(super) fn cell(&self, column: usize) -> &[u8] {
-        self.cells.get(column).unwrap_or_default().trim_ascii()
-    }
-
-    /// The number of cells up to the last that holds something.
-    pub(super) fn width(&self) -> usize {
-        (0..self.cells.len()).rfind(|&column| !self.cell(column).is_empty()).map_or(0, |last| last + 1)
-    }
-
-    fn filled(&self) -> usize {
-        (0..self.cells.len()).filter(|&column| !self.cell(column).is_empty()).count()
-    }
-
-    /// Whether the line is empty, a rule of dashes, or a comment.
-    fn says_nothing(&self) -> bool {
-        let is_rule = self.cells.as_slice().iter().all(|byte| byte.is_ascii_whitespace() || b"-=".contains(byte));
-        is_rule || (self.cell(0).starts_with(b"#") && self.filled() == 1)
-    }
 }
 
 pub(super) struct LineReader<R> {

@@ -1,6 +1,6 @@
 //! Telling the column of row names, and columns of annotations, from columns of values.
 
-use super::dialect::Line;
+use super::line::Line;
 use super::number::{is_missing, is_number};
 use crate::names::heading_key;
 

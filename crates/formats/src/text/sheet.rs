@@ -8,9 +8,10 @@ use cellmosaic_core::{Names, Note, NoteKind, Table};
 use cellmosaic_files::{BUFFER_BYTES, open_text};
 use cellmosaic_files::{InFile, quote};
 
-use super::dialect::{Dialect, Line, find_header};
+use super::dialect::{Dialect, find_header};
 use super::escape::unescape;
 use super::keys::{Key, annotates_counts, holds_words, names_rows};
+use super::line::Line;
 use super::number::{NumberReader, is_missing, is_number};
 use super::open_workbook;
 use crate::frame::{Cells, Column};

@@ -88,7 +88,7 @@ fn visium_hd_takes_8_micrometre_bins_and_withstands_damage() {
     let spots = read_spots(scratch.path("")).unwrap();
     assert_eq!(spots.positions().unwrap().coordinates().as_slice(), [1.0, 3.0, 2.0, 4.0]);
     let absent = OpenOptions { bin_size: Some(16), ..OpenOptions::default() };
-    assert!(message(open_with(scratch.path(""), &absent)).contains("one of \"2\", \"8\" with --bin-size"));
+    assert!(message(open_with(scratch.path(""), &absent)).contains("one of \"2\", \"8\" with the option `bin_size`"));
     assert_eq!(batter(&scratch.path(""), &path), 60);
 }
 

@@ -2,7 +2,9 @@
 
 use std::f64::consts::SQRT_2;
 
-use cellmosaic_core::{Estimate, Extras, Fit, Groups, Matched, Method, Names, Note, NoteKind, Output, Result, Run};
+use cellmosaic_core::{
+    Estimate, Extras, Fit, Groups, Matched, Method, Names, Note, NoteKind, Output, Result, Role, Run,
+};
 use cellmosaic_core::{Signatures, Table};
 use nalgebra::DMatrix;
 use statrs::function::erf::erfc;
@@ -47,10 +49,10 @@ impl Extras for SpatialDeconExtras {
             DMatrix::from_iterator(self.outliers.len(), 1, self.outliers.iter().map(|genes| genes.len() as f64));
         let outliers = Table::new(counts, self.weights.rows(), ["outliers"]).ok();
         let fine = Some(&self.fine_weights).filter(|fine| fine.columns() != self.weights.columns());
+        let errors = Output::new("standard_errors", "The standard error of each weight.", &self.standard_errors);
         let reverse = |part: fn(&Reverse) -> &Table| self.reverse.as_ref().map(part);
         [
             ("weights", "The weight of each type in each segment.", Some(&self.weights)),
-            ("standard_errors", "The standard error of each weight.", Some(&self.standard_errors)),
             ("p_values", "The p-value of each weight against zero; small means present.", Some(&self.p_values)),
             ("fine_weights", "The weights before types were merged.", fine),
             ("cells_per_100", "Cells per 100, taking the fullest segment as 100.", Some(&self.cells_per_100)),
@@ -65,6 +67,7 @@ impl Extras for SpatialDeconExtras {
         ]
         .into_iter()
         .filter_map(|(name, description, table)| Some(Output::new(name, description, table?)))
+        .chain([errors.with_role(Role::StandardErrors)])
         .collect()
     }
 }

@@ -3,7 +3,7 @@
 use cellmosaic_files::quote;
 use serde_json::Value;
 
-use super::TEXT_WIDTH;
+use crate::tree::TEXT_WIDTH;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Element {
