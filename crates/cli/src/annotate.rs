@@ -7,7 +7,7 @@ use cellmosaic::pipeline::{AnnotateJob, Setting};
 use clap::Args;
 
 use crate::Result;
-use crate::inputs::{CellTypes, Opening};
+use crate::inputs::{CellTypes, Dropping, Opening};
 use crate::terminal::Terminal;
 
 const EXAMPLES: &str = "\
@@ -33,6 +33,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Setting>,
     #[command(flatten)]
+    dropping: Dropping,
+    #[command(flatten)]
     cell_types: CellTypes,
     #[command(flatten)]
     opening: Opening,
@@ -41,6 +43,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
         let mut job = AnnotateJob::new(self.cell_types.request(self.cells, self.opening));
+        self.dropping.add_to(&mut job.inputs);
         job.typing = Setting::apply_all(&self.set, job.typing)?;
         job.cohort_key = self.cohort_key;
         terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);

@@ -27,11 +27,13 @@ Several slides are fitted together, on the genes that all have, with a graph of 
 Open report.html in the result first. Beside it are proportions.csv, result.h5ad and run.json.";
 
 /// The flags whose choices a prepared study has already made.
-const PREPARED: [&str; 12] = [
+const PREPARED: [&str; 14] = [
     "method",
     "set",
     "label_key",
     "keep",
+    "drop_genes",
+    "min_counts",
     "reference_annotations",
     "reference_matrix",
     "reference_genes_in",

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use cellmosaic::Processor;
 use cellmosaic::bayes::Colocation;
-use cellmosaic::io::{CellNumbers, GenesIn, Keep, OpenOptions, ReferenceOptions, Request, Source, read_samples};
+use cellmosaic::io::{
+    CellNumbers, GenesIn, Keep, OpenOptions, ReferenceOptions, Region, Request, Source, read_samples,
+};
 use cellmosaic::pipeline::{ChosenMethod, DEFAULT_METHOD, Estimator, Setting, SignatureRecipe};
 use clap::{ArgGroup, Args, ValueEnum};
 
@@ -42,6 +44,25 @@ pub(crate) struct Slides {
     /// The column that says which slide a spot is on, if one file holds several
     #[arg(long, value_name = "COLUMN")]
     slide_key: Option<String>,
+    #[command(flatten)]
+    dropping: Dropping,
+}
+
+#[derive(Args)]
+pub(crate) struct Dropping {
+    /// Leave these genes out of the spots: names, patterns such as 'RP[LS]*' or MT-, or a file of them
+    #[arg(long, value_name = "GENES", value_delimiter = ',')]
+    drop_genes: Vec<String>,
+    /// Do not fit spots with fewer counts than this; they keep their rows
+    #[arg(long, value_name = "N")]
+    min_counts: Option<u64>,
+}
+
+impl Dropping {
+    pub(crate) fn add_to(self, request: &mut Request) {
+        request.drop_genes.extend(self.drop_genes.iter().map(|genes| genes.trim().to_owned()));
+        request.min_counts = self.min_counts.or(request.min_counts);
+    }
 }
 
 impl Slides {
@@ -57,6 +78,7 @@ impl Slides {
             (request.slides, notes) = read_samples(sheet)?;
             terminal.notes_so_far(&notes);
         }
+        self.dropping.add_to(request);
         request.more_spots = self.spots.into_iter().skip(1).collect();
         request.slide_key = self.slide_key.or(request.slide_key.take());
         request.cells_per_spot = self.cells_per_spot.or(request.cells_per_spot.take());
@@ -105,9 +127,12 @@ pub(crate) struct Opening {
     /// Which matrix of the file: X, layers/NAME, raw/X or a genome [default: the one that holds counts]
     #[arg(long, value_name = "NAME")]
     matrix: Option<String>,
-    /// The size of Visium HD bins, in µm [default: 8]
+    /// The size of Visium HD bins, in µm: any multiple of a size that is stored [default: 8]
     #[arg(long, value_name = "SIZE")]
     bin_size: Option<u32>,
+    /// Read only the spots in this rectangle, in the units of the positions
+    #[arg(long, value_name = "X0,Y0,X1,Y1", allow_hyphen_values = true)]
+    region: Option<Region>,
     /// Which way round a table lies [default: found from its names]
     #[arg(long, value_name = "rows|columns")]
     genes_in: Option<GenesIn>,
@@ -120,8 +145,8 @@ pub(crate) struct Opening {
 }
 
 impl From<Opening> for OpenOptions {
-    fn from(Opening { matrix, bin_size, genes_in, positions, annotations }: Opening) -> Self {
-        Self { matrix, bin_size, genes_in, positions, annotations }
+    fn from(Opening { matrix, bin_size, region, genes_in, positions, annotations }: Opening) -> Self {
+        Self { matrix, bin_size, region, genes_in, positions, annotations }
     }
 }
 
@@ -129,7 +154,8 @@ impl Opening {
     /// These flags, and `earlier` where they are silent.
     pub(crate) fn or(self, earlier: &OpenOptions) -> OpenOptions {
         let (matrix, bin_size) = (self.matrix.clone().or(earlier.matrix.clone()), self.bin_size.or(earlier.bin_size));
-        OpenOptions { matrix, bin_size, genes_in: self.genes_in.or(earlier.genes_in), ..self.into() }
+        let (region, genes_in) = (self.region.or(earlier.region), self.genes_in.or(earlier.genes_in));
+        OpenOptions { matrix, bin_size, region, genes_in, ..self.into() }
     }
 }
 
@@ -138,7 +164,7 @@ pub(crate) struct Labels {
     /// The column that holds each cell's type
     #[arg(long, value_name = "COLUMN", default_value = "cell_type")]
     pub(crate) label_key: String,
-    /// Use only the rows with this value; repeat it for alternatives, or for other columns
+    /// Use only the rows with this value, or with COLUMN!=VALUE all the others; repeat it for alternatives, or for other columns
     #[arg(long, value_name = "COLUMN=VALUE")]
     pub(crate) keep: Vec<Keep>,
 }

@@ -19,12 +19,15 @@ pub enum Status {
     OffTissue,
     /// Not fitted: it has counts, but the method gave every type a weight of zero.
     Unexplained,
+    /// Not fitted: it has fewer counts than were asked for.
+    FewCounts,
 }
 
 impl Status {
     /// Every status, in the order of its code in result files.
     #[doc(hidden)]
-    pub const ALL: [Self; 5] = [Self::Fitted, Self::NotConverged, Self::NoCounts, Self::OffTissue, Self::Unexplained];
+    pub const ALL: [Self; 6] =
+        [Self::Fitted, Self::NotConverged, Self::NoCounts, Self::OffTissue, Self::Unexplained, Self::FewCounts];
 
     /// Whether the spot has proportions. The others are rows of zeros, and belong in no summary.
     pub fn is_fitted(self) -> bool {
@@ -39,6 +42,7 @@ impl Status {
             Self::NoCounts => "no_counts",
             Self::OffTissue => "off_tissue",
             Self::Unexplained => "unexplained",
+            Self::FewCounts => "few_counts",
         }
     }
 }

@@ -57,6 +57,7 @@ impl Matched {
         let has_counts = |spot| counts.row(spot).any(|(gene, count)| count > 0.0 && matched_gene[gene].is_some());
         let status_of = |spot| match (spots.on_tissue()[spot], has_counts(spot)) {
             (false, _) => Status::OffTissue,
+            _ if spots.few_counts()[spot] => Status::FewCounts,
             (true, false) => Status::NoCounts,
             (true, true) => Status::Fitted,
         };

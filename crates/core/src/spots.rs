@@ -79,6 +79,7 @@ pub struct Spots {
     batches: Option<Groups>,
     cells_per_spot: CellsPerSpot,
     on_tissue: Arc<[bool]>,
+    few_counts: Arc<[bool]>,
     controls: Option<Controls>,
     notes: Vec<Note>,
 }
@@ -86,9 +87,11 @@ pub struct Spots {
 /// Notes tell how the spots were read, and are not compared.
 impl PartialEq for Spots {
     fn eq(&self, other: &Self) -> bool {
-        let Self { counts, positions, slides, batches, cells_per_spot, on_tissue, controls, notes: _ } = self;
+        let Self { counts, positions, slides, batches, cells_per_spot, on_tissue, few_counts, controls, notes: _ } =
+            self;
         (counts, positions, slides, batches) == (&other.counts, &other.positions, &other.slides, &other.batches)
             && (cells_per_spot, on_tissue, controls) == (&other.cells_per_spot, &other.on_tissue, &other.controls)
+            && *few_counts == other.few_counts
     }
 }
 
@@ -104,6 +107,7 @@ impl Spots {
             batches: None,
             cells_per_spot: CellsPerSpot::Unknown,
             on_tissue: vec![true; counts.n_rows()].into(),
+            few_counts: vec![false; counts.n_rows()].into(),
             controls: None,
             notes: Vec::new(),
             counts,
@@ -164,6 +168,15 @@ impl Spots {
     pub fn with_tissue(self, on_tissue: Vec<bool>) -> Result<Self> {
         Error::check_length("tissue flags", self.len(), on_tissue.len())?;
         Ok(Self { on_tissue: on_tissue.into(), ..self })
+    }
+
+    /// Says which spots have too few counts. They keep their row in a result but are not fitted.
+    ///
+    /// # Errors
+    /// Unless there is one flag a spot.
+    pub fn with_few_counts(self, few_counts: Vec<bool>) -> Result<Self> {
+        Error::check_length("flags of few counts", self.len(), few_counts.len())?;
+        Ok(Self { few_counts: few_counts.into(), ..self })
     }
 
     /// Adds negative control probes, joined to the spots by name.
@@ -240,6 +253,11 @@ impl Spots {
         &self.on_tissue
     }
 
+    /// Whether each spot is said to have too few counts.
+    pub fn few_counts(&self) -> &[bool] {
+        &self.few_counts
+    }
+
     /// The negative control probes, in the order of the spots.
     pub fn controls(&self) -> Option<&Controls> {
         self.controls.as_ref()
@@ -268,6 +286,7 @@ impl Spots {
             },
             notes: self.notes.clone(),
             on_tissue: pick(&self.on_tissue, spots).into(),
+            few_counts: pick(&self.few_counts, spots).into(),
             controls: self.controls.as_ref().map(|controls| Controls {
                 counts: controls.counts.select_rows(spots),
                 probe_pools: controls.probe_pools.clone(),

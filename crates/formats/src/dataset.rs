@@ -1,10 +1,15 @@
 //! An opened file or folder: one matrix, and what is known of its rows and columns.
 
+mod bins;
 mod controls;
+mod filters;
 mod genes;
+mod genomes;
 mod keep;
 mod positions;
 mod reference;
+mod scaling;
+mod slides;
 mod spots;
 
 use std::path::{Path, PathBuf};
@@ -12,11 +17,13 @@ use std::path::{Path, PathBuf};
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Counts, Names, Note, NoteKind, file_name};
 
+pub(crate) use bins::bin_size_in;
 #[cfg(feature = "hdf5")]
 pub(crate) use controls::PROBE_PREFIX;
-pub(crate) use controls::{PROBE_POOL, Role};
+pub(crate) use controls::{PROBE_POOL, Role, is_tenx_type};
 pub use genes::{gene_key, gene_lists, overlap};
-pub(crate) use genes::{harmonise_genes, merge_repeats};
+pub(crate) use genes::{harmonise_genes, merge_repeats, warn_of_dates};
+pub(crate) use genomes::Genomes;
 pub use keep::Keep;
 pub(crate) use positions::{Placement, coordinates_in, require_coordinates};
 pub use reference::ReferenceOptions;
@@ -25,7 +32,7 @@ pub use spots::{CellNumbers, SpotData, SpotOptions};
 use crate::matrix::Matrix;
 use crate::sparse::{DROPPED, Sparse};
 use crate::{Error, Format, Frame, Result};
-use cellmosaic_files::InFile;
+use cellmosaic_files::{InFile, quote};
 
 /// A matrix of spots or cells by genes, counts or not, with its annotations. Made by [`open`](crate::open).
 ///
@@ -41,6 +48,8 @@ pub struct Dataset {
     pub(crate) lacks_counts: Option<String>,
     pub(crate) obs: Frame,
     pub(crate) var: Frame,
+    /// The genes' names before they were matched with another input's.
+    pub(crate) own_genes: Names,
     /// The column of the matrix that holds each gene.
     pub(crate) gene_columns: Vec<usize>,
     pub(crate) probes: Frame,
@@ -81,6 +90,7 @@ impl Dataset {
             lacks_counts: None,
             obs,
             var: features.select(&gene_columns),
+            own_genes: features.rows.select(&gene_columns),
             gene_columns,
             probes,
             probe_columns,
@@ -144,6 +154,45 @@ impl Dataset {
         Ok(())
     }
 
+    /// Spots that have no positions, and are all named like `10x13` as on the first ST arrays, lie where that says.
+    pub(crate) fn place_by_names(&mut self) {
+        let point = |name: &String| {
+            let (x, y) = name.strip_prefix('X').unwrap_or(name).split_once('x')?;
+            Some([x.parse::<f64>().ok()?, y.parse().ok()?])
+        };
+        let points: Option<Vec<[f64; 2]>> = self.obs.rows.iter().map(point).collect();
+        if let Some(points) = points.filter(|points| !points.is_empty() && self.placement.is_none()) {
+            let coordinates = DMatrix::from_row_slice(points.len(), 2, points.as_flattened());
+            self.placement = Some(Placement { coordinates, source: self.path.clone(), is_required: false });
+            self.notes.push(Note::info(NoteKind::ReadAs, "positions are taken from the names of the spots"));
+        }
+    }
+
+    /// Keeps the genes at these places.
+    fn select_genes(&mut self, genes: &[usize]) {
+        self.gene_columns = genes.iter().map(|&gene| self.gene_columns[gene]).collect();
+        (self.var, self.own_genes) = (self.var.select(genes), self.own_genes.select(genes));
+    }
+
+    /// Keeps the genes of the genome that is `wanted`, or of the only one, without its name before theirs.
+    pub(crate) fn choose_genome(&mut self, wanted: Option<&str>) {
+        let Some(genomes) = Genomes::of(&self.var) else { return };
+        let Some(genome) = wanted.filter(|wanted| genomes.has(wanted)).or(genomes.only()) else { return };
+        let kept = genomes.choose(&mut self.var, genome);
+        self.own_genes = self.var.rows.clone();
+        self.select_genes(&kept);
+        if wanted == Some(genome) && self.matrix_name == "counts" {
+            self.matrix_name = genome.into();
+        }
+        let message = format!("the {} genes of {} are read, without that prefix", kept.len(), quote(genome));
+        self.notes.push(Note::info(NoteKind::ReadAs, message).in_file(&self.path));
+    }
+
+    /// What may be asked of a file with one matrix.
+    pub(crate) fn matrix_choices(&self) -> Vec<String> {
+        Genomes::of(&self.var).map_or_else(|| vec!["counts".into()], |genomes| genomes.names)
+    }
+
     /// Gives those of `genes` that it has those very names.
     #[doc(hidden)]
     pub fn name_genes_like(&mut self, genes: &Names) {
@@ -155,6 +204,11 @@ impl Dataset {
     pub fn check_shared(&self, genes: &Frame) -> Result<()> {
         if overlap(&self.var.rows, &genes.rows) > 0 {
             return Ok(());
+        }
+        for (genes, option) in [(&self.var, "matrix"), (genes, "source_open.matrix")] {
+            if let Some(genomes) = Genomes::of(genes).filter(|genomes| genomes.only().is_none()) {
+                return Err(Error::choice(&genes.path, "it holds several genomes", &genomes.names, option));
+            }
         }
         let reference = format!("{}, in {}", genes.rows.examples(), file_name(&genes.path));
         Err(cellmosaic_core::Error::NoSharedGenes { spots: self.var.rows.examples(), reference }).in_file(&self.path)
@@ -185,6 +239,7 @@ impl Dataset {
     /// The unique gene names, and the place among them of each column of the matrix.
     fn gene_places(&mut self) -> (Names, Vec<u32>) {
         let (genes, merged) = merge_repeats(&self.var.rows, &mut self.notes);
+        self.notes.extend(warn_of_dates(&self.own_genes, &self.path));
         let mut places = vec![DROPPED; self.n_features];
         self.gene_columns.iter().zip(merged).for_each(|(&column, place)| places[column] = place as u32);
         (genes, places)

@@ -33,6 +33,9 @@ pub enum Format {
     Geomx,
     /// A sample of the SpatialCTD benchmark.
     Spatialctd,
+    /// A table of a SpatialData store.
+    #[serde(rename = "spatialdata")]
+    SpatialData,
     /// Any other delimited table.
     Table,
 }
@@ -59,6 +62,7 @@ impl fmt::Display for Format {
             Self::Slideseq => "Slide-seq",
             Self::Geomx => "GeoMx",
             Self::Spatialctd => "SpatialCTD",
+            Self::SpatialData => "SpatialData",
             Self::Table => "table",
         })
     }

@@ -1,134 +1,15 @@
 //! What a file says about each spot, cell or gene.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{Groups, Names, Note, NoteKind};
 use cellmosaic_files::{InFile, list, quote};
 
+use crate::column::{Cells, Column};
 use crate::names::{Join, heading_key, unify_spellings};
-use crate::text::{NumberReader, is_missing};
+use crate::text::NumberReader;
 use crate::{Error, Result};
-
-/// One column of a [`Frame`]: labels or numbers, some perhaps missing.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Column(pub(crate) Cells);
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Cells {
-    /// NaN is missing.
-    Numbers(Vec<f64>),
-    /// A code past the last name is missing.
-    Coded { codes: Vec<u32>, names: Names },
-    /// The cells of a text table, end to end, kept as written so that `01` and 19-digit IDs survive.
-    Written { text: String, ends: Vec<usize>, delimiter: u8 },
-}
-
-impl Column {
-    /// A column of these labels.
-    pub fn from_labels(labels: impl Into<Names>) -> Self {
-        let names = labels.into();
-        Self(Cells::Coded { codes: (0..).take(names.len()).collect(), names })
-    }
-
-    /// A column of indices into `names`, where one past the last is missing.
-    #[doc(hidden)]
-    pub fn from_codes(codes: Vec<u32>, names: Names) -> Self {
-        Self(Cells::Coded { codes, names })
-    }
-
-    /// A column of these numbers, where NaN is missing.
-    pub fn from_numbers(numbers: Vec<f64>) -> Self {
-        Self(Cells::Numbers(numbers))
-    }
-
-    /// The number of rows.
-    pub fn len(&self) -> usize {
-        match &self.0 {
-            Cells::Numbers(numbers) => numbers.len(),
-            Cells::Coded { codes, .. } => codes.len(),
-            Cells::Written { ends, .. } => ends.len(),
-        }
-    }
-
-    /// Whether there are no rows.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// One row as text; `None` if it is missing. Panics if the row is out of range.
-    pub fn label(&self, row: usize) -> Option<Cow<'_, str>> {
-        match &self.0 {
-            Cells::Numbers(numbers) => (!numbers[row].is_nan()).then(|| numbers[row].to_string().into()),
-            Cells::Coded { codes, names } => {
-                names.get(codes[row] as usize).map(|name| name.trim()).filter(|name| !name.is_empty()).map(Cow::from)
-            }
-            Cells::Written { text, ends, .. } => {
-                let cell = &text[row.checked_sub(1).map_or(0, |before| ends[before])..ends[row]];
-                (!is_missing(cell.as_bytes())).then_some(cell.into())
-            }
-        }
-    }
-
-    /// Every row as text, in order.
-    pub fn labels(&self) -> impl Iterator<Item = Option<Cow<'_, str>>> {
-        (0..self.len()).map(|row| self.label(row))
-    }
-
-    /// The different labels in the order they first appear, up to `most` of them.
-    pub(crate) fn distinct(&self, most: usize) -> Vec<Cow<'_, str>> {
-        let mut seen = HashSet::new();
-        self.labels().flatten().filter(|label| seen.insert(label.clone())).take(most).collect()
-    }
-
-    /// The rows as numbers with NaN for missing, or a row that is not a number and the cause.
-    pub(crate) fn numbers(&self) -> Result<Vec<f64>, (usize, String)> {
-        let mut reader = match &self.0 {
-            Cells::Numbers(numbers) => return Ok(numbers.clone()),
-            Cells::Coded { .. } => NumberReader::new(b','),
-            Cells::Written { delimiter, .. } => NumberReader::new(*delimiter),
-        };
-        let mut numbers = Vec::with_capacity(self.len());
-        for (row, label) in self.labels().enumerate() {
-            numbers.push(match label {
-                None => f64::NAN,
-                Some(label) if label.eq_ignore_ascii_case("true") => 1.0,
-                Some(label) if label.eq_ignore_ascii_case("false") => 0.0,
-                Some(label) => reader
-                    .read(label.as_bytes(), row)
-                    .ok_or_else(|| (row, format!("{} is not a number", quote(&label))))?,
-            });
-        }
-        reader.doubt().map_or(Ok(numbers), Err)
-    }
-
-    /// The given rows, where `None` is a missing one.
-    pub(crate) fn pick(&self, rows: impl Iterator<Item = Option<usize>>) -> Self {
-        Self(match &self.0 {
-            Cells::Numbers(numbers) => Cells::Numbers(rows.map(|row| row.map_or(f64::NAN, |r| numbers[r])).collect()),
-            Cells::Coded { codes, names } => Cells::Coded {
-                codes: rows.map(|row| row.map_or(u32::MAX, |row| codes[row])).collect(),
-                names: names.clone(),
-            },
-            &Cells::Written { delimiter, .. } => {
-                let (mut text, mut ends) = (String::new(), Vec::new());
-                for row in rows {
-                    text.push_str(&row.and_then(|row| self.label(row)).unwrap_or_default());
-                    ends.push(text.len());
-                }
-                Cells::Written { text, ends, delimiter }
-            }
-        })
-    }
-}
-
-impl From<&Groups> for Column {
-    fn from(groups: &Groups) -> Self {
-        let codes = groups.codes().iter().map(|&code| code as u32).collect();
-        Self(Cells::Coded { codes, names: groups.names().clone() })
-    }
-}
 
 /// Named rows with columns of labels and numbers: AnnData's `obs` and `var`, or a table of annotations.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -160,24 +41,37 @@ impl Frame {
         Some(self.columns.remove(self.columns.iter().position(|(other, _)| other == name)?).1)
     }
 
-    /// One frame under another, with the columns that all have.
+    /// One frame under another, with the columns that any has, and the rows' earlier names as `barcode`.
     #[doc(hidden)]
     pub fn stack(parts: &[&Frame], names: &Names) -> Frame {
         let mut joined = Frame::new(&parts[0].path, names);
-        for (heading, _) in parts[0].columns() {
-            let columns: Option<Vec<&Column>> = parts.iter().map(|part| part.column(heading)).collect();
-            let Some(columns) = columns else { continue };
-            let numbers = |column: &&Column| column.numbers().ok().filter(|_| !matches!(column.0, Cells::Coded { .. }));
-            let labels = || columns.iter().flat_map(|column| column.labels()).map(Option::unwrap_or_default);
-            joined.insert(
-                heading,
-                match columns.iter().map(numbers).collect::<Option<Vec<_>>>() {
-                    Some(numbers) => Column::from_numbers(numbers.concat()),
-                    None => Column::from(&Groups::from_labels(labels())),
-                },
-            );
+        let parts = Vec::from_iter(parts.iter().filter(|part| !part.rows.is_empty()).map(|&part| {
+            let mut part = part.clone();
+            part.keep_names();
+            part
+        }));
+        for (heading, _) in parts.iter().flat_map(Frame::columns) {
+            if joined.exactly(heading).is_none() {
+                let columns = Vec::from_iter(parts.iter().map(|part| (part.exactly(heading), part.rows.len())));
+                joined.insert(heading, Column::stack(&columns));
+            }
         }
         joined
+    }
+
+    /// Before the rows are renamed, keeps their names in a column, unless one has them from an earlier renaming.
+    pub(crate) fn keep_names(&mut self) {
+        let has_them = |column: &Column| {
+            column.labels().zip(self.rows.iter()).all(|(label, name)| label.is_some_and(|label| name.contains(&*label)))
+        };
+        let free = ["barcode", "input_barcode"].into_iter().find(|heading| self.exactly(heading).is_none_or(has_them));
+        if let Some(heading) = free.filter(|heading| self.exactly(heading).is_none()) {
+            self.insert(heading, Column::from_labels(&self.rows));
+        }
+    }
+
+    fn exactly(&self, name: &str) -> Option<&Column> {
+        self.columns().find(|(other, _)| *other == name).map(|(_, column)| column)
     }
 
     /// The names of the rows, which may repeat.
@@ -194,8 +88,7 @@ impl Frame {
     pub fn column(&self, name: &str) -> Option<&Column> {
         let key = heading_key(name);
         let mut alike = self.columns().filter(|(other, _)| heading_key(other) == key);
-        let exact = self.columns().find(|(other, _)| *other == name);
-        exact.or_else(|| alike.next().filter(|_| alike.next().is_none())).map(|(_, column)| column)
+        self.exactly(name).or_else(|| Some(alike.next().filter(|_| alike.next().is_none())?.1))
     }
 
     /// As [`column`](Self::column).
@@ -252,7 +145,7 @@ impl Frame {
         let is_type = |label: &Cow<'_, str>| !NO_LABEL.iter().any(|none| label.eq_ignore_ascii_case(none));
         let column = self.require(name)?;
         let mut types: Vec<_> = column.labels().map(|label| label.filter(is_type)).collect();
-        if let Cells::Written { .. } = column.0 {
+        if let Cells::Written { .. } = column.cells {
             unify_spellings(&mut types);
         }
         Ok(types)

@@ -2,11 +2,19 @@
 
 #[cfg(feature = "hdf5")]
 pub mod anndata;
+mod companions;
+mod file_name;
 pub(crate) mod folder;
+pub(crate) mod geojson;
+mod geomx;
 pub(crate) mod mtx;
+mod outline;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 mod platforms;
+#[cfg(feature = "zarr")]
+pub(crate) mod spatialdata;
 pub(crate) mod table;
+pub(crate) mod tenx;
 #[cfg(feature = "hdf5")]
 pub(crate) mod tenx_h5;

@@ -12,6 +12,7 @@
 //! | 10x MTX; text tables, gzipped or not; CosMx, MERSCOPE, Slide-seq, GeoMx and SpatialCTD exports | |
 //! | Visium and Xenium folders | `hdf5` if their matrix is only in HDF5 |
 //! | Visium HD folders | `parquet`, which needs a C compiler |
+//! | SpatialData stores | `zarr` and `parquet` |
 //! | Excel workbooks, wherever a table is read; the GeoMx workbook | `xlsx`; pure Rust |
 //!
 //! Nothing here prints: what was chosen, joined or left out comes back as [notes](cellmosaic_core::Note).
@@ -19,6 +20,7 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod column;
 mod dataset;
 mod format;
 mod frame;
@@ -28,6 +30,7 @@ pub mod layouts;
 mod matrix;
 mod measurements;
 mod names;
+mod not_signatures;
 mod open;
 mod opening;
 mod options;
@@ -44,17 +47,18 @@ pub mod tree;
 pub mod write;
 
 use cellmosaic_files::{Error, Result};
+pub use column::Column;
 pub use dataset::{CellNumbers, Dataset, Keep, ReferenceOptions, SpotData, SpotOptions, gene_key, gene_lists, overlap};
 pub use format::Format;
-pub use frame::{Column, Frame};
+pub use frame::Frame;
 pub use inspect::{Summary, inspect};
 pub use measurements::{Measurements, read_measurements};
 pub use names::{align_table, make_unique};
 pub use open::{open, open_knowing, open_with};
-pub use options::{GenesIn, OpenOptions};
+pub use options::{GenesIn, OpenOptions, Region};
 pub use samples::{Slide, read_samples};
 pub use sparse::stack_counts;
-pub use tables::{SignatureTable, read_frame, read_positions, read_signatures, read_table};
+pub use tables::{SignatureTable, read_frame, read_gene_list, read_positions, read_signatures, read_table};
 #[doc(inline)]
 pub use write::table::{format_table, write_labels, write_table};
 #[cfg(feature = "hdf5")]

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Groups, Note, Table};
 use cellmosaic_files::InFile;
 
@@ -54,12 +53,7 @@ pub fn read_measurements(path: impl AsRef<Path>, options: &OpenOptions) -> Resul
             let cause = format!("{rows} × {columns} values are more than the {MOST_VALUES} of a dense table");
             return Err(Error::invalid(path, &dataset.matrix_name, cause, "give fewer samples or genes"));
         }
-        matrix => {
-            let mut values = DMatrix::zeros(rows, columns);
-            matrix
-                .stream(&[], &mut |block| block.for_each(|row, column, value| values[(row, column)] = value.into()))?;
-            values
-        }
+        matrix => matrix.into_dense([rows, columns])?,
     };
     let samples = Frame { rows: make_unique(&dataset.obs.rows, &mut dataset.notes), ..dataset.obs };
     let mut table = |features: &Frame, columns: &[usize]| {

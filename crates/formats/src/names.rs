@@ -14,6 +14,13 @@ pub(crate) fn heading_key(heading: &str) -> String {
 
 /// What is left of a name after changes of case, of how accents are stored, and by R's `make.names`.
 pub(crate) fn loose_key(name: &str) -> String {
+    // AtoMx writes `c_<slide>_<field>_<cell>` for the CosMx cell that is `<cell>_<field>` here.
+    if let Some(numbers) = name.strip_prefix("c_")
+        && let [_, field, cell] = *Vec::from_iter(numbers.split('_'))
+        && numbers.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_')
+    {
+        return format!("{cell}.{field}");
+    }
     let name = name.strip_prefix('X').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(name);
     if name.is_ascii() {
         return name
@@ -87,12 +94,11 @@ impl Join {
     pub(crate) fn note(&self, what: &str) -> Option<Note> {
         let (ours, theirs) = self.respelled.as_ref()?;
         let by_r = ours.matches('.').count() != theirs.matches('.').count() && !ours.starts_with("ENS");
-        let cause =
-            if by_r { "R turns -1 into .1 unless check.names = FALSE" } else { "letter case, accents or version" };
-        Some(Note::warning(
+        let cause = if by_r { " (R turns -1 into .1 unless check.names = FALSE)" } else { "" };
+        Some(Note::info(
             NoteKind::Respelled,
             format!(
-                "{what} are spelled another way ({cause}) and were joined all the same, such as {} with {}",
+                "{what} are spelled another way{cause} and were joined all the same, such as {} with {}",
                 quote(ours),
                 quote(theirs)
             ),

@@ -1,14 +1,14 @@
 //! Telling what a path holds, and opening it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cellmosaic_core::Names;
 
 use crate::dataset::require_coordinates;
-use crate::layouts::folder::{Folder, place_tenx};
-use crate::layouts::{mtx, table};
+use crate::layouts::folder::{find_matrix, is_zarr};
+use crate::layouts::{mtx, table, tenx};
 use crate::opening::Opening;
-use crate::signature::{Signature, name_of};
+use crate::signature::{Signature, name_of, refuse_gzipped};
 use crate::{Dataset, Error, Format, OpenOptions, Result};
 
 /// Opens a file, or the folder that an instrument wrote. The [crate page](crate#formats) lists the formats.
@@ -26,35 +26,35 @@ pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
 /// # Errors
 /// As for [`open`], and if something chosen is not there.
 pub fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Dataset> {
-    open_knowing(path.as_ref(), options, &[])
+    open_knowing(path.as_ref(), options, &[], &[])
 }
 
-/// As [`open_with`], given lists of names, some of which are the genes of the other input.
+/// As [`open_with`], given the paths of the other inputs, and lists of names some of which are their genes.
 #[doc(hidden)]
-pub fn open_knowing(path: &Path, options: &OpenOptions, known_genes: &[Names]) -> Result<Dataset> {
-    open_as(path, &Opening::new(options, known_genes)?)
+pub fn open_knowing(path: &Path, options: &OpenOptions, known_genes: &[Names], others: &[PathBuf]) -> Result<Dataset> {
+    let mut request = Opening::new(options, known_genes)?;
+    request.other_inputs.extend_from_slice(others);
+    open_as(path, &request)
 }
 
 pub(crate) fn open_as(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     let mut notes = request.notes.clone();
-    let is_zarr = ["zarr.json", ".zgroup"].iter().any(|marker| path.join(marker).is_file());
-    let mut dataset = if is_zarr {
-        open_zarr(path, request)?
-    } else if path.is_dir() {
-        open_file(&Folder::list(path)?.find_matrix(request.options, &mut notes)?, request)?
-    } else {
-        open_file(path, request)?
-    };
+    let found = find_matrix(path, request, &mut notes)?;
+    let mut dataset = if is_zarr(&found) { open_zarr(&found, request)? } else { open_file(&found, request)? };
     dataset.notes.splice(..0, notes);
-    let has_choice = matches!(dataset.format, Format::H5ad | Format::Zarr) || dataset.matrix_name != "counts";
+    dataset.choose_genome(request.options.matrix.as_deref());
+    let has_choice = dataset.matrix_name != "counts";
     if let Some(wanted) = request.options.matrix.as_deref().filter(|_| !has_choice)
         && !matches!(wanted, "X" | "counts")
         && !(wanted == "raw" && dataset.path.to_string_lossy().contains("raw_"))
     {
-        return Err(Error::choice(path, format!("it has no {wanted:?}"), &["counts"], "matrix"));
+        return Err(Error::choice(path, format!("it has no {wanted:?}"), &dataset.matrix_choices(), "matrix"));
     }
     if matches!(dataset.format, Format::TenxH5 | Format::TenxMtx) {
-        place_tenx(&mut dataset, request.positions.is_none())?;
+        tenx::complete(&mut dataset, request)?;
+    }
+    if let Some(size) = request.options.bin_size {
+        dataset = dataset.binned(size)?;
     }
     if let Some(table) = &request.annotations {
         dataset.annotate(table)?;
@@ -63,18 +63,23 @@ pub(crate) fn open_as(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
         let coordinates = require_coordinates(table, &mut dataset.notes)?;
         dataset.place(table, &coordinates, true)?;
     }
-    Ok(dataset)
+    dataset.place_by_names();
+    match &request.options.region {
+        Some(region) => dataset.cropped(region),
+        None => Ok(dataset),
+    }
 }
 
 fn open_file(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     let name = name_of(path);
+    refuse_gzipped(path)?;
     match Signature::of(path)? {
         Signature::Hdf5 => open_hdf5(path, request),
         Signature::Zip if name.ends_with(".zip") => open_zarr(path, request),
         _ if name.ends_with(".h5ad") || name.ends_with(".h5") => {
             Err(Error::damaged(path, "first bytes", "they are not those of HDF5"))
         }
-        _ if name.trim_end_matches(".gz").ends_with(".mtx") => mtx::open(path),
+        _ if name.trim_end_matches(".gz").ends_with(".mtx") => mtx::open(path, request),
         _ => table::open(path, request),
     }
 }
@@ -97,8 +102,19 @@ fn open_hdf5(path: &Path, _: &Opening<'_>) -> Result<Dataset> {
 
 #[cfg(feature = "zarr")]
 fn open_zarr(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
-    let container = crate::tree::Container::zarr(path)?;
-    crate::layouts::anndata::open(&container, &*container.open()?, Format::Zarr, request)
+    use crate::layouts::{anndata, spatialdata};
+    let mut notes = Vec::new();
+    let container = crate::tree::Container::zarr(&spatialdata::find_table(path, request, &mut notes)?)?;
+    let store = container.open()?;
+    if !store.has("obs")? && store.has("tables")? {
+        return Err(Error::unrecognised(path, "it is a zipped SpatialData store", "unzip it"));
+    }
+    let mut dataset = anndata::open(&container, &*store, Format::Zarr, request)?;
+    dataset.notes.splice(..0, notes);
+    if request.positions.is_none() {
+        spatialdata::place(&mut dataset)?;
+    }
+    Ok(dataset)
 }
 
 #[cfg(not(feature = "zarr"))]

@@ -23,6 +23,8 @@ pub(crate) struct Opening<'a> {
     pub(crate) options: &'a OpenOptions,
     /// Lists of names, some of which are the genes of the other input.
     pub(crate) known_genes: &'a [Names],
+    /// The files that were given for other purposes.
+    pub(crate) other_inputs: Vec<PathBuf>,
     pub(crate) wanted: Wanted,
     pub(crate) positions: Option<Frame>,
     pub(crate) annotations: Option<Frame>,
@@ -35,6 +37,7 @@ impl<'a> Opening<'a> {
         let mut read =
             |path: &Option<PathBuf>| path.as_ref().map(|path| read_annotations(path, &mut notes)).transpose();
         let (positions, annotations) = (read(&options.positions)?, read(&options.annotations)?);
-        Ok(Self { options, known_genes, wanted: Wanted::Counts, positions, annotations, notes })
+        let other_inputs = options.positions.iter().chain(&options.annotations).cloned().collect();
+        Ok(Self { options, known_genes, other_inputs, wanted: Wanted::Counts, positions, annotations, notes })
     }
 }

@@ -34,6 +34,21 @@ impl Signature {
     }
 }
 
+/// GEO gzips every file, and HDF5 and Parquet cannot be read as a stream.
+pub(crate) fn refuse_gzipped(path: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    if path.is_file() && Signature::of(path)? == Signature::Other {
+        // A damaged file gets its message from its reader.
+        _ = cellmosaic_files::open_text(path)?.take(4).read_to_end(&mut start);
+    }
+    match start.as_slice() {
+        b"\x89HDF" | b"PK\x03\x04" => {}
+        b"PAR1" if name_of(path).contains(".parquet") => {}
+        _ => return Ok(()),
+    }
+    Err(Error::unrecognised(path, "it is gzipped, which only text may be", "unzip it first, with gunzip"))
+}
+
 /// The last part of a path, in lower case.
 pub(crate) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()

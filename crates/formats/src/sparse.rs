@@ -119,6 +119,20 @@ impl Sparse {
         }
     }
 
+    /// Leaves the lanes that are flagged with no entry.
+    pub(crate) fn empty_lanes(&mut self, flags: &[bool]) {
+        self.retain(|lane, index, _| (!flags[lane]).then_some(index));
+    }
+
+    /// The matrix of `n_lanes` in which lane `places[i]` has the entries of lane `i`.
+    pub(crate) fn gathered(self, places: &[u32], n_lanes: usize) -> Self {
+        if places.is_sorted() {
+            let start = |lane| self.starts[places.partition_point(|&place| (place as usize) < lane)];
+            return Self { starts: (0..=n_lanes).map(start).collect(), ..self };
+        }
+        self.transposed_as(places, n_lanes).transposed()
+    }
+
     /// Gives index `i` the index `places[i]`, which is below `width` or [`DROPPED`].
     pub(crate) fn remap(&mut self, places: &[u32], width: usize) {
         if !places.iter().copied().eq((0..).take(self.width)) {

@@ -5,21 +5,24 @@ use std::path::Path;
 use cellmosaic_core::{Names, Note, NoteKind, Positions, Signatures, Table};
 use cellmosaic_files::InFile;
 
-use crate::dataset::{gene_lists, harmonise_genes, merge_repeats, overlap, require_coordinates};
-use crate::signature::Signature;
-use crate::text::{Headings, Sheet, names_genes};
+use crate::dataset::{
+    Genomes, gene_lists, harmonise_genes, merge_repeats, overlap, require_coordinates, warn_of_dates,
+};
+use crate::not_signatures::{check_layout, check_values};
+use crate::signature::{Signature, name_of, refuse_gzipped};
+use crate::text::{Headings, List, Sheet, annotates_signatures, is_total, names_genes};
 use crate::{Dataset, Frame, GenesIn, Result};
 
 /// Reads a text table of numbers with named rows and columns, such as true or estimated compositions.
 ///
-/// Columns of words, and a row or column named `Total`, are left out.
+/// Columns of words, and a row or column named `Total` or `Sum`, are left out.
 ///
 /// # Errors
 /// If the file is not such a table, or a value is missing or not a number.
 pub fn read_table(path: impl AsRef<Path>) -> Result<Table> {
     let path = path.as_ref();
 
-    let (table, _) = Sheet::open(path, Headings::Required, &mut Vec::new())?.into_table(&mut Vec::new())?;
+    let (table, _) = Sheet::open(path, Headings::Required, &mut Vec::new())?.into_table(is_total, &mut Vec::new())?;
     table.rows().check_unique("row").and(table.columns().check_unique("column")).in_file(path)?;
     Ok(table)
 }
@@ -39,7 +42,21 @@ pub(crate) fn read_annotations(path: &Path, notes: &mut Vec<Note>) -> Result<Fra
         #[cfg(not(feature = "parquet"))]
         return Err(crate::Error::NeedsFeature { path: path.into(), format: "Parquet", feature: "parquet" });
     }
+    refuse_gzipped(path)?;
+    if name_of(path).trim_end_matches(".gz").ends_with(".geojson") {
+        return crate::layouts::geojson::read(path);
+    }
     Sheet::open(path, Headings::OptionalForPositions, notes)?.into_frame(notes)
+}
+
+/// Reads the names in a list of genes, with or without a header. Of a table, it reads the column of genes.
+///
+/// # Errors
+/// If the file is not such a list.
+pub fn read_gene_list(path: impl AsRef<Path>) -> Result<Names> {
+    let list = List::read(path.as_ref())?;
+    let len = list.lengths().into_iter().min().unwrap_or(0);
+    Ok(list.into_features(len).rows.iter().filter(|name| !name.starts_with('#')).collect())
 }
 
 /// Reads a table of positions: names, and columns headed `x`, `y` and perhaps `z`, or as an instrument heads them.
@@ -56,7 +73,8 @@ pub fn read_positions(path: impl AsRef<Path>) -> Result<Positions> {
 /// The rows are the genes if their heading says so or they outnumber the columns. Genes of one name are added up.
 ///
 /// # Errors
-/// If the file is not a table of numbers, a value is negative, or a type is named twice.
+/// If the file is not a table of numbers, a value is negative, or a type is named twice; or if it holds
+/// logarithms, marker flags, the statistics of a test, or a row for each gene and type.
 pub fn read_signatures(path: impl AsRef<Path>) -> Result<Signatures> {
     let mut table = SignatureTable::read(path.as_ref())?;
     table.orient(None, &[]);
@@ -87,7 +105,8 @@ impl SignatureTable {
         let mut notes = Vec::new();
         let sheet = Sheet::open(path, Headings::Required, &mut notes)?;
         let corner = sheet.corner().to_owned();
-        let (table, genes) = sheet.into_table(&mut notes)?;
+        let (table, genes) = sheet.into_table(annotates_signatures, &mut notes)?;
+        check_layout(&table, &genes)?;
         let words: Names = genes.columns().map(|(heading, _)| heading).collect();
         notes.extend(Note::info(NoteKind::ReadAs, "columns of the signatures that are not cell types").about(&words));
         Ok(Self { table, corner, genes, notes })
@@ -101,6 +120,11 @@ impl SignatureTable {
     /// Turns the table and renames the genes of both, so that it matches `spots`.
     pub fn match_with(&mut self, spots: &mut Dataset, genes_in: Option<GenesIn>) -> Result<()> {
         self.orient(genes_in, &gene_lists(&spots.var));
+        if let Some(genomes) = Genomes::of(&self.genes)
+            && let Some(genome) = genomes.only()
+        {
+            genomes.choose(&mut self.genes, genome);
+        }
         spots.notes.extend(harmonise_genes(&mut spots.var, &mut self.genes));
         spots.check_shared(&self.genes)
     }
@@ -125,7 +149,9 @@ impl SignatureTable {
     pub fn finish(mut self) -> Result<Signatures> {
         let path = &self.genes.path;
         merge_repeats(&self.genes.rows, &mut self.notes);
+        self.notes.extend(warn_of_dates(self.table.rows(), path));
         let signatures = Signatures::new(self.table.values().clone(), &self.genes.rows, self.table.columns());
-        Ok(signatures.in_file(path)?.with_notes(self.notes))
+        let signatures = signatures.in_file(path)?;
+        check_values(&signatures, path).map(|()| signatures.with_notes(self.notes))
     }
 }

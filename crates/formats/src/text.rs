@@ -4,8 +4,10 @@ mod dialect;
 mod escape;
 mod keys;
 mod line;
+mod list;
 mod number;
 mod sheet;
+mod totals;
 #[cfg(feature = "xlsx")]
 mod workbook;
 
@@ -13,9 +15,11 @@ use std::io::Read;
 use std::path::Path;
 
 pub(crate) use escape::escape;
-pub(crate) use keys::{names_genes, names_spots};
+pub(crate) use keys::{annotates_counts, annotates_signatures, names_genes, names_spots};
+pub(crate) use list::List;
 pub(crate) use number::{NumberReader, is_missing};
 pub(crate) use sheet::{Headings, Sheet};
+pub(crate) use totals::is_total;
 
 use crate::Result;
 

@@ -5,7 +5,7 @@ mod hdf5;
 mod matrix;
 mod numbers;
 #[cfg(feature = "zarr")]
-mod zarr;
+pub(crate) mod zarr;
 
 use std::ops::Range;
 use std::path::Path;
@@ -60,7 +60,7 @@ pub trait Store {
     /// The strings of a group's attribute; none if it is absent or holds something else.
     fn text_attribute(&self, group: &str, attribute: &str) -> Result<Vec<String>>;
 
-    /// The whole numbers of a group's attribute; none if it is absent.
+    /// The whole numbers or flags of a group's attribute; none if it is absent.
     fn size_attribute(&self, group: &str, attribute: &str) -> Result<Vec<usize>>;
 
     /// Some rows of an array of numbers or flags, in row-major order.
@@ -128,7 +128,8 @@ fn checked_shape(path: &Path, name: &str, shape: &[u64], width: usize, stored_by
     let bytes = shape.iter().fold(width.max(1) as u128, |bytes, &len| bytes.saturating_mul(len.max(1).into()));
     if bytes > ALWAYS_ALLOWED + LARGEST_RATIO * u128::from(stored_bytes) {
         let cause = format!("it declares the shape {shape:?}, too large for a file of {stored_bytes} bytes");
-        return Err(Error::damaged(path, name, cause));
+        let remedy = "if the file is whole, save it again with smaller chunks or less compression";
+        return Err(Error::invalid(path, name, cause, remedy));
     }
     Ok(shape.iter().map(|&len| len as usize).collect())
 }

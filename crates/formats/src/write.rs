@@ -4,4 +4,4 @@
 pub mod anndata;
 pub(crate) mod table;
 #[cfg(feature = "hdf5")]
-pub(crate) mod task;
+pub mod task;

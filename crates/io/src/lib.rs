@@ -7,7 +7,7 @@
 //! | Read one thing with the defaults | [`read_spots`], [`read_reference`], [`read_signatures`], [`read_table`], [`read_positions`], [`read_frame`], [`read_measurements`] |
 //! | Look before reading, or choose columns | [`open`], which gives a [`Dataset`]; [`inspect`] |
 //! | Write a table | [`write_table`], [`write_labels`] |
-//! | Write .h5ad | `write_result`, `write_spots`, `write_reference`, `write_matrix`, `write_sources` |
+//! | Write .h5ad | `write_result`, `write_expression`, `write_spots`, `write_reference`, `write_matrix`, `write_sources` |
 //! | Read those back | `read_result`, `read_sources` |
 //! | Write any other file, whole or not at all | [`write_whole`] |
 //! | Write several files, all or none | [`OutputFolder`] |
@@ -45,13 +45,17 @@ mod study;
 
 pub use cellmosaic_files::{Error, OutputFolder, Result, check_not_input, write_whole};
 pub use cellmosaic_formats::{CellNumbers, Column, Dataset, Format, Frame, GenesIn, Keep, Measurements, OpenOptions};
-pub use cellmosaic_formats::{ReferenceOptions, Slide, SpotData, SpotOptions, Summary, align_table, gene_key, inspect};
+pub use cellmosaic_formats::{
+    ReferenceOptions, Region, Slide, SpotData, SpotOptions, Summary, align_table, gene_key, inspect,
+};
 pub use cellmosaic_formats::{format_table, open, open_with, write_labels, write_table};
-pub use cellmosaic_formats::{read_frame, read_measurements, read_positions, read_samples, read_signatures};
+pub use cellmosaic_formats::{
+    read_frame, read_gene_list, read_measurements, read_positions, read_samples, read_signatures,
+};
 #[cfg(feature = "hdf5")]
 pub use cellmosaic_formats::{write_matrix, write_reference, write_spots};
 #[cfg(feature = "hdf5")]
-pub use cellmosaic_results::{ResultFile, SavedResult, read_result, write_result};
+pub use cellmosaic_results::{ResultFile, SavedResult, read_result, write_expression, write_result};
 #[cfg(feature = "hdf5")]
 pub use cellmosaic_results::{read_sources, read_sources_record, write_sources};
 pub use load::{Inputs, load, load_onto, load_with};

@@ -1,12 +1,12 @@
 //! Reading everything that one fit needs, with the names made to agree.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{LabelledSpots, Names, Note, Sources, Spots, file_name};
 use cellmosaic_files::InFile;
 use cellmosaic_formats::{SignatureTable, gene_lists, open_knowing};
 
-use crate::request::open_alike;
+use crate::request::{check_distinct, open_alike};
 use crate::{
     Dataset, Error, Format, Frame, OpenOptions, ReferenceOptions, Request, Result, Slide, Source, SpotOptions,
 };
@@ -33,7 +33,8 @@ pub struct Inputs {
 /// Reads the spots and the cell types, turning tables and renaming genes so that the two match.
 ///
 /// # Errors
-/// If a file cannot be read or used, or the two sides share no gene.
+/// If a file cannot be read or used, a slide is given twice, the two sides share no gene, or spots × types pass
+/// 500 million.
 pub fn load(request: &Request) -> Result<Inputs> {
     let slides = request.each_slide()?;
     let (cell_types, known_genes) = CellTypes::open(request)?;
@@ -50,7 +51,8 @@ pub fn load(request: &Request) -> Result<Inputs> {
 pub fn load_onto(request: &Request, sources: Sources) -> Result<Inputs> {
     let slides = request.each_slide()?;
     let first = request.open_alike(&slides[0], sources.signatures().genes())?;
-    read_slides(request, &slides, first, &request.spot_options(), sources, vec![request.source.path().into()])
+    let files = request.gene_files().chain([request.source.path().into()]).collect();
+    read_slides(request, &slides, first, &request.spot_options()?, sources, files)
 }
 
 /// As [`load_onto`], where every gene of the signatures must be there, and the spots take their order. So slides that
@@ -87,20 +89,25 @@ fn read_slides(
 ) -> Result<Inputs> {
     files.extend_from_slice(first.files());
     let (format, genes) = (first.format(), first.var().rows().clone());
+    let mut matrices = vec![first.files()[0].clone()];
     let mut data = first.into_spots(options)?;
     if slides.len() > 1 || !request.slides.is_empty() {
         let mut parts = vec![data];
         for slide in &slides[1..] {
             let other = request.open_alike(slide, &genes)?;
             files.extend_from_slice(other.files());
+            matrices.push(other.files()[0].clone());
             parts.push(other.into_spots(options)?);
         }
+        // A folder and the matrix in it are one slide.
+        check_distinct(matrices.iter().map(PathBuf::as_path))?;
         files.push(request.spots.clone());
         let names = slides.iter().map(|slide| &slide.name).collect();
         data = slides::join(&names, parts, options.batch_key.is_some()).in_file(&request.spots)?;
     }
+    check_size(&request.spots, data.spots.len(), sources.signatures().n_types())?;
     if let Some((spots_path, truth_path)) = &request.labelled {
-        let labelled = open_alike(spots_path, &OpenOptions::default(), &genes)?;
+        let labelled = open_alike(spots_path, &OpenOptions::default(), &genes, &[])?;
         files.extend(labelled.files().iter().chain([truth_path]).cloned());
         let labelled = labelled.into_spots(&SpotOptions::default())?;
         let (truth, notes) =
@@ -110,6 +117,22 @@ fn read_slides(
         sources = sources.with_labelled(LabelledSpots::new(labelled.spots, &truth).in_file(truth_path)?);
     }
     Ok(Inputs { spots: data.spots, format, sources, annotations: data.annotations, notes: data.notes, files })
+}
+
+/// Refuses a fit whose dense tables of spots × types could not be held.
+fn check_size(path: &Path, spots: usize, types: usize) -> Result<()> {
+    const MOST_SHARES: usize = 500_000_000;
+    /// A fit's own estimate, and the shares of cells and of RNA.
+    const FEWEST_TABLES: usize = 3;
+    let (shares, place) = (spots.saturating_mul(types), format!("a fit of {spots} spots × {types} cell types"));
+    if shares > MOST_SHARES {
+        let remedy = "fit fewer types, larger bins, or one part or slide at a time";
+        return Err(Error::invalid(path, place, format_args!("the limit is {MOST_SHARES} shares"), remedy));
+    }
+    let (bytes, mut trial) = (shares.saturating_mul(FEWEST_TABLES * size_of::<f64>()), Vec::<u8>::new());
+    trial.try_reserve_exact(bytes).map_err(|_| Error::TooLarge { path: path.into(), place, bytes: bytes as u128 })?;
+    std::hint::black_box(trial);
+    Ok(())
 }
 
 /// The opened file of cell types, whose genes may yet be renamed.
@@ -123,7 +146,8 @@ impl CellTypes {
     pub(crate) fn open(request: &Request) -> Result<(Self, Vec<Names>)> {
         Ok(match &request.source {
             Source::Reference(path) => {
-                let cells = open_knowing(path, &request.source_open, &[]).map_err(of_source)?;
+                let slides = Vec::from_iter(request.each_slide()?.into_iter().map(|slide| slide.path));
+                let cells = open_knowing(path, &request.source_open, &[], &slides).map_err(of_source)?;
                 cells.obs().require(&request.label_key).map_err(of_source)?;
                 let genes = gene_lists(cells.var());
                 (Self::Reference(cells.into()), genes)
@@ -138,13 +162,15 @@ impl CellTypes {
 
     /// Matches the genes with those of `spots`. Gives how to read the spots, the sources, and the sources' files.
     pub(crate) fn finish(self, request: &Request, spots: &mut Dataset) -> Result<(SpotOptions, Sources, Vec<PathBuf>)> {
-        match self {
-            Self::Reference(cells) => with_reference(request, *cells, spots),
+        let (options, sources, mut files) = match self {
+            Self::Reference(cells) => with_reference(request, *cells, spots)?,
             Self::Signatures(mut table) => {
                 table.match_with(spots, request.source_open.genes_in)?;
-                Ok((request.spot_options(), Sources::from(&table.finish()?), vec![request.source.path().into()]))
+                (request.spot_options()?, Sources::from(&table.finish()?), vec![request.source.path().into()])
             }
-        }
+        };
+        files.extend(request.gene_files());
+        Ok((options, sources, files))
     }
 }
 
@@ -158,7 +184,7 @@ fn with_reference(
 
     let has = |dataset: &Dataset, column: &str| dataset.obs().column(column).is_some();
     let only_in_spots = |column: &str| has(spots, column) && !has(&cells, column);
-    let mut options = request.spot_options();
+    let mut options = request.spot_options()?;
     let keep;
     (options.keep, keep) = request.keep.iter().cloned().partition(|keep| only_in_spots(&keep.column));
     options.batch_key.take_if(|key| !has(spots, key) && has(&cells, key));

@@ -1,10 +1,11 @@
 //! The files of one fit.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use cellmosaic_core::Names;
 use cellmosaic_files::InFile;
-use cellmosaic_formats::open_knowing;
+use cellmosaic_formats::{open_knowing, read_gene_list};
 
 use crate::{CellNumbers, Dataset, Error, Keep, OpenOptions, ReferenceOptions, Result, Slide, SpotOptions};
 
@@ -53,6 +54,10 @@ pub struct Request {
     pub covariates: Vec<String>,
     /// Filters on the reference. One whose column only the spots have filters the spots.
     pub keep: Vec<Keep>,
+    /// Genes to leave out of the spots, as in [`SpotOptions::drop_genes`], or the paths of files that list them.
+    pub drop_genes: Vec<String>,
+    /// Spots with a smaller total, once genes are dropped, keep their rows in every output and are not fitted.
+    pub min_counts: Option<u64>,
     /// The number of cells in a spot, if it is known.
     pub cells_per_spot: Option<CellNumbers>,
 }
@@ -73,13 +78,31 @@ impl Request {
             batch_key: None,
             covariates: Vec::new(),
             keep: Vec::new(),
+            drop_genes: Vec::new(),
+            min_counts: None,
             cells_per_spot: None,
         }
     }
 
-    pub(crate) fn spot_options(&self) -> SpotOptions {
-        let Self { slide_key, batch_key, cells_per_spot, keep, .. } = self.clone();
-        SpotOptions { slide_key, batch_key, cells_per_spot, keep }
+    /// Those of `drop_genes` that are files. No gene's name has a folder or a table's ending.
+    pub(crate) fn gene_files(&self) -> impl Iterator<Item = PathBuf> {
+        let is_meant = |entry: &str| entry.contains('/') || [".txt", ".csv", ".tsv"].iter().any(|e| entry.ends_with(e));
+        self.drop_genes.iter().filter(move |entry| is_meant(entry) || Path::new(entry).is_file()).map(PathBuf::from)
+    }
+
+    pub(crate) fn spot_options(&self) -> Result<SpotOptions> {
+        let Self { slide_key, batch_key, cells_per_spot, keep, mut drop_genes, min_counts, .. } = self.clone();
+        for file in self.gene_files() {
+            drop_genes.retain(|entry| Path::new(entry) != file);
+            drop_genes.extend_from_slice(&read_gene_list(file)?);
+        }
+        Ok(SpotOptions { slide_key, batch_key, cells_per_spot, keep, drop_genes, min_counts })
+    }
+
+    /// The inputs that are no slide, though they may lie in a slide's folder.
+    fn other_inputs(&self) -> Vec<PathBuf> {
+        let labelled = self.labelled.iter().flat_map(|(spots, truth)| [spots, truth]);
+        labelled.chain(&self.source_open.annotations).cloned().chain([self.source.path().into()]).collect()
     }
 
     /// At least one.
@@ -88,6 +111,7 @@ impl Request {
             true => Slide::named_after(&Vec::from_iter([&self.spots].into_iter().chain(&self.more_spots).cloned())),
             false => self.slides.clone(),
         };
+        check_distinct(slides.iter().map(|slide| slide.path.as_path()))?;
         Names::from_iter(slides.iter().map(|slide| &slide.name)).check_unique("slide").in_file(&self.spots)?;
         match self.open.positions.as_ref().or(self.open.annotations.as_ref()) {
             Some(table) if slides.len() > 1 => {
@@ -106,17 +130,29 @@ impl Request {
     }
 
     pub(crate) fn open_slide(&self, slide: &Slide, known_genes: &[Names]) -> Result<Dataset> {
-        open_knowing(&slide.path, &self.options_for(slide), known_genes)
+        open_knowing(&slide.path, &self.options_for(slide), known_genes, &self.other_inputs())
     }
 
     pub(crate) fn open_alike(&self, slide: &Slide, genes: &Names) -> Result<Dataset> {
-        open_alike(&slide.path, &self.options_for(slide), genes)
+        open_alike(&slide.path, &self.options_for(slide), genes, &self.other_inputs())
     }
 }
 
+/// Refuses a slide that is given twice, by any spelling or link.
+pub(crate) fn check_distinct<'a>(slides: impl Iterator<Item = &'a Path>) -> Result<()> {
+    let mut seen = HashMap::new();
+    for path in slides {
+        if let Some(first) = path.canonicalize().ok().and_then(|real| seen.insert(real, path)) {
+            let cause = format!("it is given twice, the first time as {}", first.display());
+            return Err(Error::unrecognised(path, cause, "give each slide once"));
+        }
+    }
+    Ok(())
+}
+
 /// Opens spots, and gives those of `genes` that they have those very names.
-pub(crate) fn open_alike(path: &Path, options: &OpenOptions, genes: &Names) -> Result<Dataset> {
-    let mut dataset = open_knowing(path, options, std::slice::from_ref(genes))?;
+pub(crate) fn open_alike(path: &Path, options: &OpenOptions, genes: &Names, others: &[PathBuf]) -> Result<Dataset> {
+    let mut dataset = open_knowing(path, options, std::slice::from_ref(genes), others)?;
     dataset.name_genes_like(genes);
     Ok(dataset)
 }

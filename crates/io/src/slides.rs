@@ -18,6 +18,7 @@ pub(crate) fn join(slides: &Names, parts: Vec<SpotData>, has_batches: bool) -> R
     let batches = all.iter().flat_map(|spots| (0..spots.len()).map(|spot| spots.batches().label(spot)));
     let batches = has_batches.then(|| Groups::from_labels(batches));
     let tissue = all.iter().flat_map(|spots| spots.on_tissue()).copied().collect();
+    let few_counts = all.iter().flat_map(|spots| spots.few_counts()).copied().collect();
     let cells = all.iter().flat_map(|spots| (0..spots.len()).map(|spot| spots.cells_per_spot().of(spot)));
     let cells = match all[0].cells_per_spot() {
         CellsPerSpot::Each(_) => CellsPerSpot::Each(cells.collect()),
@@ -29,6 +30,7 @@ pub(crate) fn join(slides: &Names, parts: Vec<SpotData>, has_batches: bool) -> R
 
     let counts = stack_counts(parts.into_iter().map(|part| part.spots.counts().clone()), &names, &genes)?;
     let mut spots = Spots::new(counts).with_slides(slide_labels)?.with_tissue(tissue)?.with_cells_per_spot(cells)?;
+    spots = spots.with_few_counts(few_counts)?;
     if let Some(batches) = batches {
         spots = spots.with_batches(batches)?;
     }

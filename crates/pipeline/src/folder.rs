@@ -78,21 +78,25 @@ impl ResultFolder<'_> {
 
         for output in &self.fit.extras {
             if let cellmosaic_core::OutputData::Expression(expression) = &output.data {
-                self.write_expression(files, &**expression)?;
+                Self::write_expression(files, &result, &**expression)?;
             }
         }
         Ok(())
     }
 
     #[cfg(feature = "hdf5")]
-    fn write_expression(&self, files: &mut OutputFolder, expression: &dyn cellmosaic_core::Expression) -> Result<()> {
+    fn write_expression(
+        files: &mut OutputFolder,
+        result: &cellmosaic_io::ResultFile<'_>,
+        expression: &dyn cellmosaic_core::Expression,
+    ) -> Result<()> {
         let ([spots, genes, types], mut names) = (expression.axes(), Vec::new());
         for (index, (cell_type, matrix)) in types.iter().zip(expression.by_type()).enumerate() {
             // A type may be called anything, so its number keeps the file apart and `index.csv` has the true name.
             let safe = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
             let name = format!("{}_{}.h5ad", index + 1, String::from_iter(cell_type.chars().take(60).map(safe)));
             files.write(&format!("expression/{name}"), |path| {
-                cellmosaic_io::write_matrix(path, &matrix, spots, genes, self.positions)
+                cellmosaic_io::write_expression(path, result, &matrix, spots, genes)
             })?;
             names.push(name);
         }

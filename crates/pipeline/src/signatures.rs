@@ -69,6 +69,9 @@ impl SignatureRecipe {
             Estimator::Regression => self.regression.fit(&reference, run)?.signatures,
             Estimator::Profiles => self.profiles.of_reference(&reference)?,
         };
+        // No estimator can bring back the sizes of cells that were scaled.
+        let is_scaled = reference.signatures().scale() == cellmosaic_core::Scale::Relative;
+        let signatures = if is_scaled { signatures.with_scale(cellmosaic_core::Scale::Relative) } else { signatures };
         let kept = reference.labels().names().locate(signatures.types(), "types of the reference")?;
         reference.select_types(&kept)?.with_signatures(&signatures)
     }

@@ -7,8 +7,9 @@ use cellmosaic_core::{Composition, Groups, Intervals, Names, Positions, Shares, 
 use cellmosaic_files::InFile;
 use cellmosaic_files::{Error, Result};
 use cellmosaic_formats::Frame;
+use cellmosaic_formats::layouts::anndata::entries::{Entry, find, is_frame, mapping};
 use cellmosaic_formats::layouts::anndata::{read_frame, read_points};
-use cellmosaic_formats::tree::{Container, Node, Store};
+use cellmosaic_formats::tree::{Container, Store};
 
 use crate::write::RESERVED;
 
@@ -41,7 +42,7 @@ fn not_ours(path: &Path) -> Error {
 pub fn read_result(path: impl AsRef<Path>) -> Result<SavedResult> {
     let path = path.as_ref();
     let store = &*Container::Hdf5(path.into()).open()?;
-    let text = |name: &str| store.text(name)?.ok_or_else(|| not_ours(path));
+    let text = |name| read_text(store, name);
     let shares_of = if text("uns/cellmosaic/shares_of")? == "cells" { Shares::Cells } else { Shares::Rna };
     let mut obs = read_frame(store, "obs", &mut Vec::new())?;
     let status_of = |label: &str| Status::ALL.into_iter().find(|status| status.name() == label);
@@ -76,15 +77,16 @@ pub fn read_result(path: impl AsRef<Path>) -> Result<SavedResult> {
 #[doc(hidden)]
 pub fn read_proportions(path: &Path) -> Result<Table> {
     let store = &*Container::Hdf5(path.into()).open()?;
-    store.text("uns/cellmosaic/shares_of")?.ok_or_else(|| not_ours(path))?;
+    read_text(store, "uns/cellmosaic/shares_of")?;
     read_shares(store, "proportions", read_frame(store, "obs", &mut Vec::new())?.rows())?.ok_or_else(|| not_ours(path))
 }
 
+fn read_text(store: &dyn Store, keys: &str) -> Result<String> {
+    find(store, keys)?.map(|node| store.text(&node)).transpose()?.flatten().ok_or_else(|| not_ours(store.path()))
+}
+
 fn read_shares(store: &dyn Store, key: &str, spots: &Names) -> Result<Option<Table>> {
-    let name = format!("obsm/{key}");
-    if !store.has(&name)? {
-        return Ok(None);
-    }
+    let Some(name) = find(store, &format!("obsm/{key}"))? else { return Ok(None) };
     let table = table_of(store, &read_frame(store, &name, &mut Vec::new())?, spots)?;
     table.check_non_negative("share").in_file(store.path())?;
     Ok(Some(table))
@@ -103,12 +105,11 @@ fn table_of(store: &dyn Store, frame: &Frame, rows: &Names) -> Result<Table> {
 fn read_tables(store: &dyn Store, spots: &Names) -> Result<Vec<(String, Table)>> {
     let mut tables = Vec::new();
     for (group, rows) in [("obsm", Some(spots)), ("uns/cellmosaic", None)] {
-        let mut names = store.children(group)?;
-        names.sort_unstable();
-        for name in names.into_iter().filter(|name| !RESERVED.contains(&name.as_str())) {
-            let place = format!("{group}/{name}");
-            if matches!(store.node(&place)?, Node::Group) && !store.text_attribute(&place, "_index")?.is_empty() {
-                let frame = read_frame(store, &place, &mut Vec::new())?;
+        let mut entries = find(store, group)?.map_or(Ok(Vec::new()), |group| mapping(store, &group))?;
+        entries.sort_unstable_by(|first, second| first.name.cmp(&second.name));
+        for Entry { name, node } in entries.into_iter().filter(|entry| !RESERVED.contains(&entry.name.as_str())) {
+            if is_frame(store, &node)? {
+                let frame = read_frame(store, &node, &mut Vec::new())?;
                 tables.extend(table_of(store, &frame, rows.unwrap_or(frame.rows())).ok().map(|table| (name, table)));
             }
         }

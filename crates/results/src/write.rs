@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use cellmosaic_core::{Composition, Groups, Output, OutputData, Positions, Shares, Status};
+use cellmosaic_core::{Composition, Groups, Names, Output, OutputData, Positions, Shares, SparseMatrix, Status};
 use cellmosaic_files::InFile;
 use cellmosaic_files::Result;
 use cellmosaic_formats::write::anndata::write_h5ad;
+use cellmosaic_formats::write::task::write_counts;
 use cellmosaic_formats::{Column, Frame};
 
 /// The names in `obs`, `obsm` and `uns["cellmosaic"]` that a method's own outputs must not take.
@@ -55,22 +56,19 @@ pub struct ResultFile<'a> {
 /// If something does not have one row a spot, or the file cannot be written.
 pub fn write_result(path: impl AsRef<Path>, result: &ResultFile<'_>) -> Result<()> {
     let (path, composition) = (path.as_ref(), result.composition);
-    let lengths = [
-        ("statuses", Some(composition.status.len())),
-        ("positions", result.positions.map(Positions::len)),
-        ("slide labels", result.slides.map(Groups::len)),
-        ("annotated rows", result.annotations.map(|frame| frame.rows().len())),
-    ];
-    for (what, found) in lengths {
-        let expected = composition.spots().len();
-        cellmosaic_core::Error::check_length(what, expected, found.unwrap_or(expected)).in_file(path)?;
-    }
-    let mut obs = describe_spots(path, result);
+    let mut obs = describe_spots(path, result)?;
     let mut outputs = Vec::new();
     for Output { name, data, .. } in result.outputs {
         let name = if RESERVED.contains(&name.as_str()) { format!("method_{name}") } else { name.clone() };
         match data {
-            OutputData::Labels(rows, labels) if rows == composition.spots() => obs.insert(name, labels.into()),
+            OutputData::Labels(rows, labels) if rows == composition.spots() => {
+                // The annotations of merged results already have the method's labels; any others are the user's.
+                let labels = Column::from(labels);
+                if let Some(given) = obs.remove(&name).filter(|given| !given.labels().eq(labels.labels())) {
+                    obs.insert(format!("input_{name}"), given);
+                }
+                obs.insert(name, labels);
+            }
             _ => outputs.push((name, data)),
         }
     }
@@ -100,8 +98,39 @@ pub fn write_result(path: impl AsRef<Path>, result: &ResultFile<'_>) -> Result<(
     })
 }
 
-fn describe_spots(path: &Path, result: &ResultFile<'_>) -> Frame {
+/// Writes one type's expected counts of `genes` in a result's `spots`, with the `obs` and positions that
+/// [`write_result`] gives those spots.
+///
+/// # Errors
+/// If the names do not fit the matrix or the result, or the file cannot be written.
+pub fn write_expression(
+    path: impl AsRef<Path>,
+    result: &ResultFile<'_>,
+    matrix: &SparseMatrix,
+    spots: &Names,
+    genes: &Names,
+) -> Result<()> {
+    let path = path.as_ref();
+    cellmosaic_core::Error::check_length("spot names", matrix.rows(), spots.len()).in_file(path)?;
+    cellmosaic_core::Error::check_length("gene names", matrix.cols(), genes.len()).in_file(path)?;
+    let rows = result.composition.spots().locate(spots, "spots of the result").in_file(path)?;
+    let obs = describe_spots(path, result)?.select(&rows);
+    let positions = result.positions.map(|positions| positions.select(&rows));
+    write_counts(path, matrix, &obs, &Frame::new(path, genes), positions.as_ref())
+}
+
+fn describe_spots(path: &Path, result: &ResultFile<'_>) -> Result<Frame> {
     let composition = result.composition;
+    let lengths = [
+        ("statuses", Some(composition.status.len())),
+        ("positions", result.positions.map(Positions::len)),
+        ("slide labels", result.slides.map(Groups::len)),
+        ("annotated rows", result.annotations.map(|frame| frame.rows().len())),
+    ];
+    for (what, found) in lengths {
+        let expected = composition.spots().len();
+        cellmosaic_core::Error::check_length(what, expected, found.unwrap_or(expected)).in_file(path)?;
+    }
     let mut obs = Frame::new(path, composition.spots());
     let code =
         |status: &Status| Status::ALL.iter().position(|known| known == status).map_or(u32::MAX, |code| code as u32);
@@ -125,5 +154,5 @@ fn describe_spots(path: &Path, result: &ResultFile<'_>) -> Frame {
         let is_taken = RESERVED[..3].contains(&heading) || composition.types().position(heading).is_some();
         obs.insert(if is_taken { format!("input_{heading}") } else { heading.into() }, column.clone());
     }
-    obs
+    Ok(obs)
 }

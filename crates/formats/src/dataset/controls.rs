@@ -13,7 +13,10 @@ pub(crate) const PROBE_PREFIX: &str = "neg_probe_";
 const PROBE_NAMES: [&str; 5] = ["negcontrolprobe", "negprb", "negprobe", "negative probe", "antisense_"];
 const CODEWORD_NAMES: [&str; 6] =
     ["negcontrolcodeword", "unassignedcodeword", "systemcontrol", "falsecode", "blank-", "blank_"];
-const OTHER_NAMES: [&str; 2] = ["deprecatedcodeword", "intergenic_region_"];
+const OTHER_NAMES: [&str; 3] = ["deprecatedcodeword", "intergenic_region_", "__"];
+/// The reads that STAR and old versions of htseq-count give to no gene. Later ones start these with `__`.
+const SUMMARY_ROWS: &str = "n_unmapped n_multimapping n_nofeature n_ambiguous no_feature ambiguous too_low_aqual \
+    not_aligned alignment_not_unique";
 
 /// What a column of a matrix measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,12 +30,16 @@ pub(crate) enum Role {
 }
 
 impl Role {
-    /// By 10x's feature type where there is one, and by name.
-    pub(super) fn of_each(features: &Frame) -> Vec<Self> {
+    /// By 10x's feature type or GeoMx's class where there is one, and by name.
+    pub(crate) fn of_each(features: &Frame) -> Vec<Self> {
         // CELLxGENE uses `feature_type` for biotypes, all of which are genes.
         let biotyped = features.column("feature_type").filter(|types| types.labels().flatten().any(|t| t == GENES));
         let types = features.column("feature_types").or(biotyped);
+        let classes = features.column("CodeClass");
+        let is_negative =
+            |row| classes.and_then(|classes| classes.label(row)).is_some_and(|c| c.starts_with("Negative"));
         let role = |(row, name): (usize, &String)| match types.and_then(|types| types.label(row)).as_deref() {
+            _ if is_negative(row) => Self::Probe,
             Some("Negative Control Probe") => Self::Probe,
             Some("Negative Control Codeword" | "Unassigned Codeword" | "Blank Codeword") => Self::Codeword,
             Some(kind) if !is_expression(kind) => Self::Other,
@@ -49,7 +56,7 @@ impl Role {
             Self::Probe
         } else if starts(&CODEWORD_NAMES) || numbered("blank.") {
             Self::Codeword
-        } else if starts(&OTHER_NAMES) {
+        } else if starts(&OTHER_NAMES) || (name.len() > 8 && SUMMARY_ROWS.split(' ').any(|row| row == name)) {
             Self::Other
         } else {
             Self::Gene
@@ -58,6 +65,11 @@ impl Role {
 }
 
 const GENES: &str = "Gene Expression";
+
+/// Whether 10x has such a type of feature.
+pub(crate) fn is_tenx_type(label: &str) -> bool {
+    matches!(label, GENES | "Peaks" | "Custom" | "Protein Expression") || label.ends_with(" Capture")
+}
 
 fn is_expression(feature_type: &str) -> bool {
     let feature_type = feature_type.to_ascii_lowercase();

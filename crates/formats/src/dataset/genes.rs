@@ -1,10 +1,11 @@
 //! Giving equal genes equal names.
 
 use std::collections::HashSet;
+use std::path::Path;
 
-use cellmosaic_core::{Names, Note, NoteKind};
+use cellmosaic_core::{Level, Names, Note, NoteKind};
 
-use crate::frame::Cells;
+use crate::column::Cells;
 use crate::names::{Join, loose_key};
 use crate::{Column, Frame};
 
@@ -43,7 +44,7 @@ fn namings(genes: &Frame) -> Vec<(Option<&str>, Names)> {
     let half = genes.rows.len().div_ceil(2);
     let mut namings = vec![(None, genes.rows.clone())];
     for (heading, column) in genes.columns() {
-        let is_text = !matches!(column.0, Cells::Numbers(_));
+        let is_text = !matches!(column.cells, Cells::Numbers(_));
         let is_id = heading.to_ascii_lowercase().contains("id");
         if is_text && (is_id || column.numbers().is_err()) && column.distinct(half).len() == half {
             namings.push((Some(heading), names_from(column, &genes.rows)));
@@ -75,6 +76,12 @@ pub(crate) fn harmonise_genes(spots: &mut Frame, source: &mut Frame) -> Vec<Note
     let ((our_heading, our_names), (their_heading, their_names)) = best;
     let join = Join::by_key(our_names, their_names, gene_key);
     let mut notes = Vec::from_iter(join.note("gene names"));
+    // One gene's spelling is harmless, but the names of another species differ in case throughout.
+    let pairs =
+        join.places.iter().zip(our_names.iter()).filter_map(|(place, ours)| Some((ours, &their_names[(*place)?])));
+    if 2 * pairs.filter(|(ours, theirs)| ours != theirs && ours.eq_ignore_ascii_case(theirs)).count() > join.found() {
+        notes.iter_mut().for_each(|note| note.level = Level::Warning);
+    }
     if our_heading.or(*their_heading).is_some() {
         let shown = |heading: &Option<&str>| heading.map_or("row names".into(), |name| format!("column {name:?}"));
         let (ours, theirs) = (shown(our_heading), shown(their_heading));
@@ -96,4 +103,30 @@ pub(crate) fn merge_repeats(names: &Names, notes: &mut Vec<Note>) -> (Names, Vec
     let repeats = names.iter().zip(&places).filter(|(_, place)| !seen.insert(**place)).map(|(name, _)| name).collect();
     notes.extend(Note::info(NoteKind::RepeatedNames, "repeats of a gene name, added to its first use").about(&repeats));
     (unique, places)
+}
+
+/// Excel turns MARCH1 and SEPT2 into dates, and MARC1 into the same one as MARCH1.
+pub(crate) fn warn_of_dates(genes: &Names, path: &Path) -> Option<Note> {
+    const MONTHS: [&str; 9] = ["feb", "mar", "mrz", "apr", "sep", "sept", "oct", "nov", "dec"];
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_month = |part: &str| MONTHS.iter().any(|month| part.eq_ignore_ascii_case(month));
+    let are_named = 2 * genes.iter().filter(|name| name.starts_with(char::is_alphabetic)).count() > genes.len();
+    let is_date = |name: &&String| {
+        // R puts an X before a name that starts with a digit.
+        let parts = name.trim_start_matches('X').split(['-', '/', '.', ' ']).filter(|part| !part.is_empty());
+        let mut parts = parts.take(3);
+        match [parts.next(), parts.next(), parts.next()] {
+            [Some("date"), Some(_), _] => true,
+            [Some(day), Some(month), _] if is_number(day) && is_month(month) => true,
+            [Some(month), Some(day), None] => is_month(month) && is_number(day) && day.len() == 2,
+            [Some(days), None, _] => {
+                are_named && name.len() == 5 && days.parse().is_ok_and(|n: u32| (36_000..50_000).contains(&n))
+            }
+            [Some(first), Some(second), Some(third)] => [first, second, third].into_iter().all(is_number),
+            _ => false,
+        }
+    };
+    let message = "genes that a spreadsheet has turned into dates, which match nothing or the wrong gene";
+    let note = Note::warning(NoteKind::Respelled, message).in_file(path).about(&genes.iter().filter(is_date).collect());
+    note.map(|note| note.adding("restore their names, such as MARCH1 for 1-Mar"))
 }

@@ -7,14 +7,18 @@ use cellmosaic_core::{Names, Note, NoteKind, Positions};
 use cellmosaic_files::{InFile, list};
 
 use crate::names::heading_key;
+use crate::text::annotates_counts;
 use crate::{Error, Frame, Result};
 
 /// The headings of x, y and perhaps z, the most specific first.
-const AXES: [&[&str]; 15] = [
+const AXES: [&[&str]; 18] = [
     &["pxlcolinfullres", "pxlrowinfullres"],
     &["xcentroid", "ycentroid"],
     &["centerxglobalpx", "centeryglobalpx"],
+    &["xglobalpx", "yglobalpx"],
+    &["xslidemm", "yslidemm"],
     &["centerx", "centery"],
+    &["sdimx", "sdimy", "sdimz"],
     &["xcoord", "ycoord", "zcoord"],
     &["roicoordinatex", "roicoordinatey"],
     &["imagecol", "imagerow"],
@@ -61,28 +65,50 @@ impl Placement {
 pub(crate) fn coordinates_in(table: &Frame) -> Result<Option<DMatrix<f64>>> {
     // A unit in brackets is no part of the name.
     let key = |heading: &str| heading_key(heading.split(['(', '[']).next().unwrap_or(heading));
-    let headed = |axis: &&str| table.columns().map(|(heading, _)| heading).find(|heading| key(heading) == *axis);
+    let headings = || table.columns().map(|(heading, _)| heading);
+    let headed = |axis: &&str| headings().find(|heading| key(heading) == *axis);
     let found = AXES.iter().map(|axes| Vec::from_iter(axes.iter().map_while(headed))).find(|found| found.len() > 1);
-    found.map(|headings| matrix_of(table, &headings)).transpose()
+    let Some(mut found) = found else { return Ok(None) };
+    // Of `X` and `x`, the coordinate is the one that is spelled as y is.
+    if let Some(x) = headings().find(|x| key(x) == key(found[0]) && respelled(x, 'y').any(|y| y == found[1])) {
+        found[0] = x;
+    }
+    matrix_of(table, &found).map(Some)
 }
 
-/// As [`coordinates_in`], or else the table's only two or three columns of numbers.
+/// A heading with one of its letters x changed to that of another `axis`, in each way that it can be.
+fn respelled(heading: &str, axis: char) -> impl Iterator<Item = String> + '_ {
+    heading.match_indices(['x', 'X']).map(move |(at, x)| {
+        let axis = if x == "X" { axis.to_ascii_uppercase() } else { axis };
+        format!("{}{axis}{}", &heading[..at], &heading[at + 1..])
+    })
+}
+
+/// As [`coordinates_in`], or else the only columns whose headings differ as x, y and z do, or else the table's only
+/// columns of numbers, if they are two, or three that are numbered.
 pub(crate) fn require_coordinates(table: &Frame, notes: &mut Vec<Note>) -> Result<DMatrix<f64>> {
     if let Some(coordinates) = coordinates_in(table)? {
         return Ok(coordinates);
     }
     let headings: Vec<&str> = table.columns().map(|(heading, _)| heading).collect();
-    let names_an_axis = headings.iter().any(|heading| AXES.concat().contains(&heading_key(heading).as_str()));
     let numeric: Vec<&str> = headings.iter().copied().filter(|heading| table.numbers(heading).is_ok()).collect();
-    if names_an_axis || !(2..=3).contains(&numeric.len()) {
-        let cause = format!("no two of {} are known as coordinates", list(&headings));
-        return Err(Error::invalid(&table.path, "header", cause, "head the coordinates x and y"));
-    }
-    notes.push(Note::info(
-        NoteKind::ReadAs,
-        format!("the coordinates are taken to be the columns {}, in order", list(&numeric)),
-    ));
-    matrix_of(table, &numeric)
+    let fellow = |x, axis| respelled(x, axis).find_map(|name| numeric.iter().copied().find(|&other| other == name));
+    let axes = |&x| Some(Vec::from_iter([x, fellow(x, 'y')?].into_iter().chain(fellow(x, 'z'))));
+    let stem = |heading: &str| heading.trim_end_matches(|letter: char| letter.is_ascii_digit()).to_owned();
+    let are_numbered = numeric.len() == 3 && numeric.iter().all(|heading| stem(heading) == stem(numeric[0]));
+    let names_an_axis = headings.iter().any(|heading| AXES.concat().contains(&heading_key(heading).as_str()));
+    let are_plain = numeric.len() == 2 && !numeric.iter().any(|heading| annotates_counts(heading));
+    let chosen = match Vec::from_iter(numeric.iter().filter_map(axes)).as_slice() {
+        [only] => only.clone(),
+        [] if !names_an_axis && (are_plain || are_numbered) => numeric.clone(),
+        _ => {
+            let cause = format!("no two of {} are known as coordinates", list(&headings));
+            return Err(Error::invalid(&table.path, "header", cause, "head the coordinates x and y"));
+        }
+    };
+    let message = format!("the coordinates are taken to be the columns {}, in order", list(&chosen));
+    notes.push(Note::info(NoteKind::ReadAs, message));
+    matrix_of(table, &chosen)
 }
 
 fn matrix_of(table: &Frame, headings: &[&str]) -> Result<DMatrix<f64>> {

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Groups, Names, Note, NoteKind, Reference, Signatures};
+use cellmosaic_core::{Groups, Names, Note, NoteKind, Reference, Scale, Signatures};
 use cellmosaic_files::{InFile, list};
 
 use super::gene_counts;
 use super::keep::kept_rows;
+use super::scaling::cells_look_scaled;
 use crate::names::{letters, make_unique};
 use crate::sparse::DROPPED;
 use crate::{Dataset, Error, Frame, Keep, Result};
@@ -43,8 +44,8 @@ impl Default for ReferenceOptions {
 impl Dataset {
     /// Reads the labelled cells, in one pass over the file.
     ///
-    /// Cells with no label, or one such as `unknown`, are left out. Genes of one name are added up. The notes
-    /// travel in the reference's signatures.
+    /// Cells with no label, or one such as `unknown`, are left out. Genes of one name are added up. If the
+    /// cells were scaled to one total, the signatures are [`Scale::Relative`]. The notes travel in the reference's signatures.
     ///
     /// # Errors
     /// If the values are not counts, a column is missing, no cell has a label, or the file is damaged.
@@ -64,7 +65,8 @@ impl Dataset {
         let obs = { obs }.select(&rows);
         let batches = options.batch_key.as_ref().map(|key| obs.groups(key)).transpose()?;
         let covariates: Vec<Groups> = options.covariates.iter().map(|key| obs.groups(key)).collect::<Result<_>>()?;
-        let names = make_unique(&obs.rows, &mut notes);
+        // No result names a reference cell, so repeated names do no harm.
+        let names = make_unique(&obs.rows, &mut Vec::new());
 
         let mut totals = None;
         let lanes = if held.len() == cells.len() {
@@ -93,6 +95,13 @@ impl Dataset {
             let (all, held) = (cells.len(), held.len());
             let message = format!("signatures are the means of all {all} cells; methods that need cells get {held}");
             notes.push(Note::info(NoteKind::Summary, message));
+        }
+        if cells_look_scaled(reference.counts()) {
+            let signatures = reference.signatures().clone().with_scale(Scale::Relative);
+            reference = reference.with_signatures(&signatures).in_file(&path)?;
+            let message = "its cells were scaled to one total, which hides their sizes, so results are shares of RNA; \
+                           give raw counts for shares of cells";
+            notes.push(Note::warning(NoteKind::Units, message).in_file(&path));
         }
         if let Some(batches) = batches {
             reference = reference.with_batches(batches).in_file(&path)?;
@@ -128,7 +137,7 @@ fn labelled_cells(obs: &Frame, key: &str, rows: Vec<usize>, notes: &mut Vec<Note
     let column = obs.require(key)?;
     let respelled: Vec<usize> = cells.iter().copied().filter(|&row| column.label(row) != types[row]).collect();
     let message = "cells whose label differs from a commoner one only in case or accents, given that one";
-    notes.extend(Note::warning(NoteKind::Respelled, message).about(&obs.rows.select(&respelled)));
+    notes.extend(Note::info(NoteKind::Respelled, message).about(&obs.rows.select(&respelled)));
     Ok((cells, labels))
 }
 

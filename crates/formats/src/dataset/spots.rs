@@ -1,22 +1,19 @@
 //! From a dataset to the spots of a fit.
 
-use std::collections::HashSet;
 use std::convert::Infallible;
 use std::str::FromStr;
 
-use cellmosaic_core::{CellsPerSpot, Counts, Groups, Names, Note, NoteKind, Positions, Spots};
+use cellmosaic_core::{CellsPerSpot, Counts, Groups, Names, Note, NoteKind, Spots};
 use cellmosaic_files::InFile;
 
 use super::controls::{PROBE_POOL, pooled, probes_in};
+use super::filters::{kept_genes, without_few};
 use super::gene_counts;
 use super::keep::kept_rows;
+use super::slides::find_slides;
 use crate::names::make_unique;
 use crate::sparse::places_of;
-use crate::{Dataset, Frame, Keep, Result};
-
-/// The columns that by custom say which slide a spot is on.
-const SLIDE_COLUMNS: [&str; 8] =
-    ["library_id", "slide", "slide_id", "slide_name", "section", "section_id", "sample", "sample_id"];
+use crate::{Dataset, Format, Frame, Keep, Result};
 
 /// Where the number of cells in a spot comes from. It parses from a number or the name of a column.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -41,7 +38,7 @@ impl FromStr for CellNumbers {
 #[serde(default, deny_unknown_fields)]
 pub struct SpotOptions {
     /// The column of slides. Without it, spots with positions are split by the first of `library_id`, `slide`,
-    /// `section`, `sample` and the like that has several values.
+    /// `section`, `sample` and the like that has several values, or else by a column whose groups overlap in space.
     pub slide_key: Option<String>,
     /// The column of batches. Without it, each slide is a batch.
     pub batch_key: Option<String>,
@@ -49,6 +46,12 @@ pub struct SpotOptions {
     pub cells_per_spot: Option<CellNumbers>,
     /// Filters on the spots; with none, all are kept.
     pub keep: Vec<Keep>,
+    /// Genes to leave out, in any letter case: names, IDs, globs such as `RP[LS]*`, or prefixes that end in `-`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drop_genes: Vec<String>,
+    /// Spots with a smaller total, once genes are dropped, keep their rows and lose their counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_counts: Option<u64>,
 }
 
 /// Spots, with what else their file said of them.
@@ -73,6 +76,10 @@ impl Dataset {
     pub fn into_spots(mut self, options: &SpotOptions) -> Result<SpotData> {
         self.check_counts()?;
         let rows = kept_rows(&self.obs, &options.keep, &mut self.notes)?;
+        if !options.drop_genes.is_empty() {
+            let kept = kept_genes(&self.var, &self.own_genes, &options.drop_genes, &mut self.notes)?;
+            self.select_genes(&kept);
+        }
         let (genes, places) = self.gene_places();
         let Self { path, matrix, mut obs, mut notes, placement, .. } = self;
         if rows.len() < obs.rows.len() {
@@ -92,12 +99,25 @@ impl Dataset {
         let tissue = obs.column("in_tissue").map(|_| obs.numbers("in_tissue")).transpose()?;
 
         let name_and_place = || {
-            obs.rows = make_unique(&obs.rows, &mut notes);
-            placement.map(|placed| placed.positions(&rows, &obs.rows, &mut notes)).transpose()
+            let names = make_unique(&obs.rows, &mut notes);
+            if names != obs.rows {
+                obs.keep_names();
+            }
+            obs.rows = names;
+            let Some(placement) = placement else {
+                let note = Note::info(NoteKind::ReadAs, "it has no positions").in_file(&path);
+                notes.push(note.advising("for maps, give a table of them", "positions"));
+                return Ok((None, slides));
+            };
+            let positions = placement.positions(&rows, &obs.rows, &mut notes)?;
+            // The segments of one GeoMx region share its coordinates.
+            let may_overlap = self.format != Format::Geomx;
+            let slides =
+                slides.or_else(|| find_slides(&obs, positions.as_ref()?.coordinates(), may_overlap, &mut notes));
+            Ok((positions, slides))
         };
-        let (lanes, positions) = rayon::join(|| matrix.rows(&rows), name_and_place);
-        let (lanes, positions) = (lanes?, positions?.flatten());
-        let slides = slides.or_else(|| find_slides(&obs, positions.as_ref()?, &mut notes));
+        let (lanes, placed): (_, Result<_>) = rayon::join(|| matrix.rows(&rows), name_and_place);
+        let (lanes, (positions, slides)) = (lanes?, placed?);
         let probes = if self.probe_columns.is_empty() {
             probes_in(&obs).map(|(counts, pools)| (counts, Some(pools)))
         } else {
@@ -109,7 +129,14 @@ impl Dataset {
                 .filter(|counts| counts.check_not_logarithms().is_ok())
                 .map(|counts| (counts, self.probes.groups(PROBE_POOL).ok()))
         };
-        let mut spots = Spots::new(gene_counts(&path, lanes, obs.rows.clone(), genes.clone(), &places)?);
+        let counts = gene_counts(&path, lanes, obs.rows.clone(), genes.clone(), &places)?;
+        let mut spots = match options.min_counts {
+            None => Spots::new(counts),
+            Some(least) => {
+                let (counts, has_few) = without_few(counts, least, &path, &mut notes)?;
+                Spots::new(counts).with_few_counts(has_few).in_file(&path)?
+            }
+        };
         notes.insert(
             0,
             Note::info(NoteKind::Summary, format!("{} spots and {} genes", spots.len(), genes.len())).in_file(&path),
@@ -137,24 +164,4 @@ impl Dataset {
 
 fn gene_pools(var: &Frame, genes: &Names) -> Option<Groups> {
     Some(var.groups(PROBE_POOL).ok()?.select(&var.rows.locate(genes, "genes").ok()?))
-}
-
-/// Merged slides share coordinates, so treating them as one would make neighbours of strangers.
-fn find_slides(obs: &Frame, positions: &Positions, notes: &mut Vec<Note>) -> Option<Groups> {
-    let splits = |slides: &Groups| (2..=obs.rows.len() / 4).contains(&slides.n_groups());
-    let mut candidates = SLIDE_COLUMNS.iter().chain(&["batch"]).filter(|key| obs.column(key).is_some());
-    let (key, slides) = candidates.find_map(|key| Some((key, obs.groups(key).ok().filter(splits)?)))?;
-    if *key == "batch" {
-        let places = positions.coordinates().row_iter().map(|point| [point[0].to_bits(), point[1].to_bits()]);
-        if places.collect::<HashSet<_>>().len() == positions.len() {
-            return None;
-        }
-    }
-    let message = format!("slides, taken from the column {key:?} ");
-    notes.extend(
-        Note::info(NoteKind::ReadAs, message)
-            .about(slides.names())
-            .map(|note| note.advising("choose another", "slide_key")),
-    );
-    Some(slides)
 }

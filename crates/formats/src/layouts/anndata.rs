@@ -2,36 +2,46 @@
 
 mod counts;
 mod elements;
+pub mod entries;
+mod placement;
 
-use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Note, NoteKind};
+use cellmosaic_core::Note;
 
-pub(crate) use elements::TRUE_HEADINGS;
 pub use elements::{read_frame, read_points};
+pub(crate) use entries::TRUE_HEADINGS;
 
-use crate::dataset::{Placement, coordinates_in};
+use self::entries::{Entry, encoding, mapping};
+use self::placement::read_placement;
+use crate::dataset::Genomes;
 use crate::matrix::Matrix;
 use crate::opening::{Opening, Wanted};
 use crate::tree::{Container, Node, Store, StoredMatrix};
 use crate::{Dataset, Error, Format, Frame, Result};
 
-const POSITION_KEYS: [&str; 4] = ["spatial", "X_spatial", "spatial3d", "spatial_3d"];
-
 pub(crate) fn open(container: &Container, store: &dyn Store, format: Format, request: &Opening<'_>) -> Result<Dataset> {
     let (path, mut notes) = (store.path(), Vec::new());
-    let names = matrix_names(store)?;
+    encoding(store, "")?;
+    let matrices = matrices(store)?;
+    let names = Vec::from_iter(matrices.iter().map(|matrix| matrix.name.clone()));
     if names.is_empty() {
         return Err(Error::unrecognised(path, "it has no matrix: no X, layer or raw", "save it with its counts in X"));
     }
     let obs = read_frame(store, "obs", &mut notes)?;
-    let mut read = |name: &str| read_matrix(container, store, name, obs.rows.len(), &mut notes);
-    let choice = match request.options.matrix.as_deref() {
-        None => counts::find(store, &names, request.wanted != Wanted::Description, &mut read)?,
-        Some(wanted) => {
-            let spellings = [wanted.to_owned(), format!("layers/{wanted}"), format!("{wanted}/X")];
-            let name = spellings.iter().find(|name| names.contains(name));
-            let name = name.ok_or_else(|| Error::choice(path, format!("it has no {wanted:?}"), &names, "matrix"))?;
-            counts::Choice { name: name.clone(), found: read(name)?, lacks_counts: None, note: None }
+    let mut read = |name: &str| {
+        let node = matrices.iter().find(|matrix| matrix.name == name).map_or(name, |matrix| &matrix.node);
+        read_matrix(container, store, node, obs.rows.len(), &mut notes)
+    };
+    let wanted = request.options.matrix.as_deref();
+    let spellings = wanted.iter().flat_map(|&name| [name.to_owned(), format!("layers/{name}"), format!("{name}/X")]);
+    let choice = match { spellings }.find(|name| names.contains(name)) {
+        Some(name) => counts::Choice { found: read(&name)?, name, lacks_counts: None, note: None },
+        None => {
+            let choice = counts::find(store, &names, request.wanted != Wanted::Description, &mut read)?;
+            let is_genome = |wanted: &&str| Genomes::of(&choice.found.1).is_some_and(|genomes| genomes.has(wanted));
+            if let Some(wanted) = wanted.filter(|wanted| !is_genome(wanted)) {
+                return Err(Error::choice(path, format!("it has no {wanted:?}"), &names, "matrix"));
+            }
+            choice
         }
     };
     let placement = read_placement(store, &obs, &mut notes)?;
@@ -43,13 +53,13 @@ pub(crate) fn open(container: &Container, store: &dyn Store, format: Format, req
 }
 
 /// `X`, then the layers, then `raw/X`.
-fn matrix_names(store: &dyn Store) -> Result<Vec<String>> {
-    let mut names = Vec::from_iter(store.has("X")?.then(|| "X".to_owned()));
-    if matches!(store.node("layers")?, Node::Group) {
-        names.extend(store.children("layers")?.iter().map(|layer| format!("layers/{layer}")));
-    }
-    names.extend((store.has("raw/X")? || store.has("raw.X")?).then(|| "raw/X".to_owned()));
-    Ok(names)
+fn matrices(store: &dyn Store) -> Result<Vec<Entry>> {
+    let fixed = |name: &str| Entry { name: name.into(), node: name.into() };
+    let mut matrices = Vec::from_iter(store.has("X")?.then(|| fixed("X")));
+    let layers = mapping(store, "layers")?.into_iter();
+    matrices.extend(layers.map(|layer| Entry { name: format!("layers/{}", layer.name), ..layer }));
+    matrices.extend((store.has("raw/X")? || store.has("raw.X")?).then(|| fixed("raw/X")));
+    Ok(matrices)
 }
 
 /// A matrix and its features.
@@ -77,27 +87,16 @@ fn read_matrix(
         check(&array.shape)?;
         return Ok((StoredMatrix::dense(container, store, name, &array)?, var));
     }
-    check(&[store.size_attribute(name, "shape")?, store.size_attribute(name, "h5sparse_shape")?].concat())?;
-    let encoding = [store.text_attribute(name, "encoding-type")?, store.text_attribute(name, "h5sparse_format")?];
-    let by_row = match encoding.concat().first().map(String::as_str) {
-        Some("csr_matrix" | "csr") => true,
-        Some("csc_matrix" | "csc") => false,
-        _ => return Err(store.damaged(name, "it is neither dense, CSR nor CSC")),
-    };
-    Ok((StoredMatrix::compressed(container, store, name, shape, by_row)?, var))
-}
-
-fn read_placement(store: &dyn Store, obs: &Frame, notes: &mut Vec<Note>) -> Result<Option<Placement>> {
-    let placed = |coordinates: DMatrix<f64>| Placement { coordinates, source: store.path().into(), is_required: false };
-    for key in POSITION_KEYS {
-        match read_points(store, key, obs.rows.len())? {
-            Some(points) if (2..=3).contains(&points.ncols()) => return Ok(Some(placed(points))),
-            Some(points) => notes
-                .push(Note::warning(NoteKind::NotUsed, format!("obsm/{key} has {} columns: not used", points.ncols()))),
-            None => {}
+    let [kind, _] = encoding(store, name)?;
+    let by_row = match store.text_attribute(name, "h5sparse_format")?.pop().unwrap_or(kind).as_str() {
+        "csr_matrix" | "csr" => true,
+        "csc_matrix" | "csc" => false,
+        "" => return Err(store.damaged(name, "it is neither dense, CSR nor CSC")),
+        other => {
+            let cause = format!("its encoding, {}, is not supported", cellmosaic_files::quote(other));
+            return Err(Error::invalid(store.path(), name, cause, "save it as a dense, CSR or CSC matrix"));
         }
-    }
-    let in_columns = coordinates_in(obs).ok().flatten();
-    notes.extend(in_columns.as_ref().map(|_| Note::info(NoteKind::ReadAs, "positions are taken from columns of obs")));
-    Ok(in_columns.map(placed))
+    };
+    check(&[store.size_attribute(name, "shape")?, store.size_attribute(name, "h5sparse_shape")?].concat())?;
+    Ok((StoredMatrix::compressed(container, store, name, shape, by_row)?, var))
 }

@@ -1,25 +1,20 @@
-//! Finding the matrix in the folder that an instrument wrote, and the positions that belong to it.
+//! Finding the matrix in a folder.
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{Note, NoteKind};
+use cellmosaic_core::{Note, NoteKind, file_name};
+use cellmosaic_files::list;
 
-use super::platforms::PLATFORMS;
-use crate::OpenOptions;
-use crate::dataset::require_coordinates;
+use super::file_name::{FileName, is_text_table};
+use super::platforms::{PLATFORMS, TENX_MATRICES};
+use crate::dataset::bin_size_in;
+use crate::opening::Opening;
 use crate::signature::name_of;
-use crate::tables::read_annotations;
-use crate::{Dataset, Error, Format, Result};
+use crate::{Error, Result};
 
-/// The 10x matrices that a folder may hold, the preferred first.
-const TENX_MATRICES: [&str; 5] = [
-    "filtered_feature_bc_matrix",
-    "cell_feature_matrix",
-    "filtered_gene_bc_matrices",
-    "raw_feature_bc_matrix",
-    "raw_gene_bc_matrices",
-];
 const DEFAULT_BIN_SIZE: u32 = 8;
+/// The files that hold a matrix with all that is known of it.
+const CONTAINERS: [&str; 4] = [".h5ad", ".h5", ".zarr", ".zarr.zip"];
 
 /// The entries of a folder, sorted, without hidden ones.
 pub(crate) struct Folder {
@@ -27,9 +22,64 @@ pub(crate) struct Folder {
     entries: Vec<PathBuf>,
 }
 
-pub(crate) fn is_text_table(path: &Path) -> bool {
-    let name = name_of(path);
-    [".csv", ".tsv", ".txt", ".tab"].iter().any(|suffix| name.trim_end_matches(".gz").ends_with(suffix))
+pub(crate) fn is_zarr(path: &Path) -> bool {
+    ["zarr.json", ".zgroup"].iter().any(|marker| path.join(marker).is_file())
+}
+
+/// Whether one of `files` is `path`, by any spelling or link.
+pub(super) fn is_among_files(path: &Path, files: &[PathBuf]) -> bool {
+    path.canonicalize().is_ok_and(|path| files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == path)))
+}
+
+/// `path`, or if it is a folder, the file or Zarr store in it that holds the matrix.
+pub(crate) fn find_matrix(path: &Path, request: &Opening<'_>, notes: &mut Vec<Note>) -> Result<PathBuf> {
+    const DEEPEST: usize = 8;
+    let mut found = path.to_owned();
+    for _ in 0..DEEPEST {
+        if found.is_dir() && !is_zarr(&found) {
+            found = Folder::list(&found)?.step(request, notes)?;
+        }
+    }
+    Ok(found)
+}
+
+/// Among Visium HD's `square_008um` and the like, the size asked for, or the largest that can be added up to it.
+pub(crate) fn choose_bins<'a>(
+    folder: &Path,
+    entries: &'a [PathBuf],
+    wanted: Option<u32>,
+    notes: &mut Vec<Note>,
+) -> Result<Option<&'a PathBuf>> {
+    let sized = |entry: &'a PathBuf| Some((bin_size_in(name_of(entry).strip_suffix("um")?)?, entry));
+    let sizes: Vec<(u32, &PathBuf)> = entries.iter().filter_map(sized).collect();
+    let Some(&(first, _)) = sizes.first() else { return Ok(None) };
+    let serves = |size: u32| match wanted {
+        Some(wanted) => wanted.is_multiple_of(size),
+        None => size == if sizes.iter().all(|&(size, _)| size == first) { first } else { DEFAULT_BIN_SIZE },
+    };
+    let Some(size) = sizes.iter().map(|&(size, _)| size).filter(|&size| serves(size)).max() else {
+        let sizes = Vec::from_iter(sizes.iter().map(|(size, _)| size.to_string()));
+        let cause = format!("it has no {} µm bins", wanted.unwrap_or(DEFAULT_BIN_SIZE));
+        let remedy = format!("choose a multiple of one of {}", list(&sizes));
+        return Err(Error::needs_option(folder, cause, remedy, "bin_size"));
+    };
+    notes.push(Note::info(NoteKind::ReadAs, format!("the {size} µm bins are read")));
+    let chosen = Vec::from_iter(sizes.iter().filter(|&&(other, _)| other == size).map(|&(_, entry)| entry));
+    only(folder, &chosen).map(Some)
+}
+
+/// The one entry, of at least one.
+pub(crate) fn only<'a>(folder: &Path, entries: &[&'a PathBuf]) -> Result<&'a PathBuf> {
+    let remedy = || format!("give the path of one of {}", names(entries));
+    if let [only] = entries {
+        Ok(only)
+    } else {
+        Err(Error::unrecognised(folder, "it holds several matrices", remedy()))
+    }
+}
+
+fn names(entries: &[&PathBuf]) -> String {
+    list(&Vec::from_iter(entries.iter().map(|entry| file_name(entry))))
 }
 
 impl Folder {
@@ -42,135 +92,64 @@ impl Folder {
         Ok(Self { path: path.into(), entries })
     }
 
-    /// The folder that holds `file`.
-    pub(crate) fn around(file: &Path) -> Result<Self> {
-        Self::list(file.parent().unwrap_or(Path::new("")))
-    }
-
-    pub(crate) fn entries(&self) -> &[PathBuf] {
-        &self.entries
-    }
-
-    fn having(&self, wanted: impl Fn(&str) -> bool) -> Vec<&PathBuf> {
-        self.entries.iter().filter(|entry| wanted(&name_of(entry))).collect()
-    }
-
-    /// The file named with one of `markers` that has the prefix which `file` has before one of `own_markers`.
-    ///
-    /// GEO puts the files of many samples in one folder, told apart by such prefixes.
-    pub(crate) fn companion(&self, file: &Path, own_markers: &[&str], markers: &[&str]) -> Option<PathBuf> {
-        let prefix =
-            |name: &str, marker: &str| Some(name[..name.rfind(marker)?].trim_end_matches(['_', '.', '-']).to_owned());
-        let own = own_markers.iter().find_map(|marker| prefix(&name_of(file), marker)).unwrap_or_default();
-        let is_table = |entry: &&PathBuf| is_text_table(entry) || name_of(entry).ends_with(".parquet");
-        let with_prefix = |own: &str| {
-            let has = |marker: &&str| self.having(|name| prefix(name, marker).as_deref() == Some(own));
-            markers.iter().flat_map(has).find(is_table).cloned()
-        };
-        with_prefix(&own).or_else(|| with_prefix(""))
-    }
-
-    /// The file that holds the matrix.
-    pub(crate) fn find_matrix(&self, options: &OpenOptions, notes: &mut Vec<Note>) -> Result<PathBuf> {
-        const DEEPEST: usize = 6;
-        let mut found = self.step(options, notes)?;
-        for _ in 0..DEEPEST {
-            if found.is_dir() {
-                found = Self::list(&found)?.step(options, notes)?;
-            }
-        }
-        Ok(found)
+    pub(crate) fn into_entries(self) -> Vec<PathBuf> {
+        self.entries
     }
 
     /// The matrix, or the folder in which to look next.
-    fn step(&self, options: &OpenOptions, notes: &mut Vec<Note>) -> Result<PathBuf> {
-        if let Some(inner) = self.having(|name| matches!(name, "outs" | "binned_outputs")).first() {
-            return Ok(inner.to_path_buf());
+    fn step(&self, request: &Opening<'_>, notes: &mut Vec<Note>) -> Result<PathBuf> {
+        let having = |wanted: &dyn Fn(&str) -> bool| {
+            let entries = self.entries.iter().filter(|entry| wanted(name_of(entry).trim_end_matches(".gz")));
+            Vec::from_iter(entries.filter(|entry| !is_among_files(entry, &request.other_inputs)))
+        };
+        let folders = |wanted: &dyn Fn(&str) -> bool| Vec::from_iter(having(wanted).into_iter().filter(|e| e.is_dir()));
+        let inner = folders(&|name| name == "outs" || name.ends_with("binned_outputs"));
+        if !inner.is_empty() {
+            return only(&self.path, &inner).cloned();
         }
-        if let Some(bins) = self.choose_bins(options.bin_size, notes)? {
-            return Ok(bins);
+        if let Some(bins) = choose_bins(&self.path, &self.entries, request.options.bin_size, notes)? {
+            return Ok(bins.clone());
         }
-        let wants_raw = options.matrix.as_deref() == Some("raw");
-        let mut kinds = Vec::new();
+
+        // An instrument's files, the preferred first. They may be one sample's in several forms.
+        let (wants_raw, mut kinds) = (request.options.matrix.as_deref() == Some("raw"), Vec::new());
+        kinds.push(folders(&|name| name == "per_sample_outs"));
         for stem in TENX_MATRICES.iter().filter(|stem| !wants_raw || stem.starts_with("raw")) {
-            kinds.push(self.having(|name| cfg!(feature = "hdf5") && name.contains(stem) && name.ends_with(".h5")));
-            kinds.push(self.having(|name| name.ends_with(stem)));
+            kinds.push(having(&|name| cfg!(feature = "hdf5") && name.contains(stem) && name.ends_with(".h5")));
+            kinds.push(folders(&|name| name.ends_with(stem)));
         }
-        kinds.push(self.having(|name| name.trim_end_matches(".gz").ends_with(".mtx")));
-        let tables = |marker: &str| self.having(|name| name.contains(marker) && is_text_table(name.as_ref()));
+        kinds.push(having(&|name| name.ends_with(".mtx")));
+        let tables = |marker: &str| having(&|name| name.contains(marker) && is_text_table(name.as_ref()));
         kinds.extend(PLATFORMS.iter().map(|platform| tables(platform.counts)));
-        kinds.push(self.having(|name| name == "spots.h5ad"));
-        kinds.push(self.having(|name| name.ends_with(".h5ad") || name.ends_with(".h5")));
-        kinds.extend(["count", "raw", "expr"].map(tables));
-        kinds.push(self.having(|name| name.ends_with(".xlsx")));
-        kinds.push(self.entries.iter().filter(|entry| self.entries.len() == 1 && entry.is_dir()).collect());
-        let names = |entries: &[&PathBuf]| {
-            Vec::from_iter(
-                entries.iter().map(|entry| entry.file_name().unwrap_or_default().to_string_lossy().into_owned()),
-            )
-        };
-        match kinds.iter().map(Vec::as_slice).find(|kind| !kind.is_empty()) {
-            Some([only]) => Ok(only.to_path_buf()),
-            Some(several) => Err(Error::unrecognised(
-                &self.path,
-                "it holds several matrices",
-                format!("give the path of one of {}", cellmosaic_files::list(&names(several))),
-            )),
-            None => {
-                let held = cellmosaic_files::list(&names(&Vec::from_iter(&self.entries)));
-                let cause = format!("no matrix of counts was found in this folder, which holds [{held}]");
-                Err(Error::unrecognised(
-                    &self.path,
-                    cause,
-                    "give the folder the instrument wrote, or the matrix's file",
-                ))
-            }
+        if let Some(mut chosen) = kinds.iter().find(|kind| !kind.is_empty()).cloned() {
+            let sample = FileName::of(chosen[0]);
+            let is_another =
+                |entry: &&PathBuf| name_of(chosen[0]) != "per_sample_outs" && !FileName::of(entry).fits(&sample);
+            let others =
+                Vec::from_iter(kinds[1..].concat().into_iter().filter(|e| is_another(e) && !chosen.contains(e)));
+            chosen.extend(others);
+            return only(&self.path, &chosen).cloned();
         }
-    }
 
-    /// Among Visium HD's `square_008um` and the like, the size asked for, 8 µm, or the only one.
-    fn choose_bins(&self, wanted: Option<u32>, notes: &mut Vec<Note>) -> Result<Option<PathBuf>> {
-        let size = |entry: &PathBuf| name_of(entry).strip_prefix("square_")?.strip_suffix("um")?.parse::<u32>().ok();
-        let sizes: Vec<(u32, &PathBuf)> = self.entries.iter().filter_map(|entry| Some((size(entry)?, entry))).collect();
-        let Some(&(first, _)) = sizes.first() else { return Ok(None) };
-        let wanted = wanted.unwrap_or(if sizes.len() == 1 { first } else { DEFAULT_BIN_SIZE });
-        let Some((_, bins)) = sizes.iter().find(|(size, _)| *size == wanted) else {
-            let sizes: Vec<String> = sizes.iter().map(|(size, _)| size.to_string()).collect();
-            return Err(Error::choice(&self.path, format!("it has no {wanted} µm bins"), &sizes, "bin_size"));
+        let holds_counts = |entry: &&PathBuf| FileName::of(entry).holds_counts();
+        let counts =
+            ["count", "raw", "expr"].map(|marker| Vec::from_iter(tables(marker).into_iter().filter(holds_counts)));
+        let counts = counts.into_iter().find(|tables| !tables.is_empty()).unwrap_or_default();
+        let all_folders = folders(&|_| true);
+        let kinds = [
+            having(&|name| name == "spots.h5ad"),
+            [having(&|name| CONTAINERS.iter().any(|ending| name.ends_with(ending))), counts].concat(),
+            having(&|name| name.ends_with(".xlsx")),
+            tables("count"),
+            folders(&|name| name == "count" || name.ends_with("_outs") || name.ends_with("segmented_outputs")),
+            if all_folders.len() == self.entries.len() { all_folders } else { Vec::new() },
+        ];
+        let Some(found) = kinds.iter().find(|kind| !kind.is_empty()) else {
+            let held = names(&Vec::from_iter(&self.entries));
+            let cause = format!("no matrix of counts was found in this folder, which holds [{held}]");
+            let remedy = "give the folder the instrument wrote, or the matrix's file";
+            return Err(Error::unrecognised(&self.path, cause, remedy));
         };
-        notes.push(Note::info(NoteKind::ReadAs, format!("the {wanted} µm bins are read")));
-        Ok(Some(bins.to_path_buf()))
+        only(&self.path, found).cloned()
     }
-}
-
-/// Adds the positions that Space Ranger or Xenium wrote beside a 10x matrix, if there are any.
-///
-/// They must fit if they are `needed` and the matrix has the instrument's name; another may just lie near them.
-pub(crate) fn place_tenx(dataset: &mut Dataset, needed: bool) -> Result<()> {
-    let in_own_folder = |folder: &&Path| TENX_MATRICES.iter().any(|stem| name_of(folder).ends_with(stem));
-    let matrix = dataset.path.parent().filter(in_own_folder).unwrap_or(&dataset.path).to_owned();
-    let own_markers = [&TENX_MATRICES[..], &["matrix", ".h5", ".mtx"]].concat();
-    let folder = Folder::around(&matrix)?;
-    let beside = |folder: &Folder, markers: &[&str]| folder.companion(&matrix, &own_markers, markers);
-    let in_spatial = Folder::list(&folder.path.join("spatial")).ok();
-    let spots = in_spatial.iter().chain([&folder]).find_map(|folder| beside(folder, &["tissue_positions"]));
-    let (format, file) = match (spots, beside(&folder, &["cells.csv", "cells.parquet"])) {
-        (Some(file), _) if name_of(&file).ends_with(".parquet") => (Format::VisiumHd, file),
-        (Some(file), _) => (Format::Visium, file),
-        (None, Some(file)) if name_of(&matrix).contains("cell_feature_matrix") => (Format::Xenium, file),
-        _ => return Ok(()),
-    };
-    let is_required = needed && TENX_MATRICES.iter().any(|stem| name_of(&matrix).contains(stem));
-    let placed = read_annotations(&file, &mut dataset.notes).and_then(|table| {
-        let coordinates = require_coordinates(&table, &mut dataset.notes)?;
-        dataset.place(&table, &coordinates, is_required)
-    });
-    match placed {
-        Ok(()) => dataset.format = format,
-        Err(error) if is_required => return Err(error),
-        Err(error) => {
-            dataset.notes.push(error.to_note(NoteKind::NotUsed, "these positions beside the matrix are not used"))
-        }
-    }
-    Ok(())
 }

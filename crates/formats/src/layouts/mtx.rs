@@ -8,51 +8,43 @@ use cellmosaic_files::quote;
 use cellmosaic_files::{BUFFER_BYTES, open_text};
 use rayon::prelude::*;
 
-use super::folder::Folder;
+use super::companions::Companions;
 use crate::matrix::Matrix;
+use crate::opening::Opening;
 use crate::sparse::Sparse;
-use crate::{Column, Dataset, Error, Format, Frame, Result};
+use crate::text::List;
+use crate::{Dataset, Error, Format, Result};
 
 /// The text that is parsed while the next is unzipped.
 const BATCH_BYTES: u64 = 1 << 20;
 const LONGEST_LINE: u64 = 1 << 16;
 
-pub(crate) fn open(path: &Path) -> Result<Dataset> {
-    let folder = Folder::around(path)?;
+pub(crate) fn open(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
+    let companions = Companions::of(path, &request.other_inputs);
     let list = |markers: &[&str]| {
-        let remedy = "put barcodes.tsv and features.tsv (or genes.tsv) beside it";
+        let remedy = "put barcodes.tsv and features.tsv (or genes.tsv) beside it, with its prefix if it has one";
         let missing = || Error::unrecognised(path, format!("its list of {} was not found", markers[0]), remedy);
-        folder.companion(path, &["matrix", ".mtx"], markers).ok_or_else(missing)
+        List::read(&companions.list(markers).ok_or_else(missing)?)
     };
-    let (barcode_file, feature_file) = (list(&["barcodes"])?, list(&["features", "genes"])?);
-    let obs = Frame::new(&barcode_file, read_list(&barcode_file)?.swap_remove(0));
-    let mut columns = read_list(&feature_file)?;
-    let mut features = Frame::new(&feature_file, columns[usize::from(columns.len() > 1)].clone());
-    if columns.len() > 2 {
-        features.insert("feature_types", Column::from_labels(columns.swap_remove(2)));
-    }
-    if columns.len() > 1 {
-        features.insert("gene_ids", Column::from_labels(columns.swap_remove(0)));
-    }
-    let mut notes = Vec::new();
-    let lanes = read_matrix(path, obs.rows.len(), features.rows.len(), &mut notes)?;
+    let (barcodes, features) = (list(&["barcodes", "cell_metadata", "cells", "spots"])?, list(&["features", "genes"])?);
+    let mut text = BufReader::with_capacity(BUFFER_BYTES, open_text(path)?);
+    let (header, mut notes) = (Header::read(path, &mut text)?, Vec::new());
+    let (n_barcodes, n_features) = (barcodes.lengths(), features.lengths());
+    let fits = |&axis: &usize| n_barcodes.contains(&header.shape[axis]) && n_features.contains(&header.shape[1 - axis]);
+    let barcode_axis = [1, 0].into_iter().find(fits).ok_or_else(|| {
+        let ([rows, columns], features, barcodes) = (header.shape, n_features[0], n_barcodes[0]);
+        let cause = format!("it is {rows} × {columns}, but {features} features and {barcodes} barcodes are listed");
+        let remedy = "give the lists that were made with it";
+        Error::invalid(path, format_args!("line {}", header.n_lines), cause, remedy)
+    })?;
+    let obs = barcodes.into_barcodes(header.shape[barcode_axis]);
+    let features = features.into_features(header.shape[1 - barcode_axis]);
+    let files = [obs.path.clone(), features.path.clone()];
+    let lanes = read_matrix(&header, text, barcode_axis, &mut notes)?;
     let mut dataset = Dataset::new(path, Format::TenxMtx, Matrix::Loaded(lanes), obs, &features)?;
     dataset.notes.extend(notes);
-    dataset.files.extend([barcode_file, feature_file]);
+    dataset.files.extend(files);
     Ok(dataset)
-}
-
-/// The columns, at least one, of a list with tabs and no header.
-fn read_list(path: &Path) -> Result<Vec<Vec<String>>> {
-    let mut reader = csv::ReaderBuilder::new().has_headers(false).delimiter(b'\t').from_reader(open_text(path)?);
-    let mut columns = vec![Vec::new()];
-    for record in reader.records() {
-        let record =
-            record.map_err(|cause| Error::damaged(path, format_args!("line {}", columns[0].len() + 1), cause))?;
-        columns.resize(record.len().max(1), Vec::new());
-        columns.iter_mut().zip(&record).for_each(|(column, cell)| column.push(cell.trim().to_owned()));
-    }
-    Ok(columns)
 }
 
 /// A row and a column, from 0, and the value there.
@@ -63,6 +55,8 @@ struct Header {
     shape: [usize; 2],
     n_entries: usize,
     has_values: bool,
+    /// Whether every value is listed, column by column, with no places.
+    is_dense: bool,
     is_symmetric: bool,
     n_lines: usize,
 }
@@ -80,15 +74,17 @@ impl Header {
             }
         };
         let banner = next_line()?;
-        let (has_values, is_symmetric) = match *banner.split_whitespace().collect::<Vec<_>>() {
-            ["%%matrixmarket", "matrix", "coordinate", field, symmetry @ ("general" | "symmetric")]
-                if field != "complex" =>
-            {
-                (field != "pattern", symmetry == "symmetric")
-            }
+        let (is_dense, has_values, is_symmetric) = match *banner.split_whitespace().collect::<Vec<_>>() {
+            [
+                "%%matrixmarket",
+                "matrix",
+                form @ ("coordinate" | "array"),
+                field,
+                symmetry @ ("general" | "symmetric"),
+            ] if field != "complex" => (form == "array", field != "pattern", symmetry == "symmetric"),
             _ => {
-                let cause = format!("{} does not start a sparse matrix of real numbers", quote(&banner));
-                return Err(Error::invalid(path, "line 1", cause, "give a Matrix Market file in coordinate form"));
+                let cause = format!("{} does not start a matrix of real numbers", quote(&banner));
+                return Err(Error::invalid(path, "line 1", cause, "give a Matrix Market file of counts"));
             }
         };
         let mut sizes = next_line()?;
@@ -96,11 +92,27 @@ impl Header {
             sizes = next_line()?;
         }
         let numbers: Option<Vec<usize>> = sizes.split_whitespace().map(|size| size.parse().ok()).collect();
-        match numbers.as_deref() {
-            Some(&[rows, columns, n_entries]) if rows == columns || !is_symmetric => {
-                Ok(Self { path: path.into(), shape: [rows, columns], n_entries, has_values, is_symmetric, n_lines })
+        let sizes = match *numbers.unwrap_or_default() {
+            [rows, columns, ..] if is_symmetric && rows != columns => None,
+            [rows, columns, n_entries] if !is_dense => Some(([rows, columns], n_entries)),
+            [rows, columns] if is_dense && has_values => {
+                let all = rows.saturating_mul(columns);
+                Some(([rows, columns], if is_symmetric { all.saturating_add(rows) / 2 } else { all }))
             }
-            _ => Err(Error::damaged(path, format_args!("line {n_lines}"), "it is not the size of the matrix")),
+            _ => None,
+        };
+        let no_size = || Error::damaged(path, format_args!("line {n_lines}"), "it is not the size of the matrix");
+        let (shape, n_entries) = sizes.ok_or_else(no_size)?;
+        Ok(Self { path: path.into(), shape, n_entries, has_values, is_dense, is_symmetric, n_lines })
+    }
+
+    /// Gives the values of a dense matrix their places, from `next` on.
+    fn place(&self, entries: &mut [Entry], next: &mut [u32; 2]) {
+        for (place, _) in entries {
+            let [row, column] = *next;
+            let top = if self.is_symmetric { column + 1 } else { 0 };
+            (*place, *next) =
+                (*next, if (row as usize) + 1 < self.shape[0] { [row + 1, column] } else { [top, column + 1] });
         }
     }
 
@@ -121,7 +133,7 @@ impl Header {
     #[inline]
     fn parse_entry<'a>(&self, mut text: &'a [u8]) -> Option<(Entry, &'a [u8])> {
         let mut place = [0; 2];
-        for (index, &len) in place.iter_mut().zip(&self.shape) {
+        for (index, &len) in place.iter_mut().zip(&self.shape).filter(|_| !self.is_dense) {
             let (number, rest) = leading_number(text)?;
             *index = ((1.0..=len as f64).contains(&number) && number == f64::from(number as u32))
                 .then(|| number as u32 - 1)?;
@@ -182,28 +194,23 @@ impl Runs {
 }
 
 /// The matrix with a lane for each barcode.
-fn read_matrix(path: &Path, n_barcodes: usize, n_features: usize, notes: &mut Vec<Note>) -> Result<Sparse> {
-    let mut text = BufReader::with_capacity(BUFFER_BYTES, open_text(path)?);
-    let header = Header::read(path, &mut text)?;
-    let barcode_axis = match header.shape {
-        shape if shape == [n_features, n_barcodes] => 1,
-        shape if shape == [n_barcodes, n_features] => 0,
-        [rows, columns] => {
-            let cause =
-                format!("it is {rows} × {columns}, but {n_features} features and {n_barcodes} barcodes are listed");
-            let remedy = "give the lists that were made with it, without headers";
-            return Err(Error::invalid(path, format_args!("line {}", header.n_lines), cause, remedy));
-        }
-    };
+fn read_matrix(
+    header: &Header,
+    mut text: impl BufRead + Send,
+    barcode_axis: usize,
+    notes: &mut Vec<Note>,
+) -> Result<Sparse> {
+    let path = &header.path;
     let mut read_batch = || {
         let mut batch = Vec::with_capacity(BATCH_BYTES as usize + 64);
         let read = (&mut text).take(BATCH_BYTES).read_to_end(&mut batch);
         let read = read.and_then(|_| (&mut text).take(LONGEST_LINE).read_until(b'\n', &mut batch));
         read.map(|_| batch).map_err(|cause| Error::damaged(path, "entries", cause))
     };
-    let (mut runs, mut n_entries, mut batch) = (None, 0, read_batch()?);
+    let (mut runs, mut n_entries, mut place, mut batch) = (None, 0, [0; 2], read_batch()?);
     while !batch.is_empty() {
-        let (next, added) = rayon::join(&mut read_batch, || add_batch(&header, &batch, &mut runs, &mut n_entries));
+        let (next, added) =
+            rayon::join(&mut read_batch, || add_batch(header, &batch, &mut runs, &mut n_entries, &mut place));
         added?;
         if !batch.ends_with(b"\n") {
             notes.push(
@@ -216,11 +223,18 @@ fn read_matrix(path: &Path, n_barcodes: usize, n_features: usize, notes: &mut Ve
     if n_entries != header.n_entries {
         return Err(Error::damaged(path, "entries", format!("there are {n_entries}, not {}", header.n_entries)));
     }
-    let no_entries = || Runs { axis: barcode_axis, labels: Vec::new(), lanes: Sparse::new(n_features) };
+    let no_entries =
+        || Runs { axis: barcode_axis, labels: Vec::new(), lanes: Sparse::new(header.shape[1 - barcode_axis]) };
     Ok(runs.unwrap_or_else(no_entries).into_lanes(barcode_axis, header.shape))
 }
 
-fn add_batch(header: &Header, batch: &[u8], runs: &mut Option<Runs>, n_entries: &mut usize) -> Result<()> {
+fn add_batch(
+    header: &Header,
+    batch: &[u8],
+    runs: &mut Option<Runs>,
+    n_entries: &mut usize,
+    next: &mut [u32; 2],
+) -> Result<()> {
     const PARTS: usize = 8;
     let line_start = |part| {
         let near = batch.len() * part / PARTS;
@@ -229,17 +243,26 @@ fn add_batch(header: &Header, batch: &[u8], runs: &mut Option<Runs>, n_entries: 
     let cuts: Vec<usize> = [0].into_iter().chain((1..=PARTS).map(line_start)).collect();
     let parts: Vec<_> = cuts.par_windows(2).map(|cut| header.parse(&batch[cut[0]..cut[1]])).collect();
     for entries in parts {
-        let entries = entries.map_err(|rest| {
+        let mut entries = entries.map_err(|rest| {
             let line = String::from_utf8_lossy(rest.split(|&byte| byte == b'\n').next().unwrap_or(rest));
-            let cause = format!("it is not a row, a column and a value within the shape {:?}", header.shape);
+            let cause = match header.is_dense {
+                true => "it is not one value".to_owned(),
+                false => format!("it is not a row, a column and a value within the shape {:?}", header.shape),
+            };
             Error::damaged(&header.path, format_args!("the line {}", quote(&line)), cause)
         })?;
+        *n_entries += entries.len();
+        if *n_entries > header.n_entries {
+            return Err(Error::damaged(&header.path, "entries", format!("there are more than {}", header.n_entries)));
+        }
+        if header.is_dense {
+            header.place(&mut entries, next);
+        }
         let runs = runs.get_or_insert_with(|| {
             let changes = |axis: usize| entries.windows(2).filter(|pair| pair[0].0[axis] != pair[1].0[axis]).count();
             let axis = usize::from(changes(1) <= changes(0));
             Runs { axis, labels: Vec::new(), lanes: Sparse::new(header.shape[1 - axis]) }
         });
-        *n_entries += entries.len();
         for ([row, column], value) in entries {
             runs.push([row, column], value);
             if header.is_symmetric && row != column {

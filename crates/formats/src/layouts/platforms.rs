@@ -1,4 +1,4 @@
-//! The instruments that write text tables.
+//! The names that instruments give their files.
 
 use crate::Format;
 
@@ -17,4 +17,15 @@ pub(super) const PLATFORMS: [Platform; 7] = [
     Platform { format: Format::Geomx, counts: "targetcountmatrix", positions: &["segmentproperties"] },
     Platform { format: Format::Geomx, counts: "probecountmatrix", positions: &["segmentproperties"] },
     Platform { format: Format::Spatialctd, counts: "spot_gene_expression", positions: &["spot_location"] },
+];
+
+/// The names of 10x matrices, the preferred first.
+pub(super) const TENX_MATRICES: [&str; 7] = [
+    "filtered_feature_bc_matrix",
+    "filtered_feature_cell_matrix",
+    "cell_feature_matrix",
+    "filtered_gene_bc_matrices",
+    "raw_feature_bc_matrix",
+    "raw_feature_cell_matrix",
+    "raw_gene_bc_matrices",
 ];

@@ -1,13 +1,15 @@
 //! Counts in a text table, with the tables that lie beside it.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Names, Note, NoteKind};
 
-use super::folder::{Folder, is_text_table};
+use super::companions::Companions;
+use super::geomx;
 use super::platforms::PLATFORMS;
-use crate::dataset::{PROBE_POOL, Placement, Role, coordinates_in, overlap, require_coordinates};
+use crate::dataset::{Placement, Role, coordinates_in, overlap, require_coordinates};
 use crate::matrix::Matrix;
 use crate::names::Join;
 use crate::opening::{Opening, Wanted};
@@ -16,18 +18,13 @@ use crate::tables::read_annotations;
 use crate::text::{Headings, Sheet, names_genes, names_spots, sheet_names};
 use crate::{Dataset, Format, Frame, GenesIn, Result};
 
-/// Words in the name of a table that may describe the spots of its neighbour.
-const COMPANION_WORDS: [&str; 9] = ["coord", "pos", "loc", "spatial", "meta", "annot", "obs", "segment", "label"];
-
-/// Words in the name of a table that holds something else, whatever other words it has.
-const OTHER_WORDS: [&str; 10] =
-    ["count", "expr", "matrix", "signature", "truth", "gene", "feature", "probe", "transcript", "ref"];
+const MOST_NEIGHBOURS: usize = 8;
 
 pub(crate) fn open(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     let mut notes = Vec::new();
     let sheets = sheet_names(path)?;
     let has_sheet = |wanted: &&str| sheets.iter().any(|name| name == wanted);
-    let chosen = request.options.matrix.as_deref().or(Some("TargetCountMatrix").filter(has_sheet));
+    let chosen = request.options.matrix.as_deref().or(geomx::COUNT_SHEETS.into_iter().find(has_sheet));
     let sheet = Sheet::open_named(path, chosen, Headings::Required, &mut notes)?;
     let corner = sheet.corner().to_owned();
     let (mut rows, headings, mut matrix) = match request.wanted {
@@ -49,8 +46,9 @@ pub(crate) fn open(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
         matrix = Matrix::Loaded(matrix.rows(&cells)?);
     }
 
-    let folder = Folder::around(path).ok();
-    let named = platform.zip(folder.as_ref()).and_then(|(p, folder)| folder.companion(path, &[p.counts], p.positions));
+    let around = Companions::of(path, &request.other_inputs);
+    let mut passed_over = Vec::new();
+    let named = platform.and_then(|platform| around.positions(platform.positions, &mut passed_over));
     let companions = match &named {
         _ if request.positions.is_some() && request.annotations.is_some() => Vec::new(),
         _ if has_sheet(&"SegmentProperties") => {
@@ -60,23 +58,29 @@ pub(crate) fn open(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
             ]
         }
         Some(file) => vec![read_annotations(file, &mut notes)?],
-        None => folder.as_ref().map(|folder| neighbours(folder, path, request, &mut notes)).unwrap_or_default(),
+        None => {
+            let files = around.descriptions(&request.other_inputs, &mut passed_over);
+            files.iter().take(MOST_NEIGHBOURS).filter_map(|file| read_neighbour(file, &mut notes)).collect()
+        }
     };
+    notes.extend(passed_over.into_iter().take(1).filter(|_| request.positions.is_none()));
     let described: Vec<&Frame> = request.positions.iter().chain(&request.annotations).chain(&companions).collect();
     let genes_in = match request.options.genes_in {
         Some(given) => given,
         None => orient(path, &corner, [&rows.rows, &headings], request.known_genes, &described, &mut notes),
     };
     let columns = Frame::new(path, headings);
-    let (matrix, obs, mut features) = match genes_in {
+    let (mut matrix, obs, mut features) = match genes_in {
         GenesIn::Columns => (matrix, rows, columns),
         GenesIn::Rows => (matrix.transposed(rows.rows.len())?, columns, rows),
     };
 
-    let is_geomx = features.rows.iter().any(|name| name.starts_with("NegProbe"));
-    let probe_file =
-        folder.as_ref().filter(|_| is_geomx).and_then(|folder| add_probe_pools(folder, path, &mut features));
-    let format = platform.map_or(if is_geomx { Format::Geomx } else { Format::Table }, |platform| platform.format);
+    let unnamed = if geomx::is_export(&corner, &features) { Format::Geomx } else { Format::Table };
+    let (format, mut probe_file) = (platform.map_or(unnamed, |platform| platform.format), None);
+    if format == Format::Geomx {
+        probe_file = geomx::add_probe_pools(path, &sheets, &around, &mut features)?;
+        matrix = geomx::average_probes(matrix, obs.rows.len(), &mut features, &mut notes)?;
+    }
     let inline =
         coordinates_in(&obs)?.map(|coordinates| Placement { coordinates, source: path.into(), is_required: true });
     let mut dataset = Dataset::new(path, format, matrix, obs, &features)?;
@@ -96,41 +100,9 @@ pub(crate) fn open(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     Ok(dataset)
 }
 
-/// The words of a file's name, without its suffixes.
-fn words(path: &Path) -> HashSet<String> {
-    let name = name_of(path);
-    let stem = name.trim_end_matches(".gz").rsplit_once('.').map_or(name.as_str(), |(stem, _)| stem);
-    stem.split(|letter: char| !letter.is_alphanumeric()).map(str::to_owned).collect()
-}
-
-/// The readable tables beside `counts` whose names suggest that they describe its spots, and no other sample's.
-fn neighbours(folder: &Folder, counts: &Path, request: &Opening<'_>, notes: &mut Vec<Note>) -> Vec<Frame> {
-    const MOST: usize = 8;
-    let own = words(counts);
-    let describes = |word: &String| COMPANION_WORDS.iter().any(|start| word.starts_with(start));
-    let is_other_kind = |word: &String| OTHER_WORDS.iter().any(|start| word.starts_with(start));
-    let is_other_sample = |word: &String| !own.contains(word) && word.contains(|letter: char| letter.is_ascii_digit());
-    let mut files: Vec<(usize, &PathBuf)> = Vec::new();
-    for file in folder.entries().iter().filter(|file| is_text_table(file) && name_of(file) != name_of(counts)) {
-        let words = words(file);
-        let is_other =
-            words.iter().any(is_other_sample) || words.difference(&own).any(is_other_kind) || words.contains("counts");
-        if words.difference(&own).any(describes) && !is_other {
-            files.push((words.intersection(&own).count(), file));
-        }
-    }
-    let closest = files.iter().map(|&(shared, _)| shared).max();
-    files.retain(|&(shared, _)| Some(shared) == closest);
-    let given: Vec<PathBuf> =
-        request.positions.iter().chain(&request.annotations).map(|table| table.path.clone()).collect();
-    files.retain(|(_, file)| cellmosaic_files::check_not_input(file, &given).is_ok());
-    let read = |(_, file): &(usize, &PathBuf)| {
-        let table = read_annotations(file, &mut Vec::new()).and_then(|table| coordinates_in(&table).map(|_| table));
-        table
-            .map_err(|error| notes.push(error.to_note(NoteKind::NotUsed, "this table beside the counts is not used")))
-            .ok()
-    };
-    files.iter().take(MOST).filter_map(read).collect()
+fn read_neighbour(file: &Path, notes: &mut Vec<Note>) -> Option<Frame> {
+    let table = read_annotations(file, &mut Vec::new()).and_then(|table| coordinates_in(&table).map(|_| table));
+    table.map_err(|error| notes.push(error.to_note(NoteKind::NotUsed, "this table beside the counts is not used"))).ok()
 }
 
 /// Joins each table that names every spot, and takes positions if exactly one of them has any.
@@ -140,8 +112,9 @@ fn add_neighbours(dataset: &mut Dataset, tables: &[Frame], wants_positions: bool
         let (found, spots) = (Join::new(&dataset.obs.rows, &table.rows).found(), dataset.obs.rows.len());
         if found < spots {
             let message = format!("it names only {found} of the {spots} spots, and is not used");
-            dataset.notes.extend((found > 0).then(|| Note::warning(NoteKind::NotUsed, message).in_file(&table.path)));
-        } else if let Some(coordinates) = coordinates_in(table)?.filter(|_| wants_positions) {
+            let is_doubt = found > 0 || (wants_positions && coordinates_in(table)?.is_some());
+            dataset.notes.extend(is_doubt.then(|| Note::warning(NoteKind::NotUsed, message).in_file(&table.path)));
+        } else if let Some(coordinates) = positions_in(table, &mut dataset.notes)?.filter(|_| wants_positions) {
             placing.push((table, coordinates));
         } else {
             dataset.annotate(table)?;
@@ -163,16 +136,13 @@ fn add_neighbours(dataset: &mut Dataset, tables: &[Frame], wants_positions: bool
     Ok(())
 }
 
-/// Gives each GeoMx target its pool of probes, from a column of the counts or a table beside them.
-fn add_probe_pools(folder: &Folder, counts: &Path, features: &mut Frame) -> Option<PathBuf> {
-    let describes_probes = |name: String| ["probe", "targetproperties"].iter().any(|word| name.contains(word));
-    let files = folder.entries().iter().filter(|file| is_text_table(file) && name_of(file) != name_of(counts));
-    files.filter(|file| describes_probes(name_of(file))).find_map(|file| {
-        let table = read_annotations(file, &mut Vec::new()).ok()?;
-        let pools = table.column(PROBE_POOL).or(table.column("Module"))?;
-        features.insert(PROBE_POOL, pools.pick(Join::new(&features.rows, &table.rows).places.into_iter()));
-        Some(file.clone())
-    })
+/// A table named as positions may head them in any way that a table given as positions may.
+fn positions_in(table: &Frame, notes: &mut Vec<Note>) -> Result<Option<DMatrix<f64>>> {
+    if !["coord", "position", "location"].iter().any(|word| name_of(&table.path).contains(word)) {
+        return coordinates_in(table);
+    }
+    let found = require_coordinates(table, notes);
+    Ok(found.map_err(|error| notes.push(error.to_note(NoteKind::NotUsed, "it gives no positions"))).ok())
 }
 
 /// Decides which of a table's `[rows, columns]` are genes, by the firmest evidence there is.

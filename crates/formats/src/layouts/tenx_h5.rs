@@ -17,7 +17,8 @@ pub(crate) fn open(container: &Container, store: &dyn Store, genome: Option<&str
         ([], _) => {
             return Err(Error::unrecognised(path, "it is HDF5, but neither AnnData nor 10x", "save it as .h5ad"));
         }
-        ([only], None | Some("X" | "counts" | "raw")) => only,
+        // One group may hold several genomes, which are told apart later.
+        ([only], _) => only,
         (_, None) => return Err(Error::choice(path, "it holds several genomes", &groups, "matrix")),
         (_, Some(wanted)) => {
             let missing = || Error::choice(path, format!("it has no {wanted:?}"), &groups, "matrix");
@@ -26,7 +27,10 @@ pub(crate) fn open(container: &Container, store: &dyn Store, genome: Option<&str
     };
     let list = |name: &str| store.name_list(&format!("{group}/{name}"));
     let (symbols, columns): (_, &[_]) = if store.has(&format!("{group}/features"))? {
-        ("features/name", &[("gene_ids", "features/id"), ("feature_types", "features/feature_type")])
+        (
+            "features/name",
+            &[("gene_ids", "features/id"), ("feature_types", "features/feature_type"), ("genome", "features/genome")],
+        )
     } else {
         ("gene_names", &[("gene_ids", "genes")])
     };
@@ -47,7 +51,7 @@ pub(crate) fn open(container: &Container, store: &dyn Store, genome: Option<&str
     // Features × barcodes stored by column is barcodes × features stored by row.
     let matrix = StoredMatrix::compressed(container, store, group, shape, true)?;
     let mut dataset = Dataset::new(path, Format::TenxH5, Matrix::Stored(matrix), obs, &features)?;
-    if groups.len() > 1 {
+    if groups.len() > 1 || genome == Some(group) {
         dataset.matrix_name.clone_from(group);
     }
     Ok(dataset)

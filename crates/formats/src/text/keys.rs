@@ -2,16 +2,22 @@
 
 use super::line::Line;
 use super::number::{is_missing, is_number};
+use super::totals::is_total;
 use crate::names::heading_key;
 
 const GENE_HEADINGS: &str = "targetname gene genes geneid genename genesymbol symbol feature features featurename \
     featureid ensembl ensemblid ensemblgeneid";
 const SPOT_HEADINGS: &str = "segmentdisplayname spot spots spotid barcode barcodes cell cells cellid cellbarcode \
-    entityid bead beadbarcode bin";
+    entityid bead beadbarcode bin bcwells";
 const OTHER_HEADINGS: &str = "name names id index row rownames unnamed0 sample celltype type cluster";
-/// Columns of numbers that tables of counts carry beside the counts.
-const ANNOTATION_HEADINGS: &str = "fov x y z xcoord ycoord intissue arrayrow arraycol probename probeid geneid \
-    entrezid entrezgeneid chr start end strand length grandtotal total";
+/// Columns of numbers that stand beside the values of genes.
+const GENE_FACTS: &str = "geneid entrez entrezid entrezgene entrezgeneid chr chrom chromosome start end strand length \
+    genelength probename probeid probepool probedisplayname hugosymbol accessions genomebuild genomicposition \
+    genomiccoordinates analytetype codeclass targetgroup";
+/// Columns of numbers that stand beside the counts of spots.
+const SPOT_FACTS: &str = "fov x y z xcoord ycoord intissue arrayrow arraycol pxlrowinfullres pxlcolinfullres imagerow \
+    imagecol centerx centery xcentroid ycentroid numi ncounts ngene ngenes ngenesbycounts ncountrna nfeaturerna \
+    ncountspatial nfeaturespatial percentmt area volume cluster seuratclusters leiden batch";
 
 fn is_among(headings: &str, heading: &str) -> bool {
     let key = heading_key(heading);
@@ -34,10 +40,45 @@ pub(super) fn names_rows(heading: &[u8]) -> bool {
     names_genes(heading) || names_spots(heading) || is_among(OTHER_HEADINGS, heading)
 }
 
+/// Whether a column of a table of signatures describes the rows, whatever it holds.
+pub(crate) fn annotates_signatures(heading: &str) -> bool {
+    // `Myeloid` and `BID` end in the same letters as `entrez_id` and `EntrezID`.
+    let is_id = match heading.as_bytes() {
+        [.., b'_' | b'.' | b' ', b'i' | b'I', b'd' | b'D'] | [.., b'a'..=b'z', b'I', b'd' | b'D'] => true,
+        _ => heading.eq_ignore_ascii_case("id"),
+    };
+    is_id || is_total(heading) || is_among(GENE_FACTS, heading)
+}
+
 /// Whether a column of a table of counts describes the rows, whatever it holds.
-pub(super) fn annotates_counts(heading: &str) -> bool {
-    // The filter spares the genes of a wide table the look-up.
-    heading.len() <= 16 && is_among(ANNOTATION_HEADINGS, heading)
+pub(crate) fn annotates_counts(heading: &str) -> bool {
+    // The filter spares most genes and barcodes of a wide table the look-up.
+    !heading.contains(|letter: char| letter.is_ascii_digit())
+        && (annotates_signatures(heading) || is_among(SPOT_FACTS, heading))
+}
+
+/// Whether a heading is one that R or pandas gives the row names of a table that it reads and saves again.
+pub(super) fn is_made_up(headings: &[String], column: usize) -> bool {
+    let count = |name: &str| headings.iter().filter(|heading| *heading == name).count();
+    match headings[column].as_str() {
+        "X" => {
+            let is_axis = (count("Y") > 0 && count("X") == 1) || (count("y") > 0 && count("x") == 0);
+            !is_axis && !headings[..column].contains(&headings[column])
+        }
+        heading => ["X.1", "...1", "index", "level_0"].contains(&heading) || heading.starts_with("Unnamed"),
+    }
+}
+
+/// Whether these are 0, 1, 2, … or 1, 2, 3, ….
+pub(super) fn count_up<'a>(cells: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
+    (0..=1).any(|first| cells.clone().zip(first..).all(|(cell, number)| cell == number.to_string().as_bytes()))
+}
+
+/// Whether a heading above the row names is surely a heading, and not the name of a first row.
+pub(super) fn is_corner(heading: &str) -> bool {
+    let key = heading_key(heading);
+    let has_word = ["gene", "symbol", "cell", "spot", "type", "name"].iter().any(|word| key.contains(word));
+    matches!(key.as_str(), "" | "x") || names_rows(heading.as_bytes()) || (has_word && !key.contains(char::is_numeric))
 }
 
 /// Whether most cells of a column start with a letter. Numbers with units or separators do not, and so get an error.
@@ -82,7 +123,8 @@ impl Key {
             let is_id = keys[first].is_empty() || keys[first].ends_with("id") || names_rows(keys[first].as_bytes());
             let named = (first..headings.len()).filter(is_named).find(|&c| is_unique(c) || !is_id);
             let worded = || (first..headings.len()).find(|&column| holds_words(column, lines) && is_unique(column));
-            named.or(is_id.then_some(first)).or_else(worded).or((!is_numeric(first)).then_some(first))
+            let may_name = !is_numeric(first) || is_made_up(headings, first);
+            named.or(is_id.then_some(first)).or_else(worded).or(may_name.then_some(first))
         };
         column.map(Self::Column)
     }

@@ -10,11 +10,12 @@ use cellmosaic_files::{InFile, quote};
 
 use super::dialect::{Dialect, find_header};
 use super::escape::unescape;
-use super::keys::{Key, annotates_counts, holds_words, names_rows};
+use super::keys::{Key, annotates_counts, count_up, holds_words, is_corner, is_made_up, names_rows};
 use super::line::Line;
 use super::number::{NumberReader, is_missing, is_number};
 use super::open_workbook;
-use crate::frame::{Cells, Column};
+use super::totals::{Totals, is_total};
+use crate::column::Cells;
 use crate::matrix::Matrix;
 use crate::signature::Signature;
 use crate::sparse::Sparse;
@@ -149,16 +150,12 @@ impl Sheet {
 
     /// As [`into_counts`](Self::into_counts), in double precision and with NaN for missing values.
     pub(crate) fn into_measurements(self, notes: &mut Vec<Note>) -> Result<(Frame, Names, Matrix)> {
-        let (table, frame) = Self { allows_missing: true, ..self }.read_dense(annotates_counts, notes)?;
+        let (table, frame) = Self { allows_missing: true, ..self }.into_table(annotates_counts, notes)?;
         Ok((frame, table.columns().clone(), Matrix::Dense(table.into_values())))
     }
 
-    /// Reads a table of numbers, and the columns of words beside it.
-    pub(crate) fn into_table(self, notes: &mut Vec<Note>) -> Result<(Table, Frame)> {
-        self.read_dense(is_total, notes)
-    }
-
-    fn read_dense(self, annotates: fn(&str) -> bool, notes: &mut Vec<Note>) -> Result<(Table, Frame)> {
+    /// Reads a table of numbers, and beside it the columns of words and those whose heading `annotates`.
+    pub(crate) fn into_table(self, annotates: fn(&str) -> bool, notes: &mut Vec<Note>) -> Result<(Table, Frame)> {
         let (annotations, columns, headings) = self.split_columns(annotates)?;
         let mut values = Vec::new();
         let frame = self.read(annotations, &columns, notes, |row| values.extend_from_slice(row))?;
@@ -168,7 +165,12 @@ impl Sheet {
 
     /// The columns but the names, row numbers and empty margins.
     fn other_columns(&self) -> impl Iterator<Item = usize> + '_ {
-        (0..self.headings.len()).filter(|&column| !self.key.uses(column) && !self.headings[column].is_empty())
+        let numbers_rows = |column: usize| {
+            let is_whole = |line: &Line| line.cell(column).iter().all(u8::is_ascii_digit);
+            is_made_up(&self.headings, column) && self.sample.iter().all(is_whole)
+        };
+        let is_margin = |column: usize| self.key.uses(column) || self.headings[column].is_empty();
+        (0..self.headings.len()).filter(move |&column| !is_margin(column) && !numbers_rows(column))
     }
 
     /// The columns of annotations, those of values, and the headings of the latter.
@@ -177,7 +179,12 @@ impl Sheet {
         let has = |axis: &str| self.headings.iter().any(|heading| heading.eq_ignore_ascii_case(axis));
         let has_axes = has("x") && has("y");
         let is_known = |heading: &str| annotates(heading) && (heading.len() > 1 || has_axes);
-        let is_annotation = |&column: &usize| is_known(&self.headings[column]) || holds_words(column, &self.sample);
+        let numbers_rows = |column| {
+            column < 2 && self.sample.len() >= 20 && count_up(self.sample.iter().map(|line| line.cell(column)))
+        };
+        let is_annotation = |&column: &usize| {
+            is_known(&self.headings[column]) || holds_words(column, &self.sample) || numbers_rows(column)
+        };
         let (annotations, columns): (Vec<usize>, Vec<usize>) = self.other_columns().partition(is_annotation);
         let headings: Names = columns.iter().map(|&column| &self.headings[column]).collect();
         let refuse = |cause| Err(Error::unrecognised(&self.path, cause, "give a table of numbers with a header"));
@@ -185,7 +192,9 @@ impl Sheet {
             return refuse("no column holds numbers");
         }
         let are_numbers = headings.iter().all(|heading| is_number(heading.as_bytes()));
-        if are_numbers && (headings.check_unique("column").is_err() || headings.iter().any(|h| h.contains('.'))) {
+        let is_headed =
+            || is_corner(self.corner()) || (headings.len() > 2 && count_up(headings.iter().map(String::as_bytes)));
+        if are_numbers && (headings.check_unique("column").is_err() || !is_headed()) {
             return refuse("the first line holds values, not headings");
         }
         Ok((annotations, columns, headings))
@@ -207,7 +216,7 @@ impl Sheet {
         let unheaded: Vec<usize> = (1..headings.len()).filter(|&c| headings[c].is_empty() && !key.uses(c)).collect();
         let (mut reader, mut line, mut numbers) =
             (dialect.reader(text), Line::default(), NumberReader::new(dialect.delimiter));
-        let (mut names, mut row) = (Vec::new(), vec![0.0; columns.len()]);
+        let (mut names, mut row, mut totals) = (Vec::new(), vec![0.0; columns.len()], Totals::new(columns.len()));
         let mut written = vec![(String::new(), Vec::new()); annotations.len()];
         while reader.next(&mut line).map_err(|cause| Error::damaged(&path, place_after(line.number), cause))? {
             if line.number < sample[0].number {
@@ -242,6 +251,7 @@ impl Sheet {
                 })?;
             }
             take(&row);
+            totals.add(&row);
             for ((text, ends), &column) in written.iter_mut().zip(&annotations) {
                 text.push_str(cell_text(&path, &line, column)?);
                 ends.push(text.len());
@@ -251,8 +261,15 @@ impl Sheet {
         if let Some(((line, column), cause)) = numbers.doubt() {
             return Err(refuse(line, column, &cause, NumberReader::REMEDY));
         }
+        let last_row = names.last().filter(|_| totals.last_row_is_sum(&row)).map(|name| ("row", name));
+        let last_column =
+            columns.last().filter(|_| totals.last_column_is_sum()).map(|&last| ("column", &headings[last]));
+        if let Some((axis, name)) = last_row.or(last_column) {
+            let place = format!("the last {axis}, {}", quote(name));
+            return Err(Error::invalid(&path, place, "it is the sum of the others", "remove it, or name it Total"));
+        }
         let column = |(&column, (text, ends)): (&usize, _)| {
-            (headings[column].clone(), Column(Cells::Written { text, ends, delimiter: dialect.delimiter }))
+            (headings[column].clone(), Cells::Written { text, ends, delimiter: dialect.delimiter }.into())
         };
         Ok(Frame { columns: annotations.iter().zip(written).map(column).collect(), rows: names.into(), path })
     }
@@ -260,10 +277,6 @@ impl Sheet {
 
 fn place_after(line: u64) -> String {
     format!("after line {line}")
-}
-
-fn is_total(name: &str) -> bool {
-    ["total", "totals", "grand total"].iter().any(|total| name.eq_ignore_ascii_case(total))
 }
 
 /// The start of the text, and how much of that is whole lines.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use rust_hdf5::{ByteOrder, DatatypeMessage as Type, H5Attribute, H5Dataset, H5File, H5Group, LinkClass};
+use rust_hdf5::format::FormatError;
+use rust_hdf5::{ByteOrder, DatatypeMessage as Type, H5Attribute, H5Dataset, H5File, H5Group, Hdf5Error, LinkClass};
 
 use super::{Array, Field, Kind, Node, Numbers, Store, TEXT_WIDTH, check_memory, checked_shape};
 use crate::{Error, Result};
@@ -24,7 +25,8 @@ impl Hdf5 {
 
     fn at<T>(&self, place: &str, result: rust_hdf5::Result<T>) -> Result<T> {
         result.map_err(|cause| match cause {
-            rust_hdf5::Hdf5Error::Unsupported(cause) => {
+            Hdf5Error::Unsupported(cause) | Hdf5Error::Format(FormatError::UnsupportedFeature(cause)) => {
+                let cause = format!("it needs what is not supported: {cause}");
                 Error::invalid(&self.path, place, cause, "save the file again with gzip or no compression")
             }
             cause => Error::damaged(&self.path, place, cause),
@@ -74,7 +76,7 @@ impl Store for Hdf5 {
             match self.file.root_group().link_class(&name[..end]) {
                 Ok(LinkClass::Hard | LinkClass::Soft { .. }) => {}
                 Ok(_) => return Err(self.outside(name)),
-                Err(rust_hdf5::Hdf5Error::NotFound(_)) => return Ok(Node::Absent),
+                Err(Hdf5Error::NotFound(_)) => return Ok(Node::Absent),
                 Err(cause) => return self.at(name, Err(cause)),
             }
         }
@@ -101,7 +103,11 @@ impl Store for Hdf5 {
         let Some(attribute) = self.attribute(group, attribute)? else { return Ok(Vec::new()) };
         let numbers = match self.at(group, attribute.datatype())? {
             Type::FloatingPoint { .. } => attribute.read_numeric_as().map(Numbers::F64),
-            _ => attribute.read_numeric_as().map(Numbers::I64),
+            Type::FixedPoint { .. } => attribute.read_numeric_as().map(Numbers::I64),
+            Type::Enum { .. } => {
+                attribute.read_raw().map(|bytes| Numbers::I32(vec![bytes.iter().any(|&b| b > 0).into()]))
+            }
+            _ => return Ok(Vec::new()),
         };
         Ok(self.at(group, numbers)?.to_sizes().unwrap_or_default())
     }

@@ -6,8 +6,8 @@ use cellmosaic_core::large_zeros;
 use rayon::prelude::*;
 
 use super::{Array, Container, Kind, Store, check_memory};
-use crate::Result;
 use crate::sparse::{Block, DROPPED, Sparse, places_of};
+use crate::{Error, Result};
 
 /// The values that a thread reads before it hands them over.
 const BLOCK_VALUES: usize = 1 << 21;
@@ -34,7 +34,8 @@ pub struct StoredMatrix {
 impl StoredMatrix {
     pub(crate) fn dense(container: &Container, store: &dyn Store, name: &str, array: &Array) -> Result<Self> {
         let (&[rows, columns], Kind::Number | Kind::Bool) = (array.shape.as_slice(), array.kind) else {
-            return Err(store.damaged(name, "it is not a matrix of numbers"));
+            let cause = "it is not a matrix of a supported type of number";
+            return Err(Error::invalid(store.path(), name, cause, "save it as integers or floats"));
         };
         let rows_within = |values: usize| (values / columns.max(1)).max(1);
         let block_rows = rows_within(BLOCK_VALUES).next_multiple_of(array.chunk_rows);

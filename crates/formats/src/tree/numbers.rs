@@ -39,6 +39,8 @@ impl Numbers {
             ('u', 4) => Self::I64(each(bytes, |b| u32::from_le_bytes(b).into())),
             ('i', 8) => Self::I64(each(bytes, i64::from_le_bytes)),
             ('u', 8) => Self::U64(each(bytes, u64::from_le_bytes)),
+            #[cfg(feature = "zarr")]
+            ('f', 2) => Self::F32(each(bytes, |b| half::f16::from_le_bytes(b).into())),
             ('f', 4) => Self::F32(each(bytes, f32::from_le_bytes)),
             ('f', 8) => Self::F64(each(bytes, f64::from_le_bytes)),
             _ => return None,

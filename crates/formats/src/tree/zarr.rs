@@ -4,9 +4,10 @@ mod codec;
 mod files;
 mod metadata;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
@@ -16,15 +17,19 @@ use super::{Array, Field, Kind, Node, Numbers, Store, TEXT_WIDTH, check_memory, 
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
-pub struct Zarr(Arc<Files>);
+pub struct Zarr {
+    files: Arc<Files>,
+    /// The shards whose index has passed its checksum.
+    checked: Arc<Mutex<HashSet<String>>>,
+}
 
 fn key(node: &str, file: &str) -> String {
     if node.is_empty() { file.into() } else { format!("{node}/{file}") }
 }
 
 impl Zarr {
-    pub(super) fn open(path: &Path) -> Result<Self> {
-        Files::open(path).map(|files| Self(Arc::new(files)))
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        Files::open(path).map(|files| Self { files: Arc::new(files), checked: Arc::default() })
     }
 
     fn damaged(&self, place: &str, cause: impl std::fmt::Display) -> Error {
@@ -34,11 +39,12 @@ impl Zarr {
     fn json(&self, node: &str, file: &str) -> Result<Option<Value>> {
         const LARGEST: usize = 64 << 20;
         let key = key(node, file);
-        let Some(text) = self.0.read(&key, LARGEST)? else { return Ok(None) };
+        let Some(text) = self.files.read(&key, LARGEST)? else { return Ok(None) };
         serde_json::from_slice(&text).map(Some).map_err(|cause| self.damaged(&key, cause))
     }
 
-    fn attribute(&self, node: &str, attribute: &str) -> Result<Vec<Value>> {
+    /// The items of an attribute that is a list, or else its one value.
+    pub(crate) fn attribute(&self, node: &str, attribute: &str) -> Result<Vec<Value>> {
         let attributes = match self.json(node, "zarr.json")? {
             Some(mut json) => json.get_mut("attributes").map(Value::take),
             None => self.json(node, ".zattrs")?,
@@ -58,9 +64,10 @@ impl Zarr {
         };
         let remedy = "write the store again with anndata's defaults, or as .h5ad";
         let metadata = parsed.map_err(|cause| Error::invalid(self.path(), name, cause, remedy))?;
-        for shape in [&metadata.shape, &metadata.file_shape, &metadata.chunk_shape] {
+        // A shard is never held whole, and may be far larger than its array.
+        for shape in [&metadata.shape, &metadata.chunk_shape] {
             let shape: Vec<u64> = shape.iter().map(|&len| len as u64).collect();
-            checked_shape(self.path(), name, &shape, metadata.element.width(), self.0.bytes())?;
+            checked_shape(self.path(), name, &shape, metadata.element.width(), self.files.bytes())?;
         }
         Ok(Some(metadata))
     }
@@ -102,16 +109,26 @@ impl Zarr {
         let (file, chunk) = (plane(&array.file_shape), plane(&array.chunk_shape));
         let per_file = [file[0] / chunk[0], file[1] / chunk[1]];
         let key = key(name, &array.file_name([place[0] / per_file[0], place[1] / per_file[1]]));
-        let Some(index) = array.shard_index else { return self.0.read(&key, 2 * array.largest_chunk() + 1024) };
-        let Some(size) = self.0.size(&key)? else { return Ok(None) };
+        let Some(index) = array.shard_index else { return self.files.read(&key, 2 * array.largest_chunk() + 1024) };
+        let Some(size) = self.files.size(&key)? else { return Ok(None) };
         // The index has an offset and a length for each chunk of the shard.
-        let index_len = 16 * (per_file[0] * per_file[1]) as u64 + if index.has_checksum { 4 } else { 0 };
-        let index_start = if index.is_last { size.saturating_sub(index_len) } else { 0 };
+        let index_len = (per_file[0] as u128 * per_file[1] as u128).saturating_mul(16);
+        let index_len = u64::try_from(index_len.saturating_add(if index.has_checksum { 4 } else { 0 })).ok();
+        let index_len = index_len.filter(|&len| len <= size).ok_or_else(|| self.damaged(&key, "it ends too soon"))?;
+        let index_start = if index.is_last { size - index_len } else { 0 };
+        if index.has_checksum {
+            let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
+            if !checked.contains(&key) {
+                let bytes = self.files.read_part(&key, index_start, index_len)?;
+                codec::check_sum(&bytes).map_err(|cause| self.damaged(&key, cause))?;
+                checked.insert(key.clone());
+            }
+        }
         let entry = (place[0] % per_file[0] * per_file[1] + place[1] % per_file[1]) as u64;
-        let entry = self.0.read_part(&key, index_start + 16 * entry, 16)?;
+        let entry = self.files.read_part(&key, index_start + 16 * entry, 16)?;
         match [0, 1].map(|half| u64::from_le_bytes(entry.as_chunks().0[half])) {
             [u64::MAX, u64::MAX] => Ok(None),
-            [offset, len] => self.0.read_part(&key, offset, len).map(Some),
+            [offset, len] => self.files.read_part(&key, offset, len).map(Some),
         }
     }
 
@@ -144,7 +161,7 @@ type Runs = [(Range<usize>, usize)];
 
 impl Store for Zarr {
     fn path(&self) -> &Path {
-        self.0.path()
+        self.files.path()
     }
 
     fn node(&self, name: &str) -> Result<Node> {
@@ -157,12 +174,12 @@ impl Store for Zarr {
             };
             return Ok(Node::Array(Array { kind, chunk_rows: plane(&array.chunk_shape)[0], shape: array.shape }));
         }
-        let is_group = self.0.size(&key(name, "zarr.json"))?.or(self.0.size(&key(name, ".zgroup"))?).is_some();
+        let is_group = self.files.size(&key(name, "zarr.json"))?.or(self.files.size(&key(name, ".zgroup"))?).is_some();
         Ok(if is_group { Node::Group } else { Node::Absent })
     }
 
     fn children(&self, group: &str) -> Result<Vec<String>> {
-        let mut children = self.0.list(group)?;
+        let mut children = self.files.list(group)?;
         children.retain(|child| !matches!(self.node(&key(group, child)), Ok(Node::Absent)));
         Ok(children)
     }
@@ -172,13 +189,15 @@ impl Store for Zarr {
     }
 
     fn size_attribute(&self, group: &str, attribute: &str) -> Result<Vec<usize>> {
-        Ok(self.attribute(group, attribute)?.iter().filter_map(|value| Some(value.as_u64()? as usize)).collect())
+        let size = |value: &Value| Some(value.as_u64().or(value.as_bool().map(u64::from))? as usize);
+        Ok(self.attribute(group, attribute)?.iter().filter_map(size).collect())
     }
 
     fn numbers(&self, name: &str, rows: Range<usize>) -> Result<Numbers> {
         let array = self.array(name)?;
         let Element::Number { kind, size } = array.element else {
-            return Err(self.damaged(name, "it does not hold numbers"));
+            let cause = "its type is not a supported type of number";
+            return Err(Error::invalid(self.path(), name, cause, "save it as integers or floats"));
         };
         let len = rows.len() * plane(&array.shape)[1];
         check_memory(self.path(), name, len, size + 8)?;

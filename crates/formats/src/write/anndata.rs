@@ -1,6 +1,6 @@
 //! AnnData's encodings, written through rust-hdf5.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use rust_hdf5::{H5Dataset, H5File, H5Group, H5Type, HBool, Result, VarLenUnicode};
 
 use crate::Frame;
-use crate::frame::{Cells, Column};
+use crate::column::{Cells, Column, Dtype, Scalar};
 use crate::layouts::anndata::TRUE_HEADINGS;
 
 /// The values converted at a time, so that no second copy of a matrix is held.
@@ -104,7 +104,12 @@ impl Group {
         } else {
             group.list("data", matrix.data(), |value| value)?;
         }
-        group.list("indices", matrix.indices(), |index| index as i32)?;
+        // SciPy's compiled routines need both lists in one type.
+        if i32::try_from(matrix.nnz()).is_ok() {
+            group.list("indices", matrix.indices(), |index| index as i32)?;
+            return group.list("indptr", &matrix.proper_indptr(), |start| start as i32);
+        }
+        group.list("indices", matrix.indices(), i64::from)?;
         group.list("indptr", &matrix.proper_indptr(), |start| start as i64)
     }
 
@@ -148,33 +153,56 @@ impl Group {
     }
 
     fn column(&self, name: &str, column: &Column) -> Result<()> {
-        let numbers = match &column.0 {
-            Cells::Coded { codes, names } if **names == ["False", "True"] && codes.iter().all(|&code| code < 2) => {
-                return self.list(name, codes, |code| HBool::from(code == 1));
+        let column = column.settled();
+        let missing = Vec::from_iter((0..column.len()).map(|row| match &column.cells {
+            Cells::Numbers(numbers) => numbers[row].is_nan(),
+            _ => column.stored(row).is_none(),
+        }));
+        let encoding = match (column.dtype, &column.cells) {
+            (Some(Dtype::Categories { of, is_ordered }), Cells::Coded { codes, names }) => {
+                let group = self.group(name, "categorical", "0.2.0")?;
+                group.0.set_attr_numeric("ordered", &HBool::from(is_ordered))?;
+                group.list("codes", codes, |code| if (code as usize) < names.len() { code as i32 } else { -1 })?;
+                return group.values("categories", &Column::from_labels(names).typed(Dtype::Plain(of)));
             }
-            Cells::Coded { .. } => None,
-            _ => {
-                column.numbers().ok().filter(|numbers| numbers.iter().all(|value| value.is_nan() || value.abs() < 1e15))
-            }
+            _ if !missing.contains(&true) => return self.values(name, &column),
+            (Some(Dtype::Plain(Scalar::Flag)), _) => "nullable-boolean",
+            (Some(Dtype::Plain(Scalar::Whole)), _) => "nullable-integer",
+            // Older versions of anndata know no missing strings.
+            (_, Cells::Coded { .. }) => return self.column(name, &column.cells.clone().into()),
+            _ => return self.values(name, &column),
         };
-        match numbers {
-            Some(numbers) if numbers.iter().all(|v| v.fract() == 0.0) => {
-                self.list(name, &numbers, |value| value as i64)
-            }
-            Some(numbers) => self.list(name, &numbers, |value| value),
-            None => self.categorical(name, column),
-        }
+        let group = self.group(name, encoding, "0.1.0")?;
+        group.values("values", &column)?;
+        group.list("mask", &missing, HBool::from)
     }
 
-    fn categorical(&self, name: &str, column: &Column) -> Result<()> {
-        let mut categories = column.distinct(usize::MAX);
-        categories.sort_unstable();
-        let code_of: HashMap<&str, i32> = categories.iter().map(AsRef::as_ref).zip(0..).collect();
-        let codes: Vec<i32> = column.labels().map(|label| label.map_or(-1, |label| code_of[label.as_ref()])).collect();
-        let group = self.group(name, "categorical", "0.2.0")?;
-        group.0.set_attr_numeric("ordered", &HBool::from(false))?;
-        group.list("codes", &codes, |code| code)?;
-        group.texts("categories", &Vec::from_iter(categories.iter().map(ToString::to_string)))
+    /// A plain array of the column's type, or of strings where that cannot hold the values.
+    fn values(&self, name: &str, column: &Column) -> Result<()> {
+        let texts = || (0..column.len()).map(|row| column.stored(row));
+        match (column.dtype, &column.cells) {
+            (Some(Dtype::Plain(Scalar::Text)), _) => {}
+            (Some(Dtype::Plain(Scalar::Whole)), Cells::Coded { .. }) => {
+                let wholes = texts().map(|text| text.map_or(Some(0), |text| text.parse().ok()));
+                if let Some(wholes) = wholes.collect::<Option<Vec<i128>>>() {
+                    return match wholes.iter().all(|&whole| i64::try_from(whole).is_ok()) {
+                        true => self.list(name, &wholes, |whole| whole as i64),
+                        false => self.list(name, &wholes, |whole| whole as u64),
+                    };
+                }
+            }
+            (dtype, _) => {
+                if let (Some(Dtype::Plain(scalar)), Ok(numbers)) = (dtype, column.numbers()) {
+                    return match scalar {
+                        Scalar::Flag => self.list(name, &numbers, |value| HBool::from(value == 1.0)),
+                        Scalar::Whole => self.list(name, &numbers, |value| value as i64),
+                        Scalar::Single => self.list(name, &numbers, |value| value as f32),
+                        _ => self.list(name, &numbers, |value| value),
+                    };
+                }
+            }
+        }
+        self.texts(name, &Vec::from_iter(texts().map(|text| text.unwrap_or_default().into_owned())))
     }
 }
 

@@ -71,7 +71,8 @@ pub fn write_matrix(
     write_counts(path, matrix, &Frame::new(path, rows), &Frame::new(path, genes), positions.as_ref())
 }
 
-fn write_counts(
+/// As [`write_matrix`], with annotations, and positions in the order of the rows.
+pub fn write_counts(
     path: &Path,
     matrix: &SparseMatrix,
     obs: &Frame,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use cellmosaic_core::nalgebra::DVector;
 use cellmosaic_core::{Fit, Names, Note, NoteKind, Output, Run, Sources, Splitting, Spots};
-use cellmosaic_io::{GenesIn, OpenOptions, Request, Source, SpotOptions};
+use cellmosaic_io::{GenesIn, OpenOptions, Region, Request, Source, SpotOptions};
 use cellmosaic_io::{read_sources, read_sources_record, write_sources};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -65,13 +65,20 @@ impl Record {
 pub(super) struct Reading {
     matrix: Option<String>,
     bin_size: Option<u32>,
+    region: Option<Region>,
     genes_in: Option<GenesIn>,
     spots: SpotOptions,
 }
 
 impl Reading {
     pub(super) fn new(open: &OpenOptions, spots: SpotOptions) -> Self {
-        Self { matrix: open.matrix.clone(), bin_size: open.bin_size, genes_in: open.genes_in, spots }
+        Self {
+            matrix: open.matrix.clone(),
+            bin_size: open.bin_size,
+            region: open.region,
+            genes_in: open.genes_in,
+            spots,
+        }
     }
 }
 
@@ -90,7 +97,7 @@ pub(super) fn weighted_total(gene_totals: &DVector<f64>, genes: &[usize]) -> f64
 
 impl Prepared {
     /// The layout that this version writes, and the latest that it reads.
-    pub const FORMAT_VERSION: u32 = 3;
+    pub const FORMAT_VERSION: u32 = 4;
 
     pub(super) fn write(path: &Path, mut record: Record, sources: &Sources) -> Result<Self> {
         const PLAIN: &str = "a record is plain data with string keys";
@@ -177,11 +184,11 @@ impl Prepared {
 
     /// Reads `spots` as the slides of the study were read.
     pub(crate) fn request(&self, spots: PathBuf) -> Request {
-        let Reading { matrix, bin_size, genes_in, spots: options } = self.record.reading.clone();
-        let SpotOptions { slide_key, batch_key, cells_per_spot, keep } = options;
-        let open = OpenOptions { matrix, bin_size, genes_in, ..OpenOptions::default() };
+        let Reading { matrix, bin_size, region, genes_in, spots: options } = self.record.reading.clone();
+        let SpotOptions { slide_key, batch_key, cells_per_spot, keep, drop_genes, min_counts } = options;
+        let open = OpenOptions { matrix, bin_size, region, genes_in, ..OpenOptions::default() };
         let request = Request::new(spots, Source::Signatures(self.path.clone()));
-        Request { open, slide_key, batch_key, cells_per_spot, keep, ..request }
+        Request { open, slide_key, batch_key, cells_per_spot, keep, drop_genes, min_counts, ..request }
     }
 
     pub(crate) fn check(&self, method: &ChosenMethod) -> Result<()> {

@@ -185,6 +185,7 @@ fn quality(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
         (Status::Fitted, "fitted"),
         (Status::NotConverged, "fitted without converging"),
         (Status::NoCounts, "with no count in the genes used"),
+        (Status::FewCounts, "with too few counts"),
         (Status::Unexplained, "that no type explains"),
         (Status::OffTissue, "off the tissue"),
     ];

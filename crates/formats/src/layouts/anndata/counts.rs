@@ -54,7 +54,10 @@ fn rank(name: &str) -> Option<u8> {
         "x" => Some(0),
         "layers/counts" => Some(1),
         "raw/x" => Some(3),
-        _ if mentions(&["spliced", "ambiguous", "binar", "mask", "log", "norm", "scale"]) => None,
+        _ if mentions(&["spliced", "ambiguous", "binar", "mask"]) => None,
+        _ if mentions(&["unnorm", "unscale"]) => Some(2),
+        // Such a name may also deny the change, so the values decide.
+        _ if mentions(&["log", "norm", "scale"]) => Some(5),
         _ if mentions(&["count", "raw", "umi"]) => Some(2),
         _ => Some(4),
     }

@@ -47,10 +47,16 @@ fn undo(codec: Codec, mut bytes: Vec<u8>, largest: usize) -> Result<Vec<u8>, Str
             rust_hdf5::blosc_decompress_ctx(&bytes, &mut decoded, 1).map(|_| decoded).map_err(|e| e.to_string())
         }
         Codec::Checksum => {
-            bytes.truncate(bytes.len().saturating_sub(4));
+            bytes.truncate(check_sum(&bytes)?.len());
             Ok(bytes)
         }
     }
+}
+
+/// The bytes before the CRC-32C that ends them.
+pub(super) fn check_sum(bytes: &[u8]) -> Result<&[u8], String> {
+    let checked = bytes.split_last_chunk().filter(|(body, sum)| crc32c::crc32c(body) == u32::from_le_bytes(**sum));
+    checked.map(|(body, _)| body).ok_or_else(|| "its checksum (crc32c) is wrong".into())
 }
 
 fn take_length(bytes: &[u8]) -> Option<(usize, &[u8])> {

@@ -33,7 +33,7 @@ impl Element {
     }
 
     fn number(kind: char, size: usize) -> Self {
-        let is_known = matches!((kind, size), ('b', 1) | ('i' | 'u', 1 | 2 | 4 | 8) | ('f', 4 | 8));
+        let is_known = matches!((kind, size), ('b', 1) | ('i' | 'u', 1 | 2 | 4 | 8) | ('f', 2 | 4 | 8));
         if is_known { Self::Number { kind, size } } else { Self::Other }
     }
 
@@ -42,6 +42,7 @@ impl Element {
         let Self::Number { kind, size } = self else { return Vec::new() };
         let real = value.as_f64().or(value.as_str().map(|text| text.parse().unwrap_or(f64::NAN))).unwrap_or(0.0);
         match (kind, size) {
+            ('f', 2) => half::f16::from_f64(real).to_le_bytes().into(),
             ('f', 4) => (real as f32).to_le_bytes().into(),
             ('f', _) => real.to_le_bytes().into(),
             _ => value.as_i64().unwrap_or((value == true).into()).to_le_bytes()[..size].into(),
@@ -135,8 +136,8 @@ impl Metadata {
             "fixed_length_utf32" if size > 0 => Element::PaddedText { size, letter: 4 },
             "null_terminated_bytes" if size > 0 => Element::PaddedText { size, letter: 1 },
             name => {
-                let bits: usize = name.trim_start_matches(char::is_alphabetic).parse().unwrap_or(0);
-                Element::number(name.chars().next().unwrap_or_default(), bits / 8)
+                let bits = ["int", "uint", "float"].iter().find_map(|stem| name.strip_prefix(stem)?.parse().ok());
+                Element::number(name.chars().next().unwrap_or_default(), bits.unwrap_or(0_usize) / 8)
             }
         };
         let chunks = &json["chunk_grid"]["configuration"]["chunk_shape"];
