@@ -1,11 +1,11 @@
 //! Learning each type's profile on the slides, by EM on a sample of their spots.
 
 use cellmosaic_core::{Convergence, Result, Run};
+use cellmosaic_counts::bulk::{self, Bulk, DEGREES_OF_FREEDOM};
 use cellmosaic_numeric::stats::median;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::bulk::{self, Bulk, DEGREES_OF_FREEDOM};
 use crate::constants::Constants;
 use crate::dictionary::Dictionary;
 use crate::panel::Panel;

@@ -1,5 +1,6 @@
 //! From each type's RNA in a spot to its cells.
 
+use cellmosaic_checks::Resolution;
 use cellmosaic_core::{CellsPerSpot, Note, NoteKind, Result, Run};
 use cellmosaic_numeric::stats::mean;
 
@@ -9,7 +10,6 @@ use crate::hurdle::{Hurdle, Leak};
 use crate::neighbourhood::{Layout, Neighbourhood, Smoothness};
 use crate::passes::Passes;
 use crate::platform::AutoPlatform;
-use crate::resolution::Resolution;
 use crate::rows::normalize;
 use crate::sizes::{self, Sizes};
 use crate::stop::Stop;
@@ -79,7 +79,7 @@ impl Counting<'_> {
         let usual = passes.shares.mean();
         let mut usual_rna = Vec::from_iter(usual.iter().zip(&sizes).map(|(share, size)| (share * size) as f32));
         normalize(&mut usual_rna);
-        let resolution = Resolution::new(self.types, &usual_rna, depth / platform.dispersion());
+        let resolution = self.types.resolution(&usual_rna, depth / platform.dispersion());
         let in_roots = |(error, share): (f64, &f64)| (error / (share + 0.01).sqrt()) as f32;
         let hurdle = Hurdle {
             shares: &passes.shares,

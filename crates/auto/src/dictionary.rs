@@ -1,5 +1,6 @@
 //! The states as the slide's platform sees them.
 
+use cellmosaic_checks::Resolution;
 use cellmosaic_core::Result;
 
 use crate::rows::Rows;
@@ -80,6 +81,17 @@ impl Dictionary {
         let mut cells = Vec::from_iter(states.owners.iter().zip(&self.weighted_totals).map(cells));
         cells.resize(self.table.stride(), 0.0);
         cells
+    }
+
+    /// How finely `depth` counts tell the columns apart, at the mixture `shares`.
+    pub(crate) fn resolution(&self, shares: &[f32], depth: f64) -> Resolution {
+        let scaled = Rows::build(self.table.len(), shares.len(), |gene, scaled| {
+            let rates = self.table.row(gene);
+            let mean: f32 = rates.iter().zip(shares).map(|(rate, share)| rate * share).sum();
+            let scale = (self.gene_weights[gene] / mean).sqrt();
+            scaled.iter_mut().zip(rates).for_each(|(scaled, rate)| *scaled = rate * scale);
+        });
+        Resolution::new(&scaled.to_matrix(), depth)
     }
 
     /// One profile for each type: the mean of its states.

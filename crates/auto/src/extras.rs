@@ -1,10 +1,10 @@
 //! What `auto` says about its own answer.
 
+use cellmosaic_checks::ConfusablePair;
 use cellmosaic_core::{Extras, Merging, Names, Output, Role, Table};
 use nalgebra::DMatrix;
 
 use crate::platform::AutoPlatform;
-use crate::resolution::ConfusablePair;
 
 /// How sure [`Auto`](crate::Auto) is, and whether to trust it.
 ///
@@ -18,8 +18,7 @@ pub struct AutoExtras {
     pub fit_score: Table,
     /// Spots × 1: the share of the spot's RNA that no type explains. A patch of high values suggests a missing type.
     pub unexplained: Table,
-    /// The genes behind the unexplained share, most telling first. `excess_share` is how much more of the
-    /// unexplained profile a gene is than of the nearest mixture of known types, and `fold` how many times more.
+    /// The genes behind the unexplained share, as in [`Unexplained`](cellmosaic_checks::Unexplained).
     pub unexplained_genes: Table,
     /// The pairs of types that a usual spot's counts cannot tell apart, worst first.
     pub confusable_pairs: Vec<ConfusablePair>,

@@ -1,5 +1,6 @@
 //! From matched counts to shares of cells: the stages of the model, in order.
 
+use cellmosaic_checks::spread_indices;
 use cellmosaic_core::{Convergence, Counts, Matched, Result, Run, Sources, Spots};
 use nalgebra::DMatrix;
 
@@ -13,7 +14,6 @@ use crate::panel::{self, Panel};
 use crate::passes::{Model, Passes};
 use crate::platform::AutoPlatform;
 use crate::programme::{Programme, SlideFit, with_programme};
-use crate::rows::spread_indices;
 use crate::sample::{Budget, Sample, non_zeros_per_spot, spread_over};
 use crate::sizes::Sizes;
 use crate::states::{self, States};

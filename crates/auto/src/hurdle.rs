@@ -1,13 +1,14 @@
 //! From estimated proportions to cells: a hurdle model in which a type is absent from a spot or has whole cells in it,
 //! and in which some of each type's cells are read as other types.
 
+use cellmosaic_checks::spread_indices;
 use cellmosaic_core::{Convergence, Result, Run};
 use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 use rayon::prelude::*;
 
 use crate::constants::Constants;
 use crate::neighbourhood::Neighbourhood;
-use crate::rows::{Rows, spread_indices};
+use crate::rows::Rows;
 use crate::stop::Stop;
 
 /// The most spots from which the leak is learned, and the fewest that it is fully believed from.

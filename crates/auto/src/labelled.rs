@@ -1,11 +1,12 @@
 //! Learning the method's own errors from spots of known composition.
 
+use cellmosaic_checks::spread_indices;
 use cellmosaic_core::{Error, LabelledSpots, Matched, Note, NoteKind, Result, Run};
 use cellmosaic_numeric::{Pca, View, ViewMut, axpy, gram, multiply, pca, product, project_on_simplex};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use crate::rows::{Rows, spread_indices};
+use crate::rows::Rows;
 use crate::states::root_shares;
 
 /// The most labelled spots that are used, and the most that anchor the kernel.

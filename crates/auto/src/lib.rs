@@ -4,9 +4,10 @@
 //! slides be fitted apart and still be compared.
 
 mod adapt;
+mod annotate;
 mod atlas;
 mod block;
-mod bulk;
+
 mod census;
 mod constants;
 mod dictionary;
@@ -23,7 +24,7 @@ mod passes;
 mod planted;
 mod platform;
 mod programme;
-mod resolution;
+
 mod rows;
 mod sample;
 mod self_test;
@@ -35,13 +36,13 @@ mod stop;
 #[doc(hidden)]
 pub mod tuning;
 mod uncertainty;
-mod unexplained;
+
 mod weights;
 
+pub use cellmosaic_checks::ConfusablePair;
 pub use extras::AutoExtras;
 pub use method::Auto;
 pub use platform::AutoPlatform;
-pub use resolution::ConfusablePair;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -1,5 +1,7 @@
 //! The method as its callers see it.
 
+use cellmosaic_checks::Unexplained;
+use cellmosaic_checks::spread_indices;
 use cellmosaic_core::{
     CellsPerSpot, Convergence, Estimate, Fit, LabelledSpots, Matched, Method, Note, NoteKind, Result, Run, Share,
     Splitting, Study,
@@ -15,14 +17,11 @@ use crate::extras::AutoExtras;
 use crate::fitted::{Fitted, Inputs, Plan};
 use crate::labelled::{self, Examples};
 use crate::neighbourhood::Smoothness;
-use crate::panel::Panel;
 use crate::platform::{AutoPlatform, StudyPrior};
-use crate::rows::{normalize, spread_indices};
 use crate::self_test::{self, Conditions};
 use crate::states::MOST_STATES;
 use crate::stop::Stop;
 use crate::uncertainty::Errors;
-use crate::unexplained::{self, Unexplained};
 
 const MOST_NEIGHBOURS: usize = 100;
 /// In a sample with this share of the spots, most keep their neighbours.
@@ -122,7 +121,7 @@ pub(crate) fn deconvolve(
     let matched = Matched::new(spots, sources.signatures())?;
     let inputs = Inputs::new(spots, &matched, sources, plan)?;
     let mut fitted = inputs.fit(given)?;
-    let (unexplained, self_test) = (find_unexplained(&inputs, &fitted)?, self_test(&inputs, &fitted)?);
+    let (unexplained, self_test) = (Unexplained::of_matched(&matched, plan.run)?, self_test(&inputs, &fitted)?);
     let error_left =
         sources.labelled().map_or(Ok(1.0), |labelled| learn_from(labelled, sources, &inputs, &mut fitted))?;
 
@@ -146,7 +145,7 @@ pub(crate) fn deconvolve(
     let extras = AutoExtras {
         presence: matched.spot_type_table(errors.presence(&shares))?,
         fit_score: matched.spot_table(fit_score, ["fit_score"])?,
-        unexplained: matched.spot_table(unexplained.shares, ["unexplained"])?,
+        unexplained: unexplained.shares,
         unexplained_genes: unexplained.genes,
         confusable_pairs: resolution.confusable(matched.signatures().types()),
         self_test,
@@ -165,19 +164,6 @@ pub(crate) fn deconvolve(
     let mut fit = matched.finish(Auto::NAME, estimate, convergence, extras)?;
     fit.notes.extend(notes);
     Ok(fit)
-}
-
-fn find_unexplained(inputs: &Inputs<'_>, fitted: &Fitted) -> Result<Unexplained> {
-    let start = |spot: usize, rna: &mut [f32]| {
-        for ((rna, share), &size) in rna.iter_mut().zip(fitted.passes.shares.row(spot)).zip(&fitted.census.sizes) {
-            *rna = (share + 1e-3) * size as f32;
-        }
-        normalize(rna);
-    };
-    // A missing type's markers are not among those of the known types, so this looks at every gene.
-    let (matched, Plan { constants, run, .. }) = (inputs.matched, *inputs.plan);
-    let panel = Panel::new(inputs.spots, matched, Vec::from_iter(0..matched.n_genes()));
-    unexplained::find(&panel, &inputs.atlas.profiles, matched.signatures().genes(), constants, &start, run)
 }
 
 fn self_test(inputs: &Inputs<'_>, fitted: &Fitted) -> Result<Table> {

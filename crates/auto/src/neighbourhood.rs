@@ -1,11 +1,12 @@
 //! What a spot is expected to hold before its own counts are seen.
 
+use cellmosaic_checks::spread_indices;
 use cellmosaic_core::{Groups, Result, Spots};
 use cellmosaic_graph::Neighbours;
 use serde::{Deserialize, Serialize};
 
 use crate::constants::Constants;
-use crate::rows::{Rows, spread_indices};
+use crate::rows::Rows;
 
 /// The spots on which a [`Smoothness`] is measured.
 const MOST_SPOTS: usize = 20_000;

@@ -148,14 +148,3 @@ pub(crate) fn normalize(values: &mut [f32]) {
     let scale = total.max(f32::MIN_POSITIVE).recip();
     values.iter_mut().for_each(|value| *value *= scale);
 }
-
-/// At most `most` of the indices below `len`, spread evenly but out of step with any lattice.
-pub(crate) fn spread_indices(len: usize, most: usize) -> Vec<usize> {
-    const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
-    let kept = most.min(len);
-    let pick = |block: usize| {
-        let (start, end) = (block * len / kept, (block + 1) * len / kept);
-        start + ((block as f64 * GOLDEN_RATIO).fract() * (end - start) as f64) as usize
-    };
-    (0..kept).map(pick).collect()
-}

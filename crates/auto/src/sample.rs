@@ -1,12 +1,13 @@
 //! The spots from which everything that they share is learned.
 
+use cellmosaic_checks::spread_indices;
 use rayon::prelude::*;
 
 use crate::block::{Block, MEMBERS, Workspace};
 use crate::dictionary::Dictionary;
 use crate::kernel::{Entries, sweep};
 use crate::panel::Panel;
-use crate::rows::{Rows, spread_indices};
+use crate::rows::Rows;
 use crate::solver::{Pass, Solver, Tile};
 
 const MOST_SPOTS: usize = 20_000;
@@ -81,13 +82,7 @@ impl Sample {
         Rows::build(self.spots.len(), shares.len(), |_, row| row.copy_from_slice(shares))
     }
 
-    /// Improves each spot's `shares`, and returns them times its weighted total: its loads.
-    pub(crate) fn climb(&mut self, dictionary: &Dictionary, shares: &mut Rows, steps: usize) -> Rows {
-        self.tiles.iter_mut().flat_map(|tile| &mut tile.solvers).for_each(Solver::stop_momentum);
-        self.climb_on(&Pass::over(&dictionary.table), shares, steps)
-    }
-
-    /// As [`climb`](Self::climb), with the momentum of the last steps.
+    /// Improves each spot's `shares`, with the momentum of the last steps, and returns them times its weighted total.
     pub(crate) fn climb_on(&mut self, pass: &Pass<'_>, shares: &mut Rows, steps: usize) -> Rows {
         let tile_len = MEMBERS * shares.stride();
         let tiles = self.tiles.par_iter_mut().zip(shares.values_mut().par_chunks_mut(tile_len));

@@ -144,7 +144,9 @@ impl Cell2location {
 
     /// Fits the model with a [`Network`] between w and the counts, under the name `method`.
     ///
-    /// The network works on the spots and types of `matched`.
+    /// The network works on the spots and types of `matched`. The model is first fitted without it, and that fit's
+    /// [platform effect](Cell2locationPlatform) is held. A network is free to shift the mean of every type, so it would
+    /// otherwise trade the slide's composition against the genes' sensitivities.
     ///
     /// # Errors
     /// As for [`Method::fit`].
@@ -156,7 +158,8 @@ impl Cell2location {
         run: &Run,
     ) -> Result<Fit<Cell2locationExtras>> {
         self.check()?;
-        self.fit_matched(method, matched, Some(network), None, run)
+        let platform = self.fit_matched(method, matched, None, None, run)?.extras.platform;
+        self.fit_matched(method, matched, Some(network), Some(&platform), run)
     }
 
     fn fit_matched(

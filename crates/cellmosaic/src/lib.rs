@@ -84,7 +84,8 @@
 //! | Module | For |
 //! |---|---|
 //! | This page | [`Spots`], [`Signatures`], [`Reference`], [`Method`], [`Fit`] and [`Run`]. [`Matched`] helps you write a method |
-//! | [`auto`] | The default method, with intervals and checks on whether to trust it |
+//! | [`auto`] | The default method, with intervals |
+//! | [`checks`] | Whether to trust a composition, whichever method made it: a verdict, and the reliability of each type |
 //! | [`bayes`] | cell2location, stereoscope, the reference regression and co-location |
 //! | [`solvers`] | Least squares, RCTD, CARD, SpatialDecon, DWLS, SPOTlight and other classical methods |
 //! | `neural`, `gnn` | GNN-C2L, GNNDeconvolver, LocNet, DSTG, Scaden, DestVI and Tangram; the graph layers under them |
@@ -115,6 +116,7 @@
 
 pub use cellmosaic_auto as auto;
 pub use cellmosaic_bayes as bayes;
+pub use cellmosaic_checks as checks;
 #[doc(inline)]
 pub use cellmosaic_core::*;
 pub use cellmosaic_counts as counts;

@@ -29,6 +29,9 @@ pub(crate) struct Arguments {
     /// A column that groups cells which are alike by other evidence; each group gets its own prior
     #[arg(long, value_name = "COLUMN")]
     cohort_key: Option<String>,
+    /// Use the reference as it is, as Insitutype does: faster, but overconfident, and less right across platforms
+    #[arg(long)]
+    no_adapt: bool,
     /// Change a setting, as listed by `cellmosaic methods annotate`; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Setting>,
@@ -42,8 +45,8 @@ impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
         let mut job = AnnotateJob::new(self.cell_types.request(self.cells, self.opening));
         job.typing = Setting::apply_all(&self.set, job.typing)?;
-        job.cohort_key = self.cohort_key;
-        terminal.wrote(&job.run(&self.out, run)?.notes, &self.out);
+        (job.cohort_key, job.adapt) = (self.cohort_key, !self.no_adapt);
+        terminal.conclude(&job.run(&self.out, run)?.notes, "gave each cell a type", &self.out);
         Ok(())
     }
 }

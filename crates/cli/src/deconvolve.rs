@@ -115,9 +115,11 @@ impl Arguments {
 }
 
 pub(crate) fn summarise(Outcome { fit, record, .. }: &Outcome, out: &std::path::Path, terminal: &Terminal) {
-    terminal.notes(&fit.notes);
     let (method, seconds) = (&record.method, record.effort.as_ref().map_or(0.0, |effort| effort.seconds));
     let (fitted, all, types) = (fit.composition.fitted_spots().len(), fit.composition.status.len(), record.types.len());
-    terminal.say(format_args!("{method} fitted {fitted} of {all} spots with {types} cell types in {seconds:.1} s"));
-    terminal.wrote_result(out);
+    terminal.conclude(
+        &fit.notes,
+        format_args!("{method} fitted {fitted} of {all} spots with {types} cell types in {seconds:.1} s"),
+        out,
+    );
 }

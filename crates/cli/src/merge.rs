@@ -42,11 +42,10 @@ impl Arguments {
         job.assume_same_signatures = self.assume_same_signatures;
         job.colocation = self.colocating.settings()?;
         let fit = job.run(&self.out, run)?.fit;
-        terminal.notes(&fit.notes);
+
         let (results, spots) = (job.results.len(), fit.composition.status.len());
-        terminal
-            .say(format_args!("merged the {spots} spots of {results} result{}", if results == 1 { "" } else { "s" }));
-        terminal.wrote_result(&self.out);
+        let plural = if results == 1 { "" } else { "s" };
+        terminal.conclude(&fit.notes, format_args!("merged the {spots} spots of {results} result{plural}"), &self.out);
         Ok(())
     }
 }

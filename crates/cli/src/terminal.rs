@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use cellmosaic::pipeline::WRITING;
-use cellmosaic::{Level, Note, Progress, Run};
+use cellmosaic::{Level, Note, NoteKind, Progress, Run};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// The exit code that shells give to a program stopped by Ctrl-C.
@@ -93,6 +93,16 @@ impl Terminal {
 
     pub(crate) fn wrote_result(&self, folder: &Path) {
         self.say(format_args!("wrote {}; open {}", folder.display(), folder.join("report.html").display()));
+    }
+
+    /// Shows the notes on a result, what was `done`, where the files are, and last the verdict.
+    pub(crate) fn conclude(&self, notes: &[Note], done: impl Display, folder: &Path) {
+        let (verdict, others): (Vec<_>, Vec<_>) =
+            notes.iter().cloned().partition(|note| note.kind == NoteKind::Verdict);
+        self.notes(&others);
+        self.say(done);
+        self.wrote_result(folder);
+        self.notes(&verdict);
     }
 
     /// Writes a result to standard output.

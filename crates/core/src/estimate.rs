@@ -67,6 +67,10 @@ impl Estimate {
         Self { converged: Some(converged), ..self }
     }
 
+    pub(crate) fn is_of_rna(&self) -> bool {
+        self.unit == Unit::Rna
+    }
+
     pub(crate) fn matrices(&self) -> impl Iterator<Item = &DMatrix<f64>> {
         [&self.values].into_iter().chain(&self.rna).chain(self.intervals.iter().flatten())
     }

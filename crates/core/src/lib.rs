@@ -60,6 +60,7 @@ mod log_scale;
 mod matched;
 mod memory;
 mod method;
+mod mitochondria;
 mod names;
 mod needs;
 mod note;
@@ -73,6 +74,7 @@ mod signatures;
 mod sources;
 mod spots;
 mod table;
+mod unmeasured;
 
 pub use composition::{Composition, Intervals, Shares, Status};
 pub use counts::{Counts, SparseMatrix};
@@ -84,6 +86,7 @@ pub use log_scale::looks_log_scaled;
 pub use matched::Matched;
 pub use memory::large_zeros;
 pub use method::{DynMethod, DynShare, Method, Pretrained, Share, Splitting, Study};
+pub use mitochondria::is_mitochondrial;
 pub use names::Names;
 pub use needs::{FromSources, FromSpots};
 pub use note::{Level, Note, NoteKind, Spelling, as_field, file_name};
@@ -96,6 +99,7 @@ pub use signatures::{Scale, Signatures};
 pub use sources::{LabelledSpots, Sources};
 pub use spots::{CellsPerSpot, Controls, LocatedSpots, Spots};
 pub use table::{Table, row_shares};
+pub use unmeasured::Unmeasured;
 pub use {nalgebra, rand, sprs};
 
 #[cfg(doctest)]

@@ -1,5 +1,6 @@
 //! Lining spots up with signatures before a fit, and putting the answer back afterwards.
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use nalgebra::{DMatrix, DVector};
@@ -8,11 +9,12 @@ use rayon::prelude::*;
 use crate::{
     Composition, Convergence, Counts, Error, Estimate, Fit, Intervals, Names, Note, NoteKind, Reference, Result,
 };
-use crate::{Shares, Signatures, Spots, Status, Table};
+use crate::{Shares, Signatures, Spots, Status, Table, is_mitochondrial};
 
 /// Spots and signatures on the same genes, without anything that cannot be fitted.
 ///
-/// - A gene is kept if both have it by exactly that name and some type expresses it. Genes keep the spots' order.
+/// - A gene is kept if both have it by exactly that name and some type expresses it, unless it is
+///   [mitochondrial](is_mitochondrial) or [a slide did not measure it](Spots::unmeasured). Genes keep the spots' order.
 /// - A type is kept if it expresses a kept gene.
 /// - A spot is kept if it lies on the tissue and has a count in a kept gene.
 ///
@@ -38,6 +40,16 @@ impl Matched {
     /// # Errors
     /// If they share no expressed gene, or no spot can be fitted.
     pub fn new(spots: &Spots, signatures: &Signatures) -> Result<Self> {
+        Self::leaving_out(spots, signatures, is_mitochondrial)
+    }
+
+    /// As [`new`](Self::new), for a trained model, which must get every gene that it learned.
+    #[doc(hidden)]
+    pub fn for_model(spots: &Spots, signatures: &Signatures) -> Result<Self> {
+        Self::leaving_out(spots, signatures, |_| false)
+    }
+
+    fn leaving_out(spots: &Spots, signatures: &Signatures, is_unwanted: fn(&str) -> bool) -> Result<Self> {
         if spots.is_empty() {
             return Err(Error::Empty { what: "spots" });
         }
@@ -45,7 +57,7 @@ impl Matched {
         notes.extend(
             counts.check_not_logarithms().err().map(|doubt| Note::warning(NoteKind::Unsuitable, doubt.to_string())),
         );
-        let (gene_indices, on_genes) = match_genes(counts.genes(), signatures, &mut notes)?;
+        let (gene_indices, on_genes) = match_genes(spots, signatures, is_unwanted, &mut notes)?;
         let mut matched_gene = vec![None; counts.n_genes()];
         gene_indices.iter().zip(0..).for_each(|(&given, matched)| matched_gene[given] = Some(matched));
 
@@ -215,6 +227,7 @@ impl Matched {
             Some([lower, upper]) => Some(Intervals { lower: table(lower)?, upper: table(upper)? }),
             None => None,
         };
+        let is_of_rna = estimate.is_of_rna();
         let converted = estimate.convert(&self.signatures);
 
         let mut notes = self.notes.clone();
@@ -232,6 +245,9 @@ impl Matched {
                 NoteKind::Units,
                 "the signatures are not in counts per cell, so proportions are shares of RNA",
             ));
+        } else if is_of_rna {
+            let message = "the method finds shares of RNA, which are divided by each type's counts per cell in the reference to give proportions of cells";
+            notes.push(Note::info(NoteKind::Units, message));
         }
         let proportions = table(converted.proportions)?;
         let abundance = converted.cells.map(|cells| {
@@ -252,10 +268,27 @@ impl Matched {
 }
 
 /// The shared, expressed genes as indices into `genes`, and the signatures on them.
-fn match_genes(genes: &Names, signatures: &Signatures, notes: &mut Vec<Note>) -> Result<(Vec<usize>, Signatures)> {
+fn match_genes(
+    spots: &Spots,
+    signatures: &Signatures,
+    is_unwanted: fn(&str) -> bool,
+    notes: &mut Vec<Note>,
+) -> Result<(Vec<usize>, Signatures)> {
+    let genes = spots.counts().genes();
     let ((ours, theirs), totals) = (genes.shared_with(signatures.genes()), signatures.values().column_sum());
     let shared = ours.into_iter().zip(theirs);
-    let (expressed, silent): (Vec<_>, Vec<_>) = shared.partition(|&(_, row)| totals[row] > 0.0);
+    let (mut expressed, silent): (Vec<_>, Vec<_>) = shared.partition(|&(_, row)| totals[row] > 0.0);
+    let mut leave_out = |is_left_out: &dyn Fn(&str) -> bool| -> Names {
+        expressed.extract_if(.., |&mut (gene, _)| is_left_out(&genes[gene])).map(|(gene, _)| &genes[gene]).collect()
+    };
+    let message = "mitochondrial genes, left out since their share depends on how the tissue was handled";
+    notes.extend(Note::info(NoteKind::GenesLeftOut, message).about(&leave_out(&is_unwanted)));
+    let unmeasured = spots.unmeasured(signatures);
+    let unmeasured: HashSet<&str> =
+        unmeasured.iter().flat_map(|slide| slide.genes.iter()).map(String::as_str).collect();
+    let message =
+        "genes that some slides did not measure, left out of all; the pipeline fits each slide on its own genes";
+    notes.extend(Note::warning(NoteKind::GenesLeftOut, message).about(&leave_out(&|gene| unmeasured.contains(gene))));
     if expressed.is_empty() {
         return Err(Error::NoSharedGenes { spots: genes.examples(), reference: signatures.genes().examples() });
     }

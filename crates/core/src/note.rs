@@ -72,6 +72,8 @@ pub enum NoteKind {
     Unsuitable,
     /// How far the slides of a study can be compared.
     Comparability,
+    /// The verdict of the checks on a result.
+    Verdict,
     /// A note stored without a kind, or with one from a later version.
     #[default]
     #[serde(other)]

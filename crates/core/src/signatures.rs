@@ -26,6 +26,9 @@ pub struct Signatures {
 }
 
 impl Signatures {
+    /// A type with fewer reference cells than this, the least that RCTD accepts, gets a warning.
+    pub const FEW_CELLS: usize = 25;
+
     /// Takes a genes × types matrix of mean counts per cell. Genes of one name are added up.
     ///
     /// If every type sums to the same power of ten, as shares and counts per million do, the scale is taken to be
@@ -46,9 +49,15 @@ impl Signatures {
     pub fn from_totals(mut totals: DMatrix<f64>, genes: impl Into<Names>, labels: &Groups) -> Result<Self> {
         let sizes = labels.sizes();
         totals.column_iter_mut().zip(&sizes).for_each(|(mut column, &size)| column /= size as f64);
-        let lone = labels.names().iter().zip(&sizes).filter(|(_, size)| **size == 1).map(|(name, _)| name).collect();
-        let note = Note::warning(NoteKind::WeakTypes, "types with only one reference cell, whose signatures are noisy")
-            .about(&lone);
+        let rare = labels
+            .names()
+            .iter()
+            .zip(&sizes)
+            .filter(|(_, size)| **size < Self::FEW_CELLS)
+            .map(|(name, _)| name)
+            .collect();
+        let message = format!("types with under {} reference cells, whose signatures are noisy", Self::FEW_CELLS);
+        let note = Note::warning(NoteKind::WeakTypes, message).about(&rare);
         Self::new(totals, genes, labels.names())?
             .with_scale(Scale::CountsPerCell)
             .with_notes(note)

@@ -1,5 +1,6 @@
 //! The spots to deconvolve, and what is known about each.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -80,15 +81,18 @@ pub struct Spots {
     cells_per_spot: CellsPerSpot,
     on_tissue: Arc<[bool]>,
     controls: Option<Controls>,
+    unmeasured: BTreeMap<String, Names>,
     notes: Vec<Note>,
 }
 
 /// Notes tell how the spots were read, and are not compared.
 impl PartialEq for Spots {
     fn eq(&self, other: &Self) -> bool {
-        let Self { counts, positions, slides, batches, cells_per_spot, on_tissue, controls, notes: _ } = self;
+        let Self { counts, positions, slides, batches, cells_per_spot, on_tissue, controls, unmeasured, notes: _ } =
+            self;
         (counts, positions, slides, batches) == (&other.counts, &other.positions, &other.slides, &other.batches)
             && (cells_per_spot, on_tissue, controls) == (&other.cells_per_spot, &other.on_tissue, &other.controls)
+            && *unmeasured == other.unmeasured
     }
 }
 
@@ -105,6 +109,7 @@ impl Spots {
             cells_per_spot: CellsPerSpot::Unknown,
             on_tissue: vec![true; counts.n_rows()].into(),
             controls: None,
+            unmeasured: BTreeMap::new(),
             notes: Vec::new(),
             counts,
         }
@@ -176,6 +181,17 @@ impl Spots {
         controls.probe_pools.names().locate(controls.gene_pools.names(), "pools of the control probes")?;
         let counts = controls.counts.select_rows(&controls.counts.rows().locate(self.names(), "control probes")?);
         Ok(Self { controls: Some(Controls { counts, ..controls }), ..self })
+    }
+
+    /// Says that the slide of this name measured all the genes but `genes`, whose zeros there [mean nothing](Self::unmeasured).
+    #[must_use]
+    pub fn with_unmeasured(mut self, slide: &str, genes: impl Into<Names>) -> Self {
+        self.unmeasured.insert(slide.into(), genes.into());
+        self
+    }
+
+    pub(crate) fn told_unmeasured(&self, slide: &str) -> Option<&Names> {
+        self.unmeasured.get(slide)
     }
 
     /// Adds notes on how the spots were read. Every fit passes them on.
@@ -266,6 +282,7 @@ impl Spots {
                 CellsPerSpot::Each(cells) => CellsPerSpot::Each(pick(cells, spots).into()),
                 shared => shared.clone(),
             },
+            unmeasured: self.unmeasured.clone(),
             notes: self.notes.clone(),
             on_tissue: pick(&self.on_tissue, spots).into(),
             controls: self.controls.as_ref().map(|controls| Controls {

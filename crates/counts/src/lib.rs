@@ -13,6 +13,8 @@
 //! # Ok::<(), cellmosaic_core::Error>(())
 //! ```
 
+#[doc(hidden)]
+pub mod bulk;
 mod dispersion;
 mod gamma_poisson;
 mod histogram;
@@ -33,3 +35,7 @@ pub use poisson::Poisson;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+#[doc(hidden)]
+pub fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

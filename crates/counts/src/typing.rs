@@ -140,6 +140,19 @@ impl Typing {
     /// If the size is out of range, `context` does not have one valid entry a cell, no cell has a count in a shared
     /// gene, or the run is cancelled.
     pub fn annotate(&self, cells: &Spots, signatures: &Signatures, context: &Context, run: &Run) -> Result<Annotation> {
+        self.annotate_with(cells, signatures, context, &|_, _, gap| -gap, run)
+    }
+
+    /// As [`annotate`](Self::annotate). `log_odds` takes a cell, a type, and how far the type's log posterior is below the best.
+    #[doc(hidden)]
+    pub fn annotate_with(
+        &self,
+        cells: &Spots,
+        signatures: &Signatures,
+        context: &Context,
+        log_odds: &(dyn Fn(usize, usize, f64) -> f64 + Sync),
+        run: &Run,
+    ) -> Result<Annotation> {
         setting::within("size", self.size, 1e-3..=1e6)?;
         let cohorts = context.cohorts.clone().unwrap_or_else(|| Groups::single("all", cells.len()));
         Error::check_length("cohort labels", cells.len(), cohorts.len())?;
@@ -183,8 +196,9 @@ impl Typing {
                 return (types.len(), 0.0);
             }
             let score = |cell_type| likelihoods[(cell_type, cell)] + ln_priors[(cell_type, cohorts.codes()[cell])];
-            let best = first_best(&candidates, score);
-            candidates.iter().for_each(|&cell_type| posterior[cell_type] = (score(cell_type) - score(best)).exp());
+            let highest = score(first_best(&candidates, score));
+            candidates.iter().for_each(|&index| posterior[index] = log_odds(cell, index, highest - score(index)).exp());
+            let best = first_best(&candidates, |cell_type| posterior[cell_type]);
             let total: f64 = posterior.iter().sum();
             posterior.iter_mut().for_each(|probability| *probability /= total);
             (best, posterior[best])

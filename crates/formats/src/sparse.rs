@@ -38,7 +38,7 @@ impl Block<'_> {
     }
 }
 
-/// The rows of all `parts`, on `genes`. Each part is dropped once it has been copied.
+/// The rows of all `parts`, on `genes`, with zeros for those that a part lacks. Each part is dropped once it has been copied.
 #[doc(hidden)]
 pub fn stack_counts(
     parts: impl Iterator<Item = Counts>,
@@ -47,7 +47,9 @@ pub fn stack_counts(
 ) -> cellmosaic_core::Result<Counts> {
     let mut lanes = Sparse::new(genes.len());
     for counts in parts {
-        let places = places_of(&counts.genes().locate(genes, "genes")?, counts.n_genes());
+        let places = Vec::from_iter(
+            genes.positions(counts.genes()).iter().map(|place| place.map_or(DROPPED, |place| place as u32)),
+        );
         lanes.append(&counts.into_matrix().into(), &places);
     }
     Counts::new(lanes.into_matrix(), names, genes)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cellmosaic_core::{LabelledSpots, Names, Note, Sources, Spots, file_name};
+use cellmosaic_core::{LabelledSpots, Names, Note, NoteKind, Sources, Spots, file_name};
 use cellmosaic_files::InFile;
 use cellmosaic_formats::{SignatureTable, gene_lists, open_knowing};
 
@@ -53,18 +53,20 @@ pub fn load_onto(request: &Request, sources: Sources) -> Result<Inputs> {
     read_slides(request, &slides, first, &request.spot_options(), sources, vec![request.source.path().into()])
 }
 
-/// As [`load_onto`], where every gene of the signatures must be there, and the spots take their order. So slides that
-/// are read apart are fitted on one set of genes.
+/// As [`load_onto`], where the spots take the order of the signatures' genes. So slides that are read apart are fitted
+/// alike. A slide that lacks some of the genes is fitted without them, with a warning.
 ///
 /// # Errors
-/// As for [`load`], and if a slide lacks a gene of the signatures.
+/// As for [`load`], and if a slide lacks over half of the genes of the signatures.
 pub fn load_with(request: &Request, sources: Sources) -> Result<Inputs> {
     let genes = sources.signatures().genes().clone();
     let mut inputs = load_onto(request, sources)?;
     let lookup = inputs.spots.counts().genes().lookup();
     let places: Vec<usize> = genes.iter().filter_map(|gene| lookup.get(gene.as_str()).copied()).collect();
-    if places.len() < genes.len() {
-        let lacking: Names = genes.iter().filter(|gene| !lookup.contains_key(gene.as_str())).collect();
+    let lacking = slides::lacking(inputs.spots.counts().genes(), &genes);
+    let message = "genes of the study that the slide did not measure, left out there alone";
+    inputs.notes.extend(Note::warning(NoteKind::GenesLeftOut, message).about(&lacking));
+    if lacking.len() > places.len() {
         let (count, all, source) = (lacking.len(), genes.len(), file_name(request.source.path()));
         let cause = format!("it lacks {count} of the {all} genes of {source} ({})", lacking.examples());
         let remedy = "check that the slide belongs to this study, and if so prepare the study again with it";

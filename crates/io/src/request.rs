@@ -30,7 +30,7 @@ impl Source {
 pub struct Request {
     /// The spots.
     pub spots: PathBuf,
-    /// More slides. All are joined on the genes they share, with spots named `<slide>_<name>` after their paths.
+    /// More slides. Each keeps its own genes, with spots named `<slide>_<name>` after their paths.
     pub more_spots: Vec<PathBuf>,
     /// Slides with names and tables of their own, as [`read_samples`](crate::read_samples) gives. If there are any,
     /// they are joined in place of the two above, and `spots` (the sample sheet, say) stands for them in messages.

@@ -39,7 +39,7 @@ impl Default for SampleSize {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct StudySample {
-    /// The sampled spots, on the genes that the cell types and all the usable slides have.
+    /// The sampled spots, on the genes of the cell types that any usable slide has.
     pub spots: Spots,
     /// The share of those slides' spots on the tissue that were sampled.
     pub share: f64,
@@ -94,7 +94,8 @@ pub fn sample_study(request: &Request, size: SampleSize, run: &Run) -> Result<St
         refused.iter().map(|(name, error)| left_out(name, |text| error.to_note(NoteKind::SlidesLeftOut, text))),
     );
     drop_short_of_genes(&mut parts, &mut notes);
-    let genes = slides::shared_genes(&Vec::from_iter(parts.iter().map(|part| &part.spots))).in_file(&request.spots)?;
+    let genes =
+        parts.iter().fold(parts[0].genes().clone(), |genes, part| genes.select(&genes.shared_with(part.genes()).0));
     drop_foreign(&mut parts, &genes, &mut notes);
     thin(&mut parts, size, 1.0);
     let (spots, share, slides) = join(parts, options.batch_key.is_some(), &mut notes).in_file(&request.spots)?;
@@ -179,9 +180,10 @@ impl Part {
         self.spots.counts().genes()
     }
 
-    /// It must have all of `genes`.
+    /// Zero in a gene that it lacks.
     fn totals_of(&self, genes: &Names) -> DVector<f64> {
-        self.gene_totals.select_rows(&self.genes().locate(genes, "genes").expect("every part has the shared genes"))
+        let total = |place: Option<usize>| place.map_or(0.0, |gene| self.gene_totals[gene]);
+        DVector::from_iterator(genes.len(), self.genes().positions(genes).into_iter().map(total))
     }
 }
 
@@ -210,7 +212,7 @@ fn thin(parts: &mut [Part], size: SampleSize, slack: f64) -> f64 {
     threshold
 }
 
-/// The genes of the study are those that all slides have, so one from another panel would take them from the rest.
+/// A slide with so few of the genes is of another panel or study.
 fn drop_short_of_genes(parts: &mut Vec<Part>, notes: &mut Vec<Note>) {
     let mut holders = HashMap::<&String, usize>::new();
     parts.iter().flat_map(|part| part.genes().iter()).for_each(|gene| *holders.entry(gene).or_default() += 1);
@@ -225,13 +227,7 @@ fn drop_short_of_genes(parts: &mut Vec<Part>, notes: &mut Vec<Note>) {
             notes.push(left_out(&part.name, because(format!("it {shortfall}"))));
             return false;
         }
-        let narrows = || {
-            Note::warning(
-                NoteKind::GenesUsed,
-                format!("the slide {:?} {shortfall}, so all are fitted on fewer", part.name),
-            )
-        };
-        notes.extend(((genes as f64) < 0.9 * usual).then(narrows));
+
         true
     });
 }
@@ -265,7 +261,7 @@ fn drop_foreign(parts: &mut Vec<Part>, genes: &Names, notes: &mut Vec<Note>) {
 type Joined = (Spots, f64, Vec<(String, DVector<f64>)>);
 
 fn join(parts: Vec<Part>, has_batches: bool, notes: &mut Vec<Note>) -> cellmosaic_core::Result<Joined> {
-    let genes = slides::shared_genes(&Vec::from_iter(parts.iter().map(|part| &part.spots)))?;
+    let genes = slides::all_genes(&Vec::from_iter(parts.iter().map(|part| &part.spots)))?;
     let totals = Vec::from_iter(parts.iter().map(|part| (part.name.clone(), part.totals_of(&genes))));
     let (names, all) = (parts.iter().map(|part| &part.name).collect(), parts.iter().map(|part| part.n_on_tissue));
     let all: usize = all.sum();

@@ -38,9 +38,10 @@ mod transform;
 mod variable;
 
 pub use background::{Background, Negatives};
+pub use cellmosaic_core::is_mitochondrial;
 pub use expression::{collapse_probes, from_cycles, log2, zeros_as_ones};
 pub use genorm::{GeNorm, Ranking, Stability};
-pub use markers::{FoldChange, Marker, Markers, PairwiseAuc, RankSum, is_mitochondrial};
+pub use markers::{FoldChange, Marker, Markers, PairwiseAuc, RankSum};
 pub use moments::Moments;
 pub use over_representation::{ClusterLabels, OverRepresentation};
 pub use profiles::{Average, Profiles, is_unclear_label};

@@ -140,8 +140,3 @@ impl FoldChange {
         }))
     }
 }
-
-/// Whether a gene symbol starts with `MT-`, in either case: the mitochondrial genes of human and mouse.
-pub fn is_mitochondrial(gene: &str) -> bool {
-    gene.get(..3).is_some_and(|prefix| prefix.eq_ignore_ascii_case("mt-"))
-}

@@ -9,10 +9,11 @@ use crate::{Float, vectorized};
 pub const EPSILON: f32 = 1e-5;
 /// The least exponent of a softmax. Shares below e to this power change no sum, and could become slow subnormals.
 pub const LEAST_LOGIT: f32 = -40.0;
+const SHORT_ROW: usize = 64;
 
 /// Combines `term` over the entries of the slices, as far as the first goes, in `LANES` partial results.
 #[inline(always)]
-fn reduce_in<T: Float, const N: usize, const LANES: usize>(
+fn reduce_in<T: Float, const N: usize, const LANES: usize, const LONG: bool>(
     slices: [&[T]; N],
     start: T,
     term: impl Fn([T; N]) -> T,
@@ -28,8 +29,9 @@ fn reduce_in<T: Float, const N: usize, const LANES: usize>(
                 *partial = combine(*partial, term(std::array::from_fn(|slice| parts[slice].0[chunk][lane])));
             }
         }
-        // Hidden from the loop, whose vectors the compiler would otherwise narrow to suit this tree.
-        let mut lanes = *std::hint::black_box(&lanes);
+        // Hidden from the loop, whose vectors the compiler would otherwise narrow to suit this tree. On a short
+        // row the trip through memory costs more.
+        let mut lanes = if LONG { *std::hint::black_box(&lanes) } else { lanes };
         for half in [8, 4, 2, 1] {
             for lane in 0..if half < LANES { half } else { 0 } {
                 lanes[lane] = combine(lanes[lane], lanes[lane + half]);
@@ -52,8 +54,9 @@ fn reduce<T: Float, const N: usize>(
     combine: impl Fn(T, T) -> T,
 ) -> T {
     match size_of::<T>() {
-        4 => reduce_in::<T, N, 16>(slices, start, term, combine),
-        _ => reduce_in::<T, N, 8>(slices, start, term, combine),
+        4 if slices[0].len() <= SHORT_ROW => reduce_in::<T, N, 16, false>(slices, start, term, combine),
+        4 => reduce_in::<T, N, 16, true>(slices, start, term, combine),
+        _ => reduce_in::<T, N, 8, true>(slices, start, term, combine),
     }
 }
 

@@ -2,20 +2,25 @@
 
 use std::path::Path;
 
-use cellmosaic_core::{Extras, OutputData, Run};
+use cellmosaic_auto::Auto;
+use cellmosaic_checks::Checks;
+use cellmosaic_core::{Composition, Convergence, Extras, Fit, Run, Shares, Spots, Status, file_name};
 use cellmosaic_counts::typing::{Annotation, Context, Typing};
 use cellmosaic_io::{Request, load, write_labels};
 use serde_json::json;
 
-use crate::Result;
 use crate::error::{both_sides, concerning};
+use crate::folder::ResultFolder;
 use crate::output::{Destination, Files};
-use crate::record::{describe_request, job_json};
+use crate::record::{describe_request, files_of, job_json};
+use crate::{ChosenMethod, Result, RunRecord};
 
 /// Gives each cell its most probable type, as `cellmosaic annotate` does.
 ///
 /// It writes `labels.csv` (the column `cell_type`), `cells.csv` (each label's probability and the cell's
-/// background), `probabilities.csv`, `log_likelihoods.csv`, `profiles.csv` and `annotation.json`.
+/// background), `probabilities.csv`, `log_likelihoods.csv`, `profiles.csv` and `annotation.json`; and as a
+/// [`DeconvolveJob`](crate::DeconvolveJob) does, with the probabilities as proportions, `checks.csv`, `result.h5ad` and
+/// `report.html`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AnnotateJob {
@@ -23,6 +28,8 @@ pub struct AnnotateJob {
     pub inputs: Request,
     /// The model.
     pub typing: Typing,
+    /// Whether to [allow for the platform](Auto::annotate) and calibrate the probabilities; on by default.
+    pub adapt: bool,
     /// A column that groups cells which are alike by other evidence; each group gets a prior of its own.
     pub cohort_key: Option<String>,
 }
@@ -30,7 +37,7 @@ pub struct AnnotateJob {
 impl AnnotateJob {
     /// The default model, with no cohorts.
     pub fn new(inputs: Request) -> Self {
-        Self { inputs, typing: Typing::default(), cohort_key: None }
+        Self { inputs, typing: Typing::default(), adapt: true, cohort_key: None }
     }
 
     /// Does the job, and writes into the folder `out`.
@@ -44,19 +51,61 @@ impl AnnotateJob {
             Destination::new(out, "annotation", &inputs.files, &["labels.csv", "cells.csv", "profiles.csv"], run)?;
         let cohorts = self.cohort_key.as_ref().map(|key| inputs.annotations.groups(key)).transpose()?;
         let context = Context { cohorts, ..Context::default() };
-        let found = self.typing.annotate(&inputs.spots, inputs.sources.signatures(), &context, run);
-        let mut found = found.map_err(concerning(&both_sides(&self.inputs)))?;
+        let (cells, signatures, sides) = (&inputs.spots, inputs.sources.signatures(), both_sides(&self.inputs));
+        let found = match self.adapt {
+            true => Auto::default().annotate(cells, inputs.sources.clone(), &self.typing, &context, run),
+            false => self.typing.annotate(cells, signatures, &context, run),
+        };
+        let mut found = found.map_err(concerning(&sides))?;
         found.notes.splice(..0, inputs.notes.drain(..));
+        let (mut record, composition) = (self.record(run), composition_of(&found, cells));
+        record.format = Some(inputs.format);
+        record.conclude(Checks::new(cells, signatures, &composition).map_err(concerning(&sides))?, &mut found.notes);
+        let (tables, labels): (Vec<_>, _) = found.outputs().into_iter().partition(|output| output.table().is_some());
+        let fit = Fit::new(composition, Convergence::exact(), found.notes.clone(), labels);
+        let folder = ResultFolder {
+            title: file_name(&self.inputs.spots),
+            fit: &fit,
+            positions: cells.positions(),
+            slides: cells.slides(),
+            by_slide: false,
+            annotations: &inputs.annotations,
+        };
 
         let mut files = destination.open(run)?;
-        let labels = [("cell_type", &found.labels)];
-        files.write("labels.csv", |path| write_labels(path, "cell", inputs.spots.names(), &labels))?;
-        let mut tables = found.outputs().into_iter().filter(|output| matches!(output.data, OutputData::Table(_)));
-        tables.try_for_each(|output| files.output("", &output))?;
+        folder.write_beside(&mut files, &record.describing(&fit), |files| {
+            files.write("labels.csv", |path| {
+                write_labels(path, "cell", cells.names(), &[("cell_type", &found.labels)])
+            })?;
+            tables.iter().try_for_each(|output| files.output("", output))
+        })?;
         let inputs = describe_request(&self.inputs);
-        let settings = json!({ "inputs": inputs, "typing": self.typing, "cohort_key": self.cohort_key });
+        let settings =
+            json!({ "inputs": inputs, "typing": self.typing, "adapt": self.adapt, "cohort_key": self.cohort_key });
         files.write_text("annotation.json", &job_json("annotate", settings, &found.notes))?;
         files.commit()?;
         Ok(found)
     }
+
+    fn record(&self, run: &Run) -> RunRecord {
+        RunRecord {
+            method: "annotate".into(),
+            citation: "Danaher et al., bioRxiv 2022.10.19.512902 (2022)".into(),
+            settings: json!({ "typing": self.typing, "adapt": self.adapt }),
+            inputs: describe_request(&self.inputs),
+            files: files_of(&self.inputs),
+            ..RunRecord::new(&ChosenMethod::default(), run.seed())
+        }
+    }
+}
+
+/// A cell's expected share of each type is its probability.
+fn composition_of(found: &Annotation, cells: &Spots) -> Composition {
+    let status = |(&confidence, &is_on_tissue): (&f64, &bool)| match (confidence > 0.0, is_on_tissue) {
+        (true, _) => Status::Fitted,
+        (false, true) => Status::NoCounts,
+        (false, false) => Status::OffTissue,
+    };
+    let status = found.confidence.iter().zip(cells.on_tissue()).map(status).collect();
+    Composition::new(found.probabilities.clone(), Shares::Cells, found.probabilities.clone(), status)
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cellmosaic_bayes::Colocation;
-use cellmosaic_core::{Extras, Fit, Groups, Note, NoteKind, Output, OutputData, Role, Run, Sources, Spots, file_name};
+use cellmosaic_core::{Extras, Fit, Groups, Note, NoteKind, Output, OutputData, Role, Run, file_name};
 use cellmosaic_io::{Inputs, Request, load, load_onto};
 use serde_json::Value;
 
@@ -22,6 +22,7 @@ use crate::{ChosenMethod, Error, Fingerprints, Result, RunRecord, SignatureRecip
 /// | `abundance.csv` | Numbers of cells, if the method estimates them |
 /// | `lower.csv`, `upper.csv` | A 90% interval of each proportion, if the method gives one |
 /// | `status.csv` | What became of each spot, and its slide |
+/// | `checks.csv` | The [checks](cellmosaic_checks::TypeCheck) on each type, with its reliability |
 /// | `composition_by_slide.csv` | The mean proportions on each slide, if there are several |
 /// | `extras/` | The method's own results, listed in `run.json` |
 /// | `result.h5ad` | All of those for scanpy, with the feature `hdf5` |
@@ -142,7 +143,8 @@ impl DeconvolveJob {
         (record.fingerprints, record.format) = (Some(preparation.unwrap_or_else(fingerprints)), Some(format));
         clock.lap("signatures");
 
-        let mut fit = self.fit(&spots, &sources, run).map_err(concerning(&sides))?;
+        let (mut fit, checks) =
+            crate::panels::fit(&self.method, &spots, &sources, self.platform(), run).map_err(concerning(&sides))?;
         fit.extras.retain(|output| self.expression || !matches!(output.data, OutputData::Expression(_)));
         let slides = match &self.slide_name {
             Some(name) if spots.slides().n_groups() == 1 => Groups::single(name, spots.len()),
@@ -156,6 +158,7 @@ impl DeconvolveJob {
         if let Some(colocation) = &self.colocation {
             add_colocation(colocation, &mut fit, run).map_err(concerning(&sides))?;
         }
+        record.conclude(checks, &mut fit.notes);
         clock.lap("fitting");
 
         let folder = ResultFolder {
@@ -198,12 +201,13 @@ impl DeconvolveJob {
         Ok(inputs)
     }
 
-    fn fit(&self, spots: &Spots, sources: &Sources, run: &Run) -> cellmosaic_core::Result<Fit<Vec<Output>>> {
+    /// What a prepared study learned of the platform.
+    fn platform(&self) -> Option<&str> {
         #[cfg(feature = "hdf5")]
         if let Some(prepared) = &self.prepared {
-            return prepared.fit(&self.method, spots, sources, run);
+            return prepared.platform();
         }
-        self.method.fit_dyn(spots, sources, run)
+        None
     }
 
     /// What was asked for.

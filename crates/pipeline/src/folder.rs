@@ -1,5 +1,6 @@
 //! The files of a result.
 
+use cellmosaic_checks::{Checks, TypeCheck};
 use cellmosaic_core::{Fit, Groups, Output, Positions, Run, file_name};
 use cellmosaic_io::{Format, Frame, OutputFolder, write_labels};
 use cellmosaic_report::{Description, Placement, Report, YAxis};
@@ -37,19 +38,30 @@ impl ResultFolder<'_> {
         run: &Run,
     ) -> Result<RunRecord> {
         let mut files = destination.open(run)?;
-        let mut write_data = || {
-            #[cfg(feature = "hdf5")]
-            self.write_h5ad(&mut files, &record)?;
-            self.write_tables(&mut files)
-        };
-        let (written, page) = rayon::join(&mut write_data, || self.page(&record));
-        written?;
-        files.write_text("report.html", &page?)?;
+        self.write_beside(&mut files, &record, |files| self.write_tables(files))?;
         clock.lap("writing");
         record.effort = Some(clock.effort());
         files.write_text("run.json", &record.to_json())?;
         files.commit()?;
         Ok(record)
+    }
+
+    /// Writes `result.h5ad`, `checks.csv` and the report, with whatever `tables` writes.
+    pub(crate) fn write_beside(
+        &self,
+        files: &mut OutputFolder,
+        record: &RunRecord,
+        tables: impl FnOnce(&mut OutputFolder) -> Result<()> + Send,
+    ) -> Result<()> {
+        let write_data = || {
+            #[cfg(feature = "hdf5")]
+            self.write_h5ad(files, record)?;
+            record.checks.iter().try_for_each(|checks| write_checks(files, checks))?;
+            tables(files)
+        };
+        let (written, page) = rayon::join(write_data, || self.page(record));
+        written?;
+        Ok(files.write_text("report.html", &page?)?)
     }
 
     fn write_tables(&self, files: &mut OutputFolder) -> Result<()> {
@@ -120,4 +132,17 @@ impl ResultFolder<'_> {
         let (title, method, citation) = (self.title.clone(), method.clone(), citation.clone());
         Ok(report.html(&Description { title, method, citation, facts, settings }))
     }
+}
+
+fn write_checks(files: &mut OutputFolder, checks: &Checks) -> Result<()> {
+    let column = |cell: fn(&TypeCheck) -> String| Groups::from_labels(checks.types.iter().map(cell));
+    let columns = [
+        ("mean_proportion", &column(|check| format!("{:.4}", check.mean_proportion))),
+        ("marker_agreement", &column(|check| format!("{:.3}", check.marker_agreement))),
+        ("reference_cells", &column(|check| check.reference_cells.map(|cells| cells.to_string()).unwrap_or_default())),
+        ("confused_with", &column(|check| check.confused_with.join("; "))),
+        ("reliability", &column(|check| format!("{:.4}", check.reliability))),
+    ];
+    let types = checks.types.iter().map(|check| &check.name).collect();
+    Ok(files.write("checks.csv", |path| write_labels(path, "type", &types, &columns))?)
 }

@@ -53,6 +53,7 @@ mod merge;
 mod methods;
 mod normalize;
 mod output;
+mod panels;
 #[cfg(feature = "hdf5")]
 mod prepare;
 
@@ -60,6 +61,7 @@ mod record;
 mod scoring;
 mod settings;
 mod signatures;
+mod stack;
 #[cfg(feature = "hdf5")]
 mod tasks;
 

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use cellmosaic_bayes::Colocation;
+use cellmosaic_checks::Checks;
 use cellmosaic_core::{Convergence, Fit, Names, Run};
 use cellmosaic_io::{SavedResult, Slide, read_result};
 use rayon::prelude::*;
@@ -89,7 +90,14 @@ impl MergeJob {
         if let Some(colocation) = &self.colocation {
             add_colocation(colocation, &mut fit, run)?;
         }
-        let record = self.record(&parts).describing(&fit);
+        let mut record = RunRecord { checks: None, ..self.record(&parts) };
+        let each = slides.iter().zip(&parts).map(|(slide, part)| {
+            Some((slide.as_str(), part.record.spots.values().sum(), part.record.checks.as_ref()?))
+        });
+        if let Some(checks) = each.collect::<Option<Vec<_>>>().and_then(|each| Checks::of_study(&each)) {
+            record.conclude(checks, &mut fit.notes);
+        }
+        let record = record.describing(&fit);
         let folder = ResultFolder {
             title: format!("{} {}", slides.len(), if slides.len() == 1 { "slide" } else { "slides" }),
 

@@ -21,7 +21,7 @@ use crate::{ChosenMethod, Error, Result, SignatureRecipe, WRITING};
 /// It writes one file with all that the slides share: the signatures, a sample of the reference's cells, the genes,
 /// the method with its settings and seed, and the platform effect. A method that can
 /// [`Share`](cellmosaic_core::Share) one, yours included, learns it from a [sample](sample_study) of all the spots.
-/// Neither the reference nor the study is ever held whole, and a slide that cannot be
+/// A method that is [`Joint`](Splitting::Joint) is refused. Neither the reference nor the study is ever held whole, and a slide that cannot be
 /// used is left out with a warning.
 ///
 /// ```
@@ -75,6 +75,12 @@ impl PrepareJob {
         if self.inputs.labelled.is_some() {
             return Err(Error::Needs { asked: "learning from labelled spots", needs: "them in each slide's job" });
         }
+        if matches!(self.method.splitting_dyn(), Splitting::Joint) {
+            let (method, choices) = (self.method.name(), crate::methods::that_split().join(", "));
+            let cause = "it learns from all the spots together and cannot hand that on, so slides fitted apart would get another answer".into();
+            let remedy = format!("give all the slides to one fit, or choose one of {choices}");
+            return Err(cellmosaic_core::Error::Unsuitable { method, cause, remedy }.into());
+        }
         self.signatures.check(&self.inputs)
     }
 
@@ -102,11 +108,21 @@ impl PrepareJob {
             None => Sources::from(&sources.signatures().select_genes(&in_sources)),
         };
 
-        let totals: DVector<f64> = slides.iter().map(|(_, totals)| totals).sum();
+        let teachers = crate::panels::fullest(&spots, &sources);
+        let is_teacher = |name: &String| teachers.len() == spots.len() || teachers.slides().names().contains(name);
+        let taught = slides
+            .iter()
+            .filter(|(name, _)| is_teacher(name))
+            .map(|(_, totals)| totals.clone())
+            .reduce(|sum, totals| sum + totals);
+        let genes = spots.counts().genes().shared_with(teachers.counts().genes()).0;
+        // Slides within one file have no totals of their own.
+        let totals =
+            taught.map_or_else(|| teachers.counts().gene_totals() / share, |totals| totals.select_rows(&genes));
         let study = Study::new(share, totals.data.into()).map_err(concerning(&sides))?;
         let platform = match self.method.splitting_dyn() {
             Splitting::Shares(method) => {
-                Some(method.learn_json(&spots, &sources, &study, run).map_err(concerning(&sides))?)
+                Some(method.learn_json(&teachers, &sources, &study, run).map_err(concerning(&sides))?)
             }
             _ => None,
         };
@@ -145,17 +161,9 @@ impl PrepareJob {
                     "what {method} shares between slides is learned from {sampled} spots, {percent:.1}% of the study"
                 ),
             ),
-            Splitting::Apart => Note::info(
+            _ => Note::info(
                 kind,
                 format!("{method} fits each spot by itself, so the slides need share only signatures and genes"),
-            ),
-            _ => Note::warning(
-                kind,
-                format!(
-                    "{method} cannot share what it learns from the spots, so slides fitted apart may differ from one joint \
-                 fit; give them all to one fit, or choose one of {}",
-                    crate::methods::that_split().join(", ")
-                ),
             ),
         }
     }

@@ -5,7 +5,8 @@ mod earlier;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{Convergence, Fit, Merging, Note, Output, OutputData, Role, Shares, Splitting};
+use cellmosaic_checks::Checks;
+use cellmosaic_core::{Convergence, Fit, Merging, Note, NoteKind, Output, OutputData, Role, Shares, Splitting};
 use cellmosaic_io::{Format, Request, Slide, Source};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -65,6 +66,9 @@ pub struct RunRecord {
     pub spots: BTreeMap<String, usize>,
     /// How the fit went.
     pub convergence: Convergence,
+    /// The `verdict`, its `reasons` and `evidence`, and the `checks` on each type; `None` in a record of 0.3.0.
+    #[serde(flatten)]
+    pub checks: Option<Checks>,
     /// What was kept, dropped or doubted, and why.
     pub notes: Vec<Note>,
     /// The method's own results, by name.
@@ -146,10 +150,20 @@ impl RunRecord {
             shares_of: Shares::Cells,
             spots: BTreeMap::new(),
             convergence: Convergence::exact(),
+            checks: None,
             notes: Vec::new(),
             extras: BTreeMap::new(),
             effort: None,
         }
+    }
+
+    /// Takes the `checks`, and ends the `notes` with them.
+    pub(crate) fn conclude(&mut self, checks: Checks, notes: &mut Vec<Note>) {
+        // A method that names the confusable pairs itself has said more.
+        let has_pairs = notes.iter().any(|note| note.kind == NoteKind::SimilarTypes);
+        notes.retain(|note| note.kind != NoteKind::Verdict);
+        notes.extend(checks.notes().into_iter().filter(|note| !(has_pairs && note.kind == NoteKind::SimilarTypes)));
+        self.checks = Some(checks);
     }
 
     /// The same record, with what `fit` found.

@@ -1,18 +1,13 @@
-//! The checks that are not about error on the tasks: a missing type, twelve slides, markers and scaling.
+//! The checks that are not about error on the tasks: twelve slides, markers and scaling.
 
 use cellmosaic::auto::Auto;
-use cellmosaic::eval::mixtures::Mixtures;
 use cellmosaic::eval::{Design, Simulator, score};
 use cellmosaic::nalgebra::DMatrix;
-use cellmosaic::numeric::roc_auc;
 use cellmosaic::numeric::stats::{mean, median, pearson};
-use cellmosaic::{Counts, Groups, Method, Names, Run, Signatures, Sources, Spots, Table, io};
+use cellmosaic::{Counts, Groups, Method, Names, Run, Signatures, Spots, Table, io};
 use cellmosaic_benches::{Result, Task, data_folder, timed};
 use rand_distr::{Distribution, LogNormal, Poisson};
 
-/// A type is common if it is at least this share of the cells, and a spot is its own from this share.
-const COMMON: f64 = 0.08;
-const OWN_SPOT: f64 = 0.1;
 const MARKERS: usize = 5;
 
 /// Every third type of the lung atlas on its 3,000 commonest genes, at 2,000 counts a cell.
@@ -22,46 +17,6 @@ fn lung() -> Result<Signatures> {
     genes.sort_by(|&one, &other| totals[other].total_cmp(&totals[one]));
     let kept = atlas.select_genes(&genes[..3000]).select_types(&Vec::from_iter((0..atlas.n_types()).step_by(3)));
     Ok(Signatures::new(kept.values() * (2000.0 / kept.totals().mean()), kept.genes(), kept.types())?)
-}
-
-/// Takes each common type out of the reference, and ranks the spots by their unexplained share.
-pub(crate) fn missing_type(settings: &Auto) -> Result<()> {
-    println!(
-        "| Task | Type removed | AUC, any cell | AUC, a tenth of the cells | Mean unexplained, without and with it | First genes |"
-    );
-    for name in ["merfish-mpoa", "seqfish-embryo", "ctd-lung5"] {
-        let task = Task::load(name)?;
-        remove_each(name, &task.spots, &task.sources(), task.truth.as_ref().ok_or("no truth")?, settings)?;
-    }
-    let (signatures, run) = (lung()?, Run::seeded(1));
-    let mixtures =
-        Mixtures { spots: 600, counts_per_spot: Some(3000.0), ..Mixtures::default() }.draw(&signatures, &run)?;
-    let slide = on_another_platform(mixtures.spots().counts(), &run)?;
-    remove_each("simulation", &Spots::new(slide), &(&signatures).into(), mixtures.truth(), settings)
-}
-
-fn remove_each(name: &str, spots: &Spots, sources: &Sources, truth: &Table, settings: &Auto) -> Result<()> {
-    let (truth, types) = (truth.row_shares(), sources.signatures().types());
-    let whole = settings.fit(spots, sources, &Run::default())?.extras.unexplained.values().mean();
-    for (removed, column) in truth.columns().locate(types, "truth")?.into_iter().enumerate() {
-        let shares = truth.values().column(column);
-        if shares.mean() < COMMON {
-            continue;
-        }
-        let kept = Vec::from_iter((0..types.len()).filter(|&index| index != removed));
-        let rest = match sources.reference() {
-            Some(reference) => Sources::from(&reference.select_types(&kept)?),
-            None => Sources::from(&sources.signatures().select_types(&kept)),
-        };
-        let extras = settings.fit(spots, rest, &Run::default())?.extras;
-        let found = extras.unexplained.values();
-        let [any, own] = [f64::MIN_POSITIVE, OWN_SPOT].map(|least| {
-            roc_auc(&Vec::from_iter(shares.iter().map(|&share| share >= least)), found.as_slice()).unwrap_or(f64::NAN)
-        });
-        let genes = Vec::from_iter(extras.unexplained_genes.rows().iter().take(3).cloned()).join(", ");
-        println!("| {name} | {} | {any:.2} | {own:.2} | {:.3}, {whole:.3} | {genes} |", types[removed], found.mean());
-    }
-    Ok(())
 }
 
 /// Redraws the counts with a log-normal factor (σ 0.5) for each gene.

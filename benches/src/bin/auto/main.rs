@@ -1,4 +1,4 @@
-//! The figures of `docs/auto.md`. Fits are saved as they finish, so `accuracy`, `ablation` and `sweep` resume.
+//! The figures of `docs/auto.md` and `docs/checks.md`. Fits are saved as they finish, so `accuracy`, `ablation` and `sweep` resume.
 
 mod accuracy;
 mod cases;
@@ -6,15 +6,17 @@ mod checks;
 mod measure;
 mod robustness;
 mod simulations;
+mod trust;
 mod tuning;
 
 use cellmosaic::auto::Auto;
 use cellmosaic_benches::Result;
 
-const USAGE: &str = "usage: auto [accuracy | robustness | ablation | sweep | missing | slides | markers]
+const USAGE: &str = "usage: auto [accuracy | robustness | ablation | sweep | slides | markers]
+       auto verdicts | reliability | missing
        auto try NAME=VALUE[,...]...
        auto scaling FOLDER";
-const PARTS: [&str; 7] = ["accuracy", "robustness", "ablation", "sweep", "missing", "slides", "markers"];
+const PARTS: [&str; 6] = ["accuracy", "robustness", "ablation", "sweep", "slides", "markers"];
 
 fn main() -> Result<()> {
     match Vec::from_iter(std::env::args().skip(1)).as_slice() {
@@ -51,7 +53,11 @@ fn run(command: &str, arguments: &[&str]) -> Result<()> {
             }
             Ok(())
         }
-        ("missing", []) => checks::missing_type(&settings),
+        ("verdicts", []) => trust::verdicts(&cases::load(|entry| entry.family != "simulation")?),
+        ("reliability", []) => {
+            trust::reliability(&cases::load(|entry| ["panel", "transcriptome"].contains(&&*entry.family))?)
+        }
+        ("missing", []) => trust::missing_type(&cases::load(|entry| entry.kind == "given" && entry.family != "slide")?),
         ("slides", []) => checks::twelve_slides(&settings),
         ("markers", []) => checks::markers(&settings),
         ("scaling", [folder]) => checks::scaling(folder, &settings),

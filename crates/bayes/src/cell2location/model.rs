@@ -2,8 +2,9 @@
 
 use cellmosaic_core::{Names, Result, Spots};
 use cellmosaic_counts::pass::{Family, Pass, Rotation};
+use cellmosaic_counts::{bulk, knob};
 use cellmosaic_numeric::{View, product};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::geomx::Probes;
 use super::{Cell2location, Network};
@@ -67,6 +68,11 @@ impl Spatial {
             all.gamma("x_fr_group2fact", [n_groups, n_types], shape, Product::power(group_size, Spread::Rows, 1.0));
         let cells = all.free("w_sf", [n_spots, n_types], expected_cells().map(|cells| cells / n_types as f64).cycle());
 
+        if settings.schedule.accelerate {
+            let shares = starting_shares(spots, signatures);
+            all.start_at(cells, shares.iter().flat_map(|share| expected_cells().map(move |cells| cells * share)));
+            all.start_at(group_types, shares.iter().flat_map(|&share| std::iter::repeat_n(share, n_groups)));
+        }
         let detection_by_batch = |apart| prior_detection(settings, spots, signatures, mean_cells, apart);
         let rates = Product::by_row(detection_by_batch(settings.detection_by_batch).iter().map(|mean| 10.0 / mean));
         let batch_detection = all.gamma("detection_mean_y_e", [batches.n_groups(), 1], Product::constant(10.0), rates);
@@ -147,6 +153,15 @@ impl Spatial {
             self.add_gamma_gradient(draw, network, gradient);
         }
     }
+}
+
+/// The counts hardly tell a slide's mean composition from the genes' sensitivities, so a fit stays near its start. That
+/// is the composition of the summed counts as far as it explains them, and otherwise an even one.
+fn starting_shares(spots: &Spots, signatures: &DMatrix<f64>) -> DVector<f64> {
+    let totals = spots.counts().gene_totals();
+    let bulk = bulk::fit(signatures, totals.as_slice());
+    let trust = knob("C_MAX", 0.9) * bulk.explained(signatures, totals.as_slice()).powf(knob("C_POW", 2.0));
+    (&bulk.mixture * (trust / bulk.mixture.sum())).add_scalar((1.0 - trust) / signatures.ncols() as f64)
 }
 
 /// μ_y of each batch: the mean count of a spot (of that batch, if `apart`) over that of `mean_cells` average cells.

@@ -1,6 +1,7 @@
 //! One phase a step, with the others remembered.
 
 use cellmosaic_numeric::simd::{Formula, Precision, Real};
+use nalgebra::DVector;
 use rayon::prelude::*;
 
 use super::{Pass, Point};
@@ -34,8 +35,8 @@ impl Rotation {
         self.step += 1;
         pass.add_phase(point, phase, &mut gradient);
         if phases > 1 {
-            // The slope falls as 1/φ for a large dispersion φ, so what is remembered is (1 + φ) times it.
-            gradient.dispersion.zip_apply(&point.dispersion, |slope, dispersion| *slope *= 1.0 + dispersion);
+            let sizes = point.weights.column_sum().add_scalar(f32::MIN_POSITIVE);
+            rescale(&mut gradient, point, &sizes, |slope, scale| *slope *= scale);
             fn chunks(point: &mut Point<f32>) -> impl Iterator<Item = &mut [f32]> {
                 point.parts_mut().into_iter().flat_map(|part| part.as_mut_slice().chunks_mut(ENTRIES_PER_TASK))
             }
@@ -45,11 +46,20 @@ impl Rotation {
             tasks
                 .into_par_iter()
                 .for_each(|((gradient, memory), total)| f32::map(correct, [], [gradient, memory, total]));
-            gradient.dispersion.zip_apply(&point.dispersion, |slope, dispersion| *slope /= 1.0 + dispersion);
+            rescale(&mut gradient, point, &sizes, |slope, scale| *slope /= scale);
         }
         pass.family.add_histogram_gradient(&pass.histogram, point, &mut gradient);
         gradient
     }
+}
+
+/// A spot's slopes fall as one over its size, and that of a large dispersion φ as 1/φ, so what is remembered is the
+/// slopes times those. Otherwise a slope remembered from a small draw, times a large one, throws the spot far off.
+fn rescale(gradient: &mut Point<f32>, point: &Point<f32>, sizes: &DVector<f32>, apply: impl Fn(&mut f32, f32)) {
+    for slopes in [&mut gradient.weights, &mut gradient.exposure] {
+        slopes.column_iter_mut().for_each(|mut column| column.zip_apply(sizes, &apply));
+    }
+    gradient.dispersion.zip_apply(&point.dispersion, |slope, dispersion| apply(slope, 1.0 + dispersion));
 }
 
 #[derive(Clone, Copy)]

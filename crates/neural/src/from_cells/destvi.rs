@@ -114,7 +114,7 @@ impl DestVi {
     /// If a setting is out of range, the slide shares no gene with the model, training diverges, or on cancelling.
     pub fn apply(&self, model: &DestViModel, spots: &Spots, run: &Run) -> Result<Fit<DestViExtras>> {
         self.check()?;
-        self.deconvolve(&Matched::new(spots, model.signatures())?, model, run)
+        self.deconvolve(&Matched::for_model(spots, model.signatures())?, model, run)
     }
 
     fn match_for_training(&self, spots: &Spots, reference: &Reference) -> Result<Matched> {

@@ -6,7 +6,7 @@ mod network;
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{
     Convergence, Error, Estimate, Extras, Fit, FromSources, Groups, Matched, Method, Note, NoteKind, Output,
-    OutputData, Pretrained, Signatures,
+    OutputData, Pretrained, Signatures, Splitting,
 };
 use cellmosaic_core::{Reference, Result, Run, Sources, Spots, setting};
 use cellmosaic_normalize::{Moments, Transform, anova_genes};
@@ -159,6 +159,10 @@ impl Method for Scaden {
         self.training.check()
     }
 
+    fn splitting(&self) -> Splitting<'_> {
+        if self.trained.is_some() { Splitting::Apart } else { Splitting::Joint }
+    }
+
     fn pretrained(&mut self) -> Option<&mut dyn Pretrained> {
         Some(self)
     }
@@ -184,7 +188,7 @@ impl Scaden {
     pub fn apply(&self, model: &ScadenModel, spots: &Spots, run: &Run) -> Result<Fit<ScadenExtras>> {
         /// The input is not scaled to a total, so a network is lost at a depth far from the one it learned.
         const DEPTH_RATIO: f64 = 3.0;
-        let matched = Matched::new(spots, model.signatures())?;
+        let matched = Matched::for_model(spots, model.signatures())?;
         let present = spots.counts().genes().lookup();
         let missing = model.genes().iter().filter(|name| !present.contains_key(name.as_str())).collect();
         let mut notes = Vec::from_iter(

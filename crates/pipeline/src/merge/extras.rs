@@ -6,9 +6,8 @@ use cellmosaic_core::nalgebra::{DMatrix, DVector};
 use cellmosaic_core::{Groups, Merging, Names, Note, NoteKind, Output, OutputData, Table};
 use cellmosaic_io::{Frame, SavedResult, join};
 
-use super::join::stack;
 use super::part::Part;
-use crate::ExtraRecord;
+use crate::{ExtraRecord, stack};
 
 /// Each result that any slide has, with its data unless those are labels or cannot be merged.
 pub(super) struct Merged<'a>(Vec<(&'a String, &'a ExtraRecord, Option<OutputData>)>);
@@ -29,7 +28,7 @@ pub(super) fn join<'a>(
         let table = match extra.merging {
             Merging::Mean => mean_rows(&tables),
             Merging::Join if tables.len() < saved.len() => None,
-            Merging::Join if is_by_spot => stack(&Vec::from_iter(&tables), &spots),
+            Merging::Join if is_by_spot => stack::tables(&Vec::from_iter(&tables), &spots),
             Merging::Join => tables.iter().all(|table| *table == tables[0]).then(|| tables[0].clone()),
             _ => {
                 slides

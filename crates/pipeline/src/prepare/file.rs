@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cellmosaic_core::nalgebra::DVector;
-use cellmosaic_core::{Fit, Names, Note, NoteKind, Output, Run, Sources, Splitting, Spots};
+use cellmosaic_core::{Names, Note, NoteKind, Sources, Spots};
 use cellmosaic_io::{GenesIn, OpenOptions, Request, Source, SpotOptions};
 use cellmosaic_io::{read_sources, read_sources_record, write_sources};
 use serde::{Deserialize, Serialize};
@@ -194,25 +194,19 @@ impl Prepared {
         Err(Error::Prepared { path: self.path.clone(), cause })
     }
 
-    pub(crate) fn fit(
-        &self,
-        method: &ChosenMethod,
-        spots: &Spots,
-        sources: &Sources,
-        run: &Run,
-    ) -> cellmosaic_core::Result<Fit<Vec<Output>>> {
-        match (method.splitting_dyn(), self.record.platform.iter().flat_map(BTreeMap::values).next()) {
-            (Splitting::Shares(method), Some(platform)) => method.fit_with_json(spots, sources, platform.get(), run),
-            _ => method.fit_dyn(spots, sources, run),
-        }
+    pub(crate) fn platform(&self) -> Option<&str> {
+        self.record.platform.iter().flat_map(BTreeMap::values).next().map(|platform| platform.get())
     }
 
     /// A warning if one slide's `spots` had no part in the platform effect.
     pub(crate) fn doubt(&self, spots: &Spots, genes: &Names) -> Option<Note> {
         self.record.platform.as_ref()?;
-        let places = spots.counts().genes().locate(genes, "genes").ok()?;
+        let places = spots.counts().genes().positions(genes);
         let on_tissue = Vec::from_iter((0..spots.len()).filter(|&spot| spots.on_tissue()[spot]));
-        let total = weighted_total(&spots.counts().select_rows(&on_tissue).gene_totals(), &places);
+        let totals = spots.counts().select_rows(&on_tissue).gene_totals();
+        let totals =
+            DVector::from_iterator(genes.len(), places.iter().map(|place| place.map_or(0.0, |gene| totals[gene])));
+        let total = weighted_total(&totals, &Vec::from_iter(0..genes.len()));
         let took_part = self.record.slides.iter().any(|slide| (slide.weighted_total - total).abs() <= 1e-9 * total);
         (!took_part).then(|| {
             Note::warning(

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use cellmosaic_core::{Counts, Error, Matched, Names, Reference, Result, Scale, Signatures, Sources, Spots};
-use cellmosaic_normalize::{FoldChange, Moments, Transform, is_mitochondrial};
+use cellmosaic_normalize::{FoldChange, Moments, Transform};
 use cellmosaic_numeric::stats;
 use nalgebra::DMatrix;
 
@@ -46,9 +46,7 @@ pub(super) fn informative_genes(
     let given = Moments::of_members(spots.counts(), &[matched.spot_indices().to_vec()], Transform::Raw);
     // More than five spots, or a twentieth of a small slide.
     let least_share = ((matched.n_spots() / 20).min(5) as f64 + 0.5) / matched.n_spots() as f64;
-    let is_usable = |gene: usize| {
-        given.detected[matched.gene_indices()[gene]] > least_share && !is_mitochondrial(&signatures.genes()[gene])
-    };
+    let is_usable = |gene: usize| given.detected[matched.gene_indices()[gene]] > least_share;
     let mut markers = FoldChange { least_log_fold, ..FoldChange::default() }.markers(signatures)?.filter(is_usable);
     let mut noisy = HashSet::new();
     if let Some(reference) = sources.reference() {

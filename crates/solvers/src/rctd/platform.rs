@@ -35,9 +35,14 @@ impl RctdPlatform {
         setting::at_least("genes of the platform effect", names.len(), 1)?;
         Error::check_length("factors of the platform effect", names.len(), self.factors.len())?;
         setting::within("sigma of the platform effect", self.sigma, SIGMAS)?;
-        let genes = matched.signatures().genes().locate(&names, "genes of the spots and the reference")?;
+        let (own, genes) = names.shared_with(matched.signatures().genes());
+        if 2 * genes.len() < names.len() {
+            let cause =
+                format!("the spots have only {} of the {} genes of the platform effect", genes.len(), names.len());
+            return Err(Error::Unsuitable { method: "rctd", cause, remedy: "fit this slide alone".into() });
+        }
         let mut factors = vec![1.0; matched.n_genes()];
-        for (&gene, &factor) in genes.iter().zip(&self.factors) {
+        for (&gene, &factor) in genes.iter().zip(own.iter().map(|&gene| &self.factors[gene])) {
             setting::positive("factor of the platform effect", factor)?;
             factors[gene] = factor;
         }

@@ -1,7 +1,7 @@
 //! Profiles, the two lists of genes, and the platform effect.
 
 use cellmosaic_core::{Matched, Note, NoteKind, Reference, Result, Signatures, Sources};
-use cellmosaic_normalize::{FoldChange, Moments, Transform, is_mitochondrial};
+use cellmosaic_normalize::{FoldChange, Moments, Transform};
 use nalgebra::DMatrix;
 
 use super::{Basis, Rctd};
@@ -54,7 +54,7 @@ impl Prepared {
         }
 
         let shares = Signatures::new(profiles.clone(), names, matched.signatures().types())?;
-        let is_candidate = |gene: usize| bulk[gene] >= LEAST_TOTAL && !is_mitochondrial(&names[gene]);
+        let is_candidate = |gene: usize| bulk[gene] >= LEAST_TOTAL;
         let mut select = |filter: FoldChange, purpose: &str| -> Result<Vec<usize>> {
             let genes = filter.markers(&shares)?.filter(is_candidate).genes();
             if genes.len() >= FEWEST_GENES {

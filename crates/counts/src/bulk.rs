@@ -4,7 +4,7 @@ use cellmosaic_numeric::{gram, stats::median};
 use nalgebra::{DMatrix, DVector};
 
 /// Of Student's t, the prior of the genes' log factors.
-pub(crate) const DEGREES_OF_FREEDOM: f64 = 4.0;
+pub const DEGREES_OF_FREEDOM: f64 = 4.0;
 const MOST_STEPS: usize = 30;
 /// The spread stays at 1 for this many steps, while the weights are still far off.
 const WARM_UP: usize = 4;
@@ -15,17 +15,36 @@ const SD_PER_MEDIAN_DEVIATION: f64 = 1.4826;
 const WELL_COUNTED: f64 = 10.0;
 
 /// How the summed counts differ from the mixture of the profiles that comes nearest to them.
-pub(crate) struct Bulk {
+pub struct Bulk {
     /// Observed over expected for each gene, drawn towards 1 where counts are few.
-    pub(crate) ratios: Vec<f64>,
+    pub ratios: Vec<f64>,
     /// The robust standard deviation of the log ratios, less counting noise.
-    pub(crate) spread: f64,
+    pub spread: f64,
     /// Each type's part of that mixture, in the units of its profile.
-    pub(crate) mixture: DVector<f64>,
+    pub mixture: DVector<f64>,
+}
+
+impl Bulk {
+    /// The share of an even mixture's squared error, in the genes that tell the types apart, that the fitted mixture
+    /// removes. Near 1 the sums speak of the composition, and near 0 of the platform.
+    pub fn explained(&self, profiles: &DMatrix<f64>, totals: &[f64]) -> f64 {
+        let (floor, sizes) = (0.1 / totals.len() as f64, profiles.row_sum());
+        let [observed, fitted, even] =
+            [DVector::from_column_slice(totals), profiles * &self.mixture, profiles.column_sum()]
+                .map(|sums| (&sums / sums.sum()).add_scalar(floor));
+        let [mut left, mut before] = [0.0; 2];
+        for (gene, rates) in profiles.row_iter().enumerate() {
+            let shares = rates.component_div(&sizes);
+            let weight = observed[gene].sqrt() * shares.variance().sqrt() / (shares.mean() + floor);
+            left += weight * (observed[gene] / fitted[gene]).ln().powi(2);
+            before += weight * (observed[gene] / even[gene]).ln().powi(2);
+        }
+        if left < before { 1.0 - left / before } else { 0.0 }
+    }
 }
 
 /// Fits the log totals under Student's t, with a unit normal prior on the log weights about their mean.
-pub(crate) fn fit(profiles: &DMatrix<f64>, totals: &[f64]) -> Bulk {
+pub fn fit(profiles: &DMatrix<f64>, totals: &[f64]) -> Bulk {
     let n_types = profiles.ncols();
     let observed = DVector::from_iterator(totals.len(), totals.iter().map(|total| total + 0.5));
     let start = DVector::from_element(n_types, (observed.sum() / profiles.sum()).ln());

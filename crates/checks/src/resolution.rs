@@ -4,9 +4,6 @@ use cellmosaic_core::Names;
 use cellmosaic_numeric::gram;
 use nalgebra::DMatrix;
 
-use crate::dictionary::Dictionary;
-use crate::rows::Rows;
-
 /// A share lies between 0 and 1 whatever the counts, which gives it this precision for free.
 const BOUNDED_PRECISION: f64 = 12.0;
 /// A pair is confusable if its errors are at least this opposed …
@@ -27,33 +24,29 @@ pub struct ConfusablePair {
 }
 
 /// The covariance of the errors in the shares of RNA of a usual spot.
-pub(crate) struct Resolution {
+#[doc(hidden)]
+pub struct Resolution {
     covariance: DMatrix<f64>,
     depth: f64,
 }
 
 impl Resolution {
-    /// Inverts the Fisher information of `depth` independent counts at the mixture `shares` of `types`.
-    pub(crate) fn new(types: &Dictionary, shares: &[f32], depth: f64) -> Self {
-        let scaled = Rows::build(types.table.len(), shares.len(), |gene, scaled| {
-            let rates = types.table.row(gene);
-            let mean: f32 = rates.iter().zip(shares).map(|(rate, share)| rate * share).sum();
-            let scale = (types.gene_weights[gene] / mean).sqrt();
-            scaled.iter_mut().zip(rates).for_each(|(scaled, rate)| *scaled = rate * scale);
-        });
-        let bound = DMatrix::identity(shares.len(), shares.len());
-        let information = gram(&scaled.to_matrix()) * depth + &bound * BOUNDED_PRECISION;
+    /// Inverts the Fisher information of `depth` independent counts. `scaled` is genes × types: each rate over the
+    /// standard deviation of its gene, for one count.
+    pub fn new(scaled: &DMatrix<f64>, depth: f64) -> Self {
+        let bound = DMatrix::identity(scaled.ncols(), scaled.ncols());
+        let information = gram(scaled) * depth + &bound * BOUNDED_PRECISION;
         let covariance = information.cholesky().map_or(bound / BOUNDED_PRECISION, |factor| factor.inverse());
         Self { covariance, depth }
     }
 
     /// Each type's standard error, times the root of the depth.
-    pub(crate) fn errors(&self) -> Vec<f64> {
+    pub fn errors(&self) -> Vec<f64> {
         self.covariance.diagonal().iter().map(|variance| (variance * self.depth).sqrt()).collect()
     }
 
     /// The confusable pairs, worst first.
-    pub(crate) fn confusable(&self, types: &Names) -> Vec<ConfusablePair> {
+    pub fn confusable(&self, types: &Names) -> Vec<ConfusablePair> {
         let pair = |first: usize, second: usize| {
             let [one, other, both] = [(first, first), (second, second), (first, second)].map(|at| self.covariance[at]);
             ConfusablePair {

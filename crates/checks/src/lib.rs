@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+
+mod markers;
+mod resolution;
+mod survey;
+mod unexplained;
+mod verdict;
+
+pub use resolution::{ConfusablePair, Resolution};
+pub use survey::spread_indices;
+pub use unexplained::Unexplained;
+pub use verdict::{Checks, Evidence, TypeCheck, Verdict};

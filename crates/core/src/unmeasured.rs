@@ -1,0 +1,59 @@
+//! The genes that some slides measured and others did not.
+
+use crate::{Names, Signatures, Spots};
+
+/// A gene of which a slide would show fewer counts than this may as well be a zero.
+const MISSED_COUNTS: f64 = 5.0;
+/// A gene that every type would give this many counts cannot be a zero by chance, or for want of a type.
+const SURE_COUNTS: f64 = 20.0;
+/// A slide is short of genes if it lacks this many of the sure ones, and this share of them. The Y chromosome is less.
+const SHORTFALL: (usize, f64) = (3, 0.02);
+
+/// The genes that one slide did not measure.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Unmeasured {
+    /// The genes, in the order of the spots'.
+    pub genes: Names,
+    /// Their share of the other slides' counts.
+    pub share: f64,
+}
+
+impl Spots {
+    /// For each slide, the genes of `signatures` that others measured and it did not.
+    ///
+    /// Unless the slide was [told](Self::with_unmeasured), they are found from the zeros that an outer join leaves. A
+    /// slide with no count at all in genes that every type expresses is taken to have measured none of the genes in
+    /// which it has no count. A gene of which it would have shown under five counts passes as a zero.
+    pub fn unmeasured(&self, signatures: &Signatures) -> Vec<Unmeasured> {
+        let slides = self.slides();
+        if slides.n_groups() < 2 {
+            return vec![Unmeasured::default(); slides.n_groups()];
+        }
+        let (ours, theirs) = self.counts().genes().shared_with(signatures.genes());
+        let (genes, profiles) = (signatures.genes().select(&theirs), signatures.values().select_rows(&theirs));
+        let sizes = profiles.row_sum().map(|size| size.max(f64::MIN_POSITIVE));
+        let least_shares = Vec::from_iter(profiles.row_iter().map(|row| row.component_div(&sizes).min()));
+        let totals = self.counts().group_totals(slides).select_rows(&ours);
+        let of_all = totals.column_sum();
+        let of_slide = |(slide, name): (usize, &String)| {
+            let (own, others) = (totals.column(slide), &of_all - totals.column(slide));
+            let in_common: f64 = own.iter().zip(&others).map(|(&own, others)| f64::from(own > 0.0) * others).sum();
+            let (depth, scale) = (own.sum(), own.sum() / in_common.max(1.0));
+            let mut missed = Vec::from_iter(0..own.len());
+            missed.retain(|&gene| own[gene] == 0.0 && scale * others[gene] >= MISSED_COUNTS);
+            if let Some(told) = self.told_unmeasured(name).map(Names::lookup) {
+                missed.retain(|&gene| told.contains_key(genes[gene].as_str()));
+            } else {
+                let is_sure = |gene: &usize| (depth * least_shares[*gene]).min(scale * others[*gene]) >= SURE_COUNTS;
+                let (lacking, sure) = (missed.iter().copied().filter(is_sure), (0..own.len()).filter(is_sure));
+                if lacking.count() < SHORTFALL.0.max((SHORTFALL.1 * sure.count() as f64) as usize) {
+                    missed.clear();
+                }
+            }
+            let share = missed.iter().map(|&gene| others[gene]).sum::<f64>() / others.sum().max(1.0);
+            Unmeasured { genes: genes.select(&missed), share }
+        };
+        slides.names().iter().enumerate().map(of_slide).collect()
+    }
+}
