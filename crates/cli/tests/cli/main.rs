@@ -1,6 +1,7 @@
 //! End-to-end tests of the binary.
 
 mod bad_input;
+mod choosing;
 mod commands;
 mod deepcat;
 mod device;

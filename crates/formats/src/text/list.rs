@@ -1,7 +1,7 @@
 //! A list of barcodes or genes: a line for each, with or without a header and further columns.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cellmosaic_files::{BUFFER_BYTES, open_text};
@@ -24,10 +24,13 @@ pub(crate) struct List {
 
 impl List {
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let mut text = BufReader::with_capacity(BUFFER_BYTES, open_text(path)?);
-        let delimiter = delimiter_of(text.fill_buf().map_err(|cause| Error::damaged(path, "line 1", cause))?);
+        let (mut rest, mut head) = (open_text(path)?, Vec::new());
+        let read = (&mut rest).take(BUFFER_BYTES as u64).read_to_end(&mut head);
+        read.map_err(|cause| Error::damaged(path, "first lines", cause))?;
+        let delimiter = delimiter_of(&head);
         let mut builder = csv::ReaderBuilder::new();
-        let mut reader = builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(text);
+        let mut reader =
+            builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(head.as_slice().chain(rest));
         let (mut columns, mut record) = (vec![Vec::new()], csv::StringRecord::new());
         loop {
             let line = columns[0].len() + 1;
