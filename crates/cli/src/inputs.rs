@@ -124,7 +124,7 @@ impl Colocating {
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
 pub(crate) struct Opening {
-    /// Which matrix of the file: X, layers/NAME, raw/X or a genome [default: the one that holds counts]
+    /// Which matrix of the file: X, layers/NAME, raw/X, a genome or a table [default: the one that holds counts]
     #[arg(long, value_name = "NAME")]
     matrix: Option<String>,
     /// The size of Visium HD bins, in µm: any multiple of a size that is stored [default: 8]

@@ -107,7 +107,8 @@ impl TryFrom<String> for Region {
 /// Choices that [`open`](crate::open) otherwise makes by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OpenOptions {
-    /// The matrix: `X`, `layers/NAME` or `raw/X` in AnnData, one of several genomes, `raw` in a 10x folder, or
+    /// The matrix: `X`, `layers/NAME` or `raw/X` in AnnData, one of several genomes, a table of a
+    /// SpatialData store, `raw` in a 10x folder, or
     /// a sheet of a workbook.
     pub matrix: Option<String>,
     /// The size of Visium HD bins in µm, if not 8: any multiple of a size that is stored.

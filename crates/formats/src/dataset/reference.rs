@@ -55,6 +55,8 @@ impl Dataset {
         let kept = kept_rows(&self.obs, &options.keep, &mut self.notes)?;
         let (genes, places) = self.gene_places();
         let Self { path, matrix, obs, mut notes, .. } = self;
+        // Reference cells need no positions.
+        notes.retain(|note| note.option.as_deref() != Some("positions"));
         let (cells, labels) = labelled_cells(&obs, &options.label_key, kept, &mut notes)?;
         notes.extend(mixed_assays(&obs, &cells, options));
 

@@ -38,7 +38,8 @@ pub(crate) fn open(container: &Container, store: &dyn Store, format: Format, req
         None => {
             let choice = counts::find(store, &names, request.wanted != Wanted::Description, &mut read)?;
             let is_genome = |wanted: &&str| Genomes::of(&choice.found.1).is_some_and(|genomes| genomes.has(wanted));
-            if let Some(wanted) = wanted.filter(|wanted| !is_genome(wanted)) {
+            // A table of a SpatialData store is chosen by its name.
+            if let Some(wanted) = wanted.filter(|wanted| !is_genome(wanted) && !path.ends_with(wanted)) {
                 return Err(Error::choice(path, format!("it has no {wanted:?}"), &names, "matrix"));
             }
             choice

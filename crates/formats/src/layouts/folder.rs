@@ -69,7 +69,7 @@ pub(crate) fn choose_bins<'a>(
 }
 
 /// The one entry, of at least one.
-pub(crate) fn only<'a>(folder: &Path, entries: &[&'a PathBuf]) -> Result<&'a PathBuf> {
+fn only<'a>(folder: &Path, entries: &[&'a PathBuf]) -> Result<&'a PathBuf> {
     let remedy = || format!("give the path of one of {}", names(entries));
     if let [only] = entries {
         Ok(only)

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Groups, Names, Note, NoteKind, file_name};
-use cellmosaic_files::quote;
+use cellmosaic_files::{InFile, quote};
 
 use self::transformation::Transformation;
-use super::folder::{Folder, choose_bins, is_zarr, only};
+use super::folder::{Folder, choose_bins, is_zarr};
 use crate::dataset::Placement;
 use crate::opening::Opening;
 use crate::tree::Store;
@@ -31,9 +31,18 @@ pub(crate) fn find_table(path: &Path, request: &Opening<'_>, notes: &mut Vec<Not
     if tables.is_empty() {
         return Err(Error::unrecognised(path, "this SpatialData store has no table", "add a table of counts to it"));
     }
+    if let Some(table) =
+        tables.iter().find(|table| request.options.matrix.as_ref().is_some_and(|name| table.ends_with(name)))
+    {
+        return Ok(table.clone());
+    }
     match choose_bins(&folder, &tables, request.options.bin_size, notes)? {
         Some(bins) => Ok(bins.clone()),
-        None => only(&folder, &Vec::from_iter(&tables)).cloned(),
+        None if tables.len() == 1 => Ok(tables.remove(0)),
+        None => {
+            let names = Vec::from_iter(tables.iter().map(|table| file_name(table)));
+            Err(Error::choice(path, "it holds several tables", &names, "matrix"))
+        }
     }
 }
 
@@ -112,7 +121,7 @@ impl Element {
             }
         }
         let names = Names::from(names);
-        cellmosaic_files::InFile::in_file(names.check_unique("instance"), &folder)?;
+        names.check_unique("instance").in_file(&folder)?;
         Ok(Some(Self { names, centres, system: transformation.system }))
     }
 }

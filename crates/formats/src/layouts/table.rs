@@ -112,8 +112,12 @@ fn add_neighbours(dataset: &mut Dataset, tables: &[Frame], wants_positions: bool
         let (found, spots) = (Join::new(&dataset.obs.rows, &table.rows).found(), dataset.obs.rows.len());
         if found < spots {
             let message = format!("it names only {found} of the {spots} spots, and is not used");
-            let is_doubt = found > 0 || (wants_positions && coordinates_in(table)?.is_some());
-            dataset.notes.extend(is_doubt.then(|| Note::warning(NoteKind::NotUsed, message).in_file(&table.path)));
+            let note = Note::warning(NoteKind::NotUsed, message).in_file(&table.path);
+            if found > 0 {
+                dataset.notes.push(note);
+            } else if wants_positions && coordinates_in(table)?.is_some() {
+                dataset.notes.push(note.advising("give one that names them as the counts do", "positions"));
+            }
         } else if let Some(coordinates) = positions_in(table, &mut dataset.notes)?.filter(|_| wants_positions) {
             placing.push((table, coordinates));
         } else {

@@ -12,10 +12,10 @@ use crate::anndata::{Numbered, numbers};
 
 /// Writes `result.h5ad` and `expression.h5ad` for these slides.
 fn write_both(scratch: &Scratch, slides: &[&Path]) -> H5File {
-    let mut request = Request::new(slides[0], Source::Signatures(scratch.file("s.csv", "gene,T,B\nCD3E,4,2\n")));
+    let mut request = Request::new(slides[0], Source::Signatures(scratch.file("s.csv", "gene,T,NK\nCD3E,4,2\n")));
     request.more_spots = slides[1..].iter().map(Into::into).collect();
     let Inputs { spots, annotations, .. } = load(&request).unwrap();
-    let shares = Table::new(DMatrix::repeat(spots.len(), 2, 0.5), spots.names(), ["T", "B"]).unwrap();
+    let shares = Table::new(DMatrix::repeat(spots.len(), 2, 0.5), spots.names(), ["T", "NK"]).unwrap();
     let composition = &Composition::new(shares.clone(), Shares::Cells, shares, vec![Status::Fitted; spots.len()]);
     let (annotations, counts) = (Some(&annotations), spots.counts());
     let result = ResultFile { composition, positions: None, slides: None, annotations, outputs: &[], run_json: "{}" };

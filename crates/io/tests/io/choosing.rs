@@ -15,14 +15,14 @@ fn request(scratch: &Scratch) -> Request {
 #[test]
 fn a_filter_may_keep_all_but_some() {
     let scratch = Scratch::new();
-    let path = scratch.file("a.csv", "cell,kind,CD3E\na,T,1\nb,B,2\nc,,3\nd,NK,4\n");
+    let path = scratch.file("a.csv", "cell,kind,CD3E\nc1,T,1\nc2,B,2\nc3,,3\nc4,NK,4\n");
     let kept = |filters: &[&str]| {
         let keep = filters.iter().map(|filter| filter.parse().unwrap()).collect();
         open(&path).unwrap().into_spots(&SpotOptions { keep, ..SpotOptions::default() }).unwrap()
     };
-    assert_eq!(kept(&["kind!=t"]).spots.names()[..], ["b", "c", "d"]);
-    assert_eq!(kept(&["kind != T", "kind!=B"]).spots.names()[..], ["c", "d"]);
-    assert_eq!(kept(&["kind=T", "kind=B", "kind!=B"]).spots.names()[..], ["a"]);
+    assert_eq!(kept(&["kind!=t"]).spots.names()[..], ["c2", "c3", "c4"]);
+    assert_eq!(kept(&["kind != T", "kind!=B"]).spots.names()[..], ["c3", "c4"]);
+    assert_eq!(kept(&["kind=T", "kind=B", "kind!=B"]).spots.names()[..], ["c1"]);
     assert!(warnings(&kept(&["kind!=Tcell"]).notes).contains("Tcell"));
     assert!("depth>=5".parse::<Keep>().is_err());
 }

@@ -60,14 +60,14 @@ fn another_samples_positions_are_not_taken() {
 }
 
 #[test]
-fn several_slides_are_joined_on_shared_genes() {
+fn several_slides_are_joined_on_the_genes_of_any() {
     let scratch = Scratch::new();
     let mut request =
         Request::new(scratch.file("left/counts.csv", COUNTS), signatures(&scratch, "gene,T,B\nCd3e,9,0\nLyz,0,4\n"));
     request.more_spots.push(scratch.file("right/counts.csv", "spot,LYZ,CD3E\nAAACAAGT.1,5,6\n"));
     let spots = load(&request).unwrap().spots;
     assert_eq!(spots.names(), &["left_AAACAAGT.1", "left_AAACACCA.1", "right_AAACAAGT.1"].into());
-    assert_eq!(spots.counts().to_dense().as_slice(), [30.0, 2.0, 6.0, 1.0, 0.0, 5.0]);
+    assert_eq!(spots.counts().to_dense().as_slice(), [30.0, 2.0, 6.0, 10.0, 41.0, 0.0, 1.0, 0.0, 5.0]);
     assert_eq!(spots.slides().codes(), [0, 0, 1]);
 }
 

@@ -131,3 +131,16 @@ fn every_task_loads() {
         assert!(types.is_empty(), "{task:?} lost {types:?}");
     }
 }
+
+#[test]
+#[ignore = "needs CELLMOSAIC_DATA"]
+fn real_signatures_are_not_taken_for_logarithms_or_markers() {
+    let list = |folder: PathBuf| folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+    let files = list(data().join("data")).flat_map(list).chain(list(data().join("sequenced")));
+    let holds_them = |path: &PathBuf| {
+        let path = path.strip_prefix(data()).unwrap().to_str().unwrap();
+        path.contains(".csv") && (path.contains("signatures") || path.contains("profiles"))
+    };
+    let outcomes = Vec::from_iter(files.filter(holds_them).map(|path| cellmosaic_io::read_signatures(path).err()));
+    assert!(outcomes.len() > 10 && outcomes.iter().all(Option::is_none), "{outcomes:?}");
+}

@@ -7,7 +7,7 @@ use crate::{Scratch, read};
 
 /// The number of slides in a table of 800 spots with these `headings`, whose labels and positions come from `spot`.
 fn slides_among(headings: &str, mut spot: impl FnMut(usize) -> (String, [f64; 2])) -> usize {
-    let line = |(row, (labels, [x, y]))| format!("s{row},{labels},{x},{y},1\n");
+    let line = |(row, (labels, [x, y])): (usize, (String, [f64; 2]))| format!("s{row},{labels},{x},{y},1\n");
     let lines = String::from_iter((0..800).map(|row| (row, spot(row))).map(line));
     read(Scratch::new().file("t.csv", format!("barcode,{headings},x,y,CD3E\n{lines}"))).spots.slides().n_groups()
 }

@@ -82,7 +82,7 @@ fn a_table_is_placed_by_its_shapes_in_their_coordinate_system() {
 }
 
 #[test]
-fn each_table_is_chosen_by_its_path_and_may_describe_points() {
+fn a_table_is_chosen_by_path_or_name_and_may_describe_points() {
     let scratch = Scratch::new();
     table(&scratch, "beads", "centres");
     table(&scratch, "cells", "mask");
@@ -96,5 +96,7 @@ fn each_table_is_chosen_by_its_path_and_may_describe_points() {
     }
     assert!(message(open(scratch.path("s.zarr"))).contains("one of \"beads\", \"cells\""));
     assert_eq!(first_position(&read(scratch.path("s.zarr/tables/beads"))), [7.0, 14.0]);
-    assert!(crate::warnings(&read(scratch.path("s.zarr/tables/cells")).notes).contains("neither shapes nor points"));
+    let cells = OpenOptions { matrix: Some("cells".into()), ..OpenOptions::default() };
+    let notes = crate::read_with(scratch.path("s.zarr"), &cells).unwrap().notes;
+    assert!(crate::warnings(&notes).contains("neither shapes nor points"));
 }

@@ -14,15 +14,15 @@ const POSITION_KEYS: [&str; 6] = ["spatial", "X_spatial", "spatial3d", "spatial_
 
 /// The first positions among `obsm` and `obs`, or later ones that keep the fields of view much further apart.
 pub(super) fn read_placement(store: &dyn Store, obs: &Frame, notes: &mut Vec<Note>) -> Result<Option<Placement>> {
-    let fields = obs.groups("fov").ok().filter(|fields| fields.n_groups() > 1);
+    let has_fields = obs.column("fov").is_some();
     let mut found = Vec::new();
     for key in POSITION_KEYS {
-        if found.is_empty() || fields.is_some() {
+        if found.is_empty() || has_fields {
             let points = read_points(store, key, obs.rows.len())?.filter(|points| (2..=3).contains(&points.ncols()));
             found.extend(points.map(|points| (format!("obsm/{key}"), points)));
         }
     }
-    if found.is_empty() || fields.is_some() {
+    if found.is_empty() || has_fields {
         found.extend(coordinates_in(obs).ok().flatten().map(|points| ("columns of obs".to_owned(), points)));
     }
     if found.is_empty() {
@@ -32,6 +32,7 @@ pub(super) fn read_placement(store: &dyn Store, obs: &Frame, notes: &mut Vec<Not
         notes.extend(note.about(&passed_over).map(|note| note.adding("put x and y in obsm[\"spatial\"]")));
         return Ok(None);
     }
+    let fields = (found.len() > 1).then(|| obs.groups("fov").ok()).flatten();
     let apart = Vec::from_iter(fields.iter().flat_map(|fields| found.iter().map(|(_, at)| apartness(at, fields))));
     let better = apart.iter().position(|&share| share > 2.0 * apart[0] && share > 0.5);
     let (source, coordinates) = found.swap_remove(better.unwrap_or(0));
