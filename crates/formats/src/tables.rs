@@ -56,7 +56,7 @@ pub(crate) fn read_annotations(path: &Path, notes: &mut Vec<Note>) -> Result<Fra
 pub fn read_gene_list(path: impl AsRef<Path>) -> Result<Names> {
     let list = List::read(path.as_ref())?;
     let len = list.lengths().into_iter().min().unwrap_or(0);
-    Ok(list.into_features(len).rows.iter().filter(|name| !name.starts_with('#')).collect())
+    Ok(list.into_features(len).rows)
 }
 
 /// Reads a table of positions: names, and columns headed `x`, `y` and perhaps `z`, or as an instrument heads them.

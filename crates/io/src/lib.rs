@@ -45,13 +45,10 @@ mod study;
 
 pub use cellmosaic_files::{Error, OutputFolder, Result, check_not_input, write_whole};
 pub use cellmosaic_formats::{CellNumbers, Column, Dataset, Format, Frame, GenesIn, Keep, Measurements, OpenOptions};
-pub use cellmosaic_formats::{
-    ReferenceOptions, Region, Slide, SpotData, SpotOptions, Summary, align_table, gene_key, inspect,
-};
-pub use cellmosaic_formats::{format_table, open, open_with, write_labels, write_table};
-pub use cellmosaic_formats::{
-    read_frame, read_gene_list, read_measurements, read_positions, read_samples, read_signatures,
-};
+pub use cellmosaic_formats::{ReferenceOptions, Region, Slide, SpotData, SpotOptions, Summary, inspect};
+pub use cellmosaic_formats::{align_table, format_table, gene_key, open, open_with, write_labels, write_table};
+pub use cellmosaic_formats::{read_frame, read_gene_list, read_measurements};
+pub use cellmosaic_formats::{read_positions, read_samples, read_signatures};
 #[cfg(feature = "hdf5")]
 pub use cellmosaic_formats::{write_matrix, write_reference, write_spots};
 #[cfg(feature = "hdf5")]

@@ -42,6 +42,7 @@ impl List {
             }
             match line {
                 _ if record.iter().all(|cell| cell.trim().is_empty()) => continue,
+                _ if is_remark(record[0].as_bytes()) && record.iter().skip(1).all(str::is_empty) => continue,
                 1 => columns.resize(record.len(), Vec::new()),
                 // R leaves out the heading of the row names.
                 2 if record.len() == columns.len() + 1 => columns.insert(0, vec![String::new()]),
@@ -108,21 +109,30 @@ impl List {
         self.frame_of(columns, key.unwrap_or(0))
     }
 
-    /// Genes are named by their symbols: the column so headed, or with no header the second, as 10x has it.
+    /// Genes are named by their symbols: the column so headed, or else an unheaded second one, as 10x has it.
     pub(crate) fn into_features(mut self, len: usize) -> Frame {
         let mut columns = self.take_columns(len);
         let holds_types = |cells: &[String]| cells.iter().any(|cell| is_tenx_type(cell));
         let holds_names =
             |cells: &[String]| 2 * cells.iter().collect::<HashSet<_>>().len() >= len && !holds_types(cells);
-        let has_header = columns.iter().any(|(heading, _)| !heading.is_empty());
         let headed = |key: &&str| columns.iter().position(|(heading, _)| heading_key(heading) == *key);
         let second = || {
             columns.get(1).filter(|(_, cells)| holds_names(cells) && cells.iter().any(|c| c.parse::<f64>().is_err()))
         };
-        let key =
-            SYMBOL_HEADINGS.iter().find_map(headed).unwrap_or_else(|| usize::from(!has_header && second().is_some()));
+        let key = SYMBOL_HEADINGS
+            .iter()
+            .find_map(headed)
+            .unwrap_or_else(|| usize::from(second().is_some_and(|(heading, _)| heading.is_empty())));
         if let Some((heading, _)) = columns.iter_mut().find(|(_, cells)| holds_types(cells)) {
             *heading = "feature_types".into();
+        }
+        // A gene with no symbol goes by its ID.
+        if let [(_, ids), .., (_, symbols)] = &mut columns[..=key] {
+            symbols
+                .iter_mut()
+                .zip(ids)
+                .filter(|(symbol, _)| symbol.is_empty())
+                .for_each(|(symbol, id)| symbol.clone_from(id));
         }
         if columns[0].0.is_empty() {
             columns[0].0 = "gene_ids".into();
@@ -131,10 +141,15 @@ impl List {
     }
 }
 
+/// A comment, or the line with which Excel names its separator.
+fn is_remark(line: &[u8]) -> bool {
+    line.starts_with(b"#") || line.starts_with(b"sep=")
+}
+
 /// Names may hold any separator, so one counts only if it is on each of the first lines.
 fn delimiter_of(head: &[u8]) -> u8 {
-    let lines =
-        Vec::from_iter(head.split(|&byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty()).take(20));
+    let lines = head.split(|&byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii);
+    let lines = Vec::from_iter(lines.filter(|line| !line.is_empty() && !is_remark(line)).take(20));
     let below_header = &lines[usize::from(lines.len() > 1)..];
     let splits = |&mark: &u8| below_header.iter().all(|line| line.contains(&mark) && (mark != b' ' || line[0] == b'"'));
     b"\t,; ".iter().copied().find(splits).unwrap_or(b'\t')

@@ -47,7 +47,7 @@ impl Numbers {
         })
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         for_any_type!(self, values => values.len())
     }
 

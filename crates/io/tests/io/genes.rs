@@ -13,6 +13,8 @@ fn a_list_of_genes_may_have_a_header_and_any_columns() {
         "Cd3e\tGene Expression\nLyz\tGene Expression\n",
         "\"x\"\n\"1\" \"Cd3e\"\n\"2\" \"Lyz\"\n",
         ",0\n0,Cd3e\n1,Lyz\n",
+        "sep=,\n# made in R\nid,symbol\n  \nG1,Cd3e\nLyz,\n",
+        "Genes\t\nG1\tCd3e\nG2\tLyz\n",
         "gene\r\nCd3e\r\nLyz\r\n",
     ] {
         let scratch = Scratch::new();
