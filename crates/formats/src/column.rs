@@ -32,6 +32,7 @@ pub(crate) enum Scalar {
     Text,
     Flag,
     Whole,
+    #[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
     Single,
     Double,
 }

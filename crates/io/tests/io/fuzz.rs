@@ -1,6 +1,6 @@
 //! Seeded mutations of the text that our own parsers read: any outcome is allowed but a panic, a hang or a NaN.
 //!
-//! Each test tries 300. With `CELLMOSAIC_FUZZ_SECONDS`, it goes on for that long.
+//! Each test tries 300. With `CELLMOSAIC_FUZZ_SECONDS`, it goes on for that long, with that number as its seed.
 
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -54,7 +54,7 @@ fn fuzz(files: &[PathBuf], read: impl Fn(&Path) -> bool) {
     let (start, mut trials, mut accepted) = (Instant::now(), 0, 0);
     assert!(files.iter().all(|file| read(file)));
     while trials < 300 || start.elapsed().as_secs() < seconds {
-        let mut random = Run::seeded(1).stream("fuzz", trials);
+        let mut random = Run::seeded(seconds).stream("fuzz", trials);
         let file = &files[random.random_range(0..files.len())];
         let (whole, began) = (fs::read(file).unwrap(), Instant::now());
         let mut bytes = whole.clone();
