@@ -4,7 +4,7 @@ use cellmosaic::eval::Comparison;
 use cellmosaic::nalgebra::DMatrix;
 use cellmosaic::pipeline::ChosenMethod;
 use cellmosaic::prelude::*;
-use cellmosaic::{Error, Names};
+use cellmosaic::{Error, Names, NoteKind};
 
 use crate::{for_every_method, tissue};
 
@@ -190,4 +190,31 @@ fn a_type_of_one_cell() {
 fn a_slide_of_one_spot() {
     let (tissue, reference) = tissue(1);
     for_every_method(|method| _ = answer_to(Degenerate::OneSpot, method, &tissue.spots, &reference));
+}
+
+#[test]
+fn a_quarter_of_mitochondrial_counts_changes_nothing() {
+    let (tissue, reference) = tissue(64);
+    let extended = |counts: &Counts, ratio: &dyn Fn(usize) -> f64| {
+        let (totals, genes) = (counts.row_totals(), counts.n_genes());
+        let mut values = counts.to_dense().insert_columns(genes, 3, 0.0);
+        values
+            .columns_mut(genes, 3)
+            .row_iter_mut()
+            .enumerate()
+            .for_each(|(row, mut added)| added.fill((totals[row] * ratio(row) / 3.0).round()));
+        let names = counts.genes().iter().map(String::as_str).chain(["mt-Nd1", "MT.CO1", "ENSG00000198727"]);
+        Counts::from_dense(&values, counts.rows(), Names::from_iter(names)).unwrap()
+    };
+    let spots = with_counts(&tissue.spots, extended(tissue.spots.counts(), &|spot| 0.15 + 0.1 * (spot % 5) as f64));
+    let cells = extended(reference.counts(), &|cell| if reference.labels().codes()[cell] == 0 { 0.05 } else { 0.003 });
+    let cells = Reference::new(cells, reference.labels().clone()).unwrap();
+    for_every_method(|method| {
+        let fit = method.fit_dyn(&spots, &(&cells).into(), &Run::default()).unwrap();
+        assert!(fit.notes.iter().any(|note| note.kind == NoteKind::GenesLeftOut && note.subjects.len() == 3));
+        let without = answer(method, &tissue.spots, &reference).mean_proportions();
+        let mut moves =
+            fit.composition.mean_proportions().into_iter().zip(without).map(|(with, without)| with - without);
+        assert!(moves.all(|change| change.abs() < 0.03));
+    });
 }

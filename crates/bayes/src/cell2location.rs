@@ -158,8 +158,7 @@ impl Cell2location {
         run: &Run,
     ) -> Result<Fit<Cell2locationExtras>> {
         self.check()?;
-        let platform = self.fit_matched(method, matched, None, None, run)?.extras.platform;
-        self.fit_matched(method, matched, Some(network), Some(&platform), run)
+        self.fit_matched(method, matched, Some(network), None, run)
     }
 
     fn fit_matched(
@@ -175,7 +174,19 @@ impl Cell2location {
             model.held = platform.held_in(&model, matched.signatures())?;
         }
         if let Some(network) = &mut network {
+            let (guide, _) = variational::fit(method, &mut Fitting::new(&model, None), &self.schedule, run)?;
+            model.held = Cell2locationPlatform::new(&model, &guide, matched.signatures())
+                .held_in(&model, matched.signatures())?;
+            let warm = std::env::var("G_WARM").is_ok();
+            if warm {
+                for site in model.hierarchy.sites().to_vec() {
+                    model.hierarchy.start_at(site, guide.means(site).iter().copied());
+                }
+            }
             model.add_gamma_layer(&mut **network);
+            if warm {
+                model.hierarchy.start_at(model.abundance(), guide.means(model.cells).iter().copied());
+            }
         }
         let (guide, convergence) = variational::fit(method, &mut Fitting::new(&model, network), &self.schedule, run)?;
         let (extras, estimate) = Cell2locationExtras::new(&model, &guide, matched)?;

@@ -14,7 +14,7 @@ const LARGEST_RESIDUAL: f32 = 6.0;
 const FEWEST_IN_A_SLIDE: usize = 20;
 /// Where the correlations are mostly noise, the agreement is drawn to that of a usual right reference, with this
 /// weight beside the ratio of signal to noise.
-const USUAL_AGREEMENT: (f64, f64) = (0.65, 0.3);
+const USUAL_AGREEMENT: (f64, f64) = (0.65, 0.5);
 /// The part of the noise's expected power that is taken off, and the least part of the whole that is left.
 const NOISE_TAKEN_OFF: (f64, f64) = (0.7, 0.3);
 

@@ -13,7 +13,7 @@ const FOREIGN_FOLD: f64 = 6.0;
 /// What a unit of foreign expression takes from the agreement of the markers.
 const FOREIGN_COST: f64 = 1.35;
 /// The scores under which a pairing is a mismatch, and is doubtful.
-const MISMATCH: f64 = 0.1;
+const MISMATCH: f64 = 0.15;
 const DOUBTFUL: f64 = 0.25;
 /// The weights in a type's log odds: a constant, its marker agreement, and the log of its map's standard deviation.
 const LOG_ODDS: [f64; 3] = [1.2, 4.9, 0.94];
@@ -45,11 +45,11 @@ impl Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
-    /// How far marker genes vary together over the spots as the reference says that they should: about 0.65 with a
+    /// How far marker genes vary together over the spots as the reference says that they should: about 0.7 with a
     /// right reference, and 0.25 with another organ's.
     pub marker_agreement: f64,
-    /// How much of the slide's expression is far above that of any mixture of the types: under 0.2 with a right
-    /// reference.
+    /// How much of the slide's expression is far above that of any mixture of the types: about 0.07 with a right
+    /// reference, and 0.33 with another organ's.
     pub foreign_expression: f64,
 }
 

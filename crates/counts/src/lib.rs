@@ -35,7 +35,3 @@ pub use poisson::Poisson;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
-#[doc(hidden)]
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

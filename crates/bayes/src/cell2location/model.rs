@@ -1,8 +1,8 @@
 //! The variables of the spatial model, and their prior.
 
 use cellmosaic_core::{Names, Result, Spots};
+use cellmosaic_counts::bulk;
 use cellmosaic_counts::pass::{Family, Pass, Rotation};
-use cellmosaic_counts::{bulk, knob};
 use cellmosaic_numeric::{View, product};
 use nalgebra::{DMatrix, DVector};
 
@@ -12,6 +12,8 @@ use crate::variational::{Draw, Float, Gradient, Guide, Hierarchy, Model, Product
 
 /// A spot that is said to hold no cell still has counts, so its prior needs some room.
 const FEWEST_CELLS: f64 = 0.1;
+/// The rest of the starting composition is even, so that every type can grow.
+const MOST_TRUST: f64 = 0.9;
 
 /// The spatial model on one set of spots. The comments give each site's symbol in the paper.
 pub(super) struct Spatial {
@@ -160,7 +162,8 @@ impl Spatial {
 fn starting_shares(spots: &Spots, signatures: &DMatrix<f64>) -> DVector<f64> {
     let totals = spots.counts().gene_totals();
     let bulk = bulk::fit(signatures, totals.as_slice());
-    let trust = knob("C_MAX", 0.9) * bulk.explained(signatures, totals.as_slice()).powf(knob("C_POW", 2.0));
+    // Across platforms about half is explained, and the composition that does so misleads.
+    let trust = MOST_TRUST * bulk.explained(signatures, totals.as_slice()).powi(4);
     (&bulk.mixture * (trust / bulk.mixture.sum())).add_scalar((1.0 - trust) / signatures.ncols() as f64)
 }
 

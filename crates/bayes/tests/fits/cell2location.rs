@@ -176,3 +176,13 @@ fn surroundings_stay_on_their_slide() {
     let wider = Colocation::with_surroundings(&cells(4), &spots.located().unwrap(), 1).unwrap();
     assert_eq!(wider.get("spot1", "type3 nearby"), cells(4).get("spot3", "type3"));
 }
+
+#[test]
+fn a_slide_of_nearly_one_type_is_not_taken_for_a_platform_effect() {
+    let few = cells(100);
+    let values = few.values().map_with_location(|_, kind, cells| if kind == 0 { 60.0 + 4.0 * cells } else { cells });
+    let truth = Table::new(values, few.rows(), few.columns()).unwrap();
+    let spots = Spots::new(sample(&expected(&truth, &signatures(GENES)), "spot"));
+    let fit = fit(&Cell2location::default(), &spots.with_cells_per_spot(CellsPerSpot::Mean(75.0)).unwrap());
+    assert!(rmse(fit.proportions(), &truth.row_shares()) < GOOD_RMSE, "{:?}", fit.composition.mean_proportions());
+}

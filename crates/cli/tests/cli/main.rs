@@ -10,6 +10,7 @@ mod merge;
 mod outputs;
 mod outside_data;
 mod studies;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -60,3 +60,14 @@ fn pseudospots_rebuild_a_real_task() {
     });
     assert!(ours == theirs);
 }
+
+#[test]
+#[ignore = "needs CELLMOSAIC_DATA"]
+fn no_spot_of_a_real_slide_runs_away_with_the_cells() {
+    let desk = Desk::new();
+    let mut command = desk.command("deconvolve --method cell2location --out result --reference");
+    let output = command.args(["sequenced/pdac.h5ad", "data/st-pdac/spots.h5ad"].map(outside)).output().unwrap();
+    assert!(output.status.success(), "{}", errors(&output));
+    let mut cells = desk.table("result/abundance.csv").values().column_sum();
+    assert!(cells.max() < 30.0 * cellmosaic::numeric::stats::median(cells.as_mut_slice()));
+}
