@@ -45,7 +45,9 @@ pub(crate) fn check_values(signatures: &Signatures, path: &Path) -> Result<()> {
     let have_one_total = totals.len() > 1 && totals.max() < 1.001 * totals.min();
     let by_type = || Counts::from_dense(&values.transpose(), signatures.types(), signatures.genes());
     let may_be_logarithms = !have_one_total && signatures.n_genes() >= FEWEST_GENES_TO_JUDGE && values.max() < 32.0;
-    if may_be_logarithms && by_type().is_ok_and(|types| looks_log_scaled(types.matrix())) {
+    if may_be_logarithms
+        && (look_like_log_cpm(values.as_slice()) || by_type().is_ok_and(|types| looks_log_scaled(types.matrix())))
+    {
         let remedy = "undo the logarithm, or give each type's mean counts or the single cells";
         return Err(Error::unrecognised(
             path,
@@ -54,4 +56,13 @@ pub(crate) fn check_values(signatures: &Signatures, path: &Path) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// log₂ of counts per million ends between 12 and 20, and has no tail even on a short list of genes.
+fn look_like_log_cpm(values: &[f64]) -> bool {
+    const FEWEST_VALUES: usize = 100;
+    let mut values = Vec::from_iter(values.iter().copied().filter(|&value| value > 0.0 && value.fract() != 0.0));
+    values.sort_unstable_by(f64::total_cmp);
+    let [.., largest] = *values else { return false };
+    values.len() >= FEWEST_VALUES && (12.0..20.0).contains(&largest) && largest < 2.5 * values[values.len() / 2]
 }

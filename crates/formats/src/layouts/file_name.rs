@@ -12,18 +12,27 @@ const SPOT_WORDS: &str = "coord coords coordinate coordinates pos position posit
 const GENE_WORDS: &str = "gene genes feature features var probe probes targetproperties probeproperties";
 /// Files that belong to no slide.
 const FOREIGN_WORDS: &str = "signature signatures truth ref reference transcript transcripts";
-const OTHER_WORDS: &str = "aggr all barcode barcodes bc bead bio cell cells data digital file filtered forr list norm \
+const OTHER_WORDS: &str = "aggr all barcode barcodes bc bead bio cell cells data digital file filtered forr info list norm \
     normalised normalized outs pd sample segmentations sparse spot spots table tissue xy";
-/// Instruments write these with no separator before or after.
-const GLUED: [&str; 5] = ["raw_expression", "mappeddge", "beadlocations", "probecountmatrix", "probeproperties"];
 const ENDINGS: &str = "csv geojson gz h5 h5ad mtx parquet rds tab tar tsv txt xlsx zarr zip";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
 }
 
-fn says_what(word: &str) -> bool {
-    [COUNT_WORDS, SPOT_WORDS, GENE_WORDS, FOREIGN_WORDS, OTHER_WORDS].iter().any(|words| is_among(words, word))
+/// Splits a word into what names a sample, and the words for contents that end it, as in `B1rawcounts`.
+fn split_word(mut word: &str) -> (&str, Vec<&str>) {
+    let mut contents = Vec::new();
+    loop {
+        let all = [COUNT_WORDS, SPOT_WORDS, GENE_WORDS, FOREIGN_WORDS, OTHER_WORDS]
+            .into_iter()
+            .flat_map(|words| words.split(' '));
+        // Short words end many others by chance.
+        let ends_it = |known: &&str| word == *known || (word.ends_with(known) && (known.len() > 3 || *known == "raw"));
+        let Some(ending) = all.filter(ends_it).max_by_key(|known| known.len()) else { return (word, contents) };
+        contents.insert(0, ending);
+        word = &word[..word.len() - ending.len()];
+    }
 }
 
 /// The words of a name, such as `GSM1_tumor_tissue_positions.csv`.
@@ -42,16 +51,18 @@ impl FileName {
 
     /// The name of `path`, which lies in a folder of this name.
     pub(super) fn within(mut self, path: &Path) -> Self {
-        let mut name = GLUED.iter().fold(name_of(path), |name, glued| name.replace(glued, &format!("_{glued}_")));
+        let mut name = name_of(path);
         while let Some((stem, _)) = name.rsplit_once('.').filter(|(_, ending)| is_among(ENDINGS, ending)) {
             name.truncate(stem.len());
         }
         let mut sample = Vec::new();
         for word in name.split(|letter: char| !letter.is_alphanumeric()) {
             let stem = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
-            let (what, whose) = word.split_at(if says_what(stem) { stem.len() } else { 0 });
-            self.contents.extend((!what.is_empty()).then(|| what.to_owned()));
-            sample.extend((!whose.is_empty()).then(|| whose.to_owned()));
+            let (whose, contents) = split_word(stem);
+            // A number belongs to the sample, in `s1` and in `counts1`.
+            let whose = [whose, &word[stem.len()..]].concat();
+            self.contents.extend(contents.into_iter().map(String::from));
+            sample.extend((!whose.is_empty()).then_some(whose));
         }
         if !sample.starts_with(&self.sample) {
             sample.splice(..0, self.sample);

@@ -100,12 +100,15 @@ fn rows_scaled_to(mut values: DMatrix<f64>, total: f64) -> DMatrix<f64> {
 fn logarithms_are_refused_as_signatures() {
     let (scratch, means) = (Scratch::new(), skewed(6, 300));
     let read = |values: DMatrix<f64>| {
-        let table = Table::new(values.transpose(), Names::numbered("g", 300), Names::numbered("type", 6)).unwrap();
+        let table =
+            Table::new(values.transpose(), Names::numbered("g", values.ncols()), Names::numbered("type", 6)).unwrap();
         write_table(scratch.path("s.csv"), "gene", &table).unwrap();
         read_signatures(scratch.path("s.csv"))
     };
     assert!(message(read(rows_scaled_to(means.clone(), 1e6).map(|value| (value + 1.0).log2()))).contains("log-scaled"));
     assert!(message(read(rows_scaled_to(means.clone(), 1e4).map(f64::ln_1p))).contains("log-scaled"));
+    let panel = rows_scaled_to(means.add_scalar(0.1), 1e6).columns(0, 50).map(|value| (value + 1.0).log2());
+    assert!(message(read(panel)).contains("log-scaled"));
     assert_eq!(read(rows_scaled_to(means.clone(), 1.0)).unwrap().scale(), Scale::Relative);
     assert_eq!(read(means / 100.0).unwrap().scale(), Scale::CountsPerCell);
 }

@@ -71,6 +71,7 @@ fn a_table_never_takes_another_samples_positions() {
     for (own, other, places) in [
         ("tumor_counts.csv", "normal_counts.csv", "normal_tissue_positions.csv"),
         ("counts_left.csv", "counts_right.csv", "coords_right.csv"),
+        ("B1rawcounts.csv", "B2rawcounts.csv", "B2SpotLocations.csv"),
         ("counts1.csv", "counts2.csv", "coords2.csv"),
         ("metastasis.csv", "primary.csv", "primary_positions.csv"),
         ("cell_by_gene_S1.csv", "cell_by_gene_S2.csv", "cell_metadata_S2.csv"),
@@ -98,6 +99,8 @@ fn lists_are_found_for_a_series_and_under_other_names() {
     assert!(message(open(&first)).contains("list of features was not found"));
     rename("GSM2_B_features.tsv", "GSE9_features.tsv");
     assert_eq!([total(first), total(second)], [296.0; 2]);
+
+    assert_eq!([scratch.mtx("glued/A1"), scratch.mtx("glued/B1")].map(total), [296.0; 2]);
 
     scratch.mtx("wu/count_matrix_");
     rename("wu/count_matrix_matrix.mtx", "wu/count_matrix_sparse.mtx");
