@@ -32,9 +32,9 @@ impl Model {
     fn method(self, model: Cell2location) -> Box<dyn DynMethod> {
         match self {
             Self::Plain => Box::new(model),
-            Self::Mlp => Box::new(MlpC2l { model, ..MlpC2l::default() }),
-            Self::Sgc(layers) => Box::new(SgcC2l { layers, model, ..SgcC2l::default() }),
-            Self::Gat(layers) => Box::new(GatC2l { layers, model, ..GatC2l::default() }),
+            Self::Mlp => Box::new(MlpC2l { hold_platform: false, model, ..MlpC2l::default() }),
+            Self::Sgc(layers) => Box::new(SgcC2l { hold_platform: false, layers, model, ..SgcC2l::default() }),
+            Self::Gat(layers) => Box::new(GatC2l { hold_platform: false, layers, model, ..GatC2l::default() }),
         }
     }
 

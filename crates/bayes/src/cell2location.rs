@@ -144,9 +144,8 @@ impl Cell2location {
 
     /// Fits the model with a [`Network`] between w and the counts, under the name `method`.
     ///
-    /// The network works on the spots and types of `matched`. The model is first fitted without it, and that fit's
-    /// [platform effect](Cell2locationPlatform) is held. A network is free to shift the mean of every type, so it would
-    /// otherwise trade the slide's composition against the genes' sensitivities.
+    /// The network works on the spots and types of `matched`. If it [asks](Network::holds_platform), the model is first
+    /// fitted without it, and that fit's [platform effect](Cell2locationPlatform) is held.
     ///
     /// # Errors
     /// As for [`Method::fit`].
@@ -174,17 +173,20 @@ impl Cell2location {
             model.held = platform.held_in(&model, matched.signatures())?;
         }
         if let Some(network) = &mut network {
-            let (guide, _) = variational::fit(method, &mut Fitting::new(&model, None), &self.schedule, run)?;
-            model.held = Cell2locationPlatform::new(&model, &guide, matched.signatures())
-                .held_in(&model, matched.signatures())?;
-            let warm = std::env::var("G_WARM").is_ok();
-            if warm {
+            let mut first = None;
+            if network.holds_platform() {
+                let (guide, _) = variational::fit(method, &mut Fitting::new(&model, None), &self.schedule, run)?;
+                model.held = Cell2locationPlatform::new(&model, &guide, matched.signatures())
+                    .held_in(&model, matched.signatures())?;
+                first = Some(guide).filter(|_| std::env::var("G_WARM").is_ok());
+            }
+            if let Some(guide) = &first {
                 for site in model.hierarchy.sites().to_vec() {
                     model.hierarchy.start_at(site, guide.means(site).iter().copied());
                 }
             }
             model.add_gamma_layer(&mut **network);
-            if warm {
+            if let Some(guide) = &first {
                 model.hierarchy.start_at(model.abundance(), guide.means(model.cells).iter().copied());
             }
         }

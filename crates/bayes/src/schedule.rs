@@ -28,6 +28,7 @@ const USUAL_RATE: f64 = 0.1;
 /// - Each step reads a [share of the counts](cellmosaic_counts::pass::Rotation), a sixteenth on a large slide.
 /// - A variable's own prior enters by its exact expectation, not by a draw. That removes the long-tailed gradients
 ///   that make large steps diverge.
+/// - cell2location starts at the composition of the summed counts, as far as that explains them.
 /// - Steps act on the logarithm of the mean, and shrink with the posterior's width. Draws come in opposite pairs.
 /// - The rate warms up over 50 steps and, once converged, cools to a tenth over 300; the last 100 are averaged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -29,6 +29,7 @@ const NEIGHBOURS: Neighbourhood = Neighbourhood::Nearest(8);
 /// | `layers` | 1 |
 /// | `width` | 64 |
 /// | `start` | the identity |
+/// | `hold_platform` | yes |
 /// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 ///
@@ -52,6 +53,8 @@ pub struct MlpC2l {
     pub width: usize,
     /// The weights that the network starts from.
     pub start: Start,
+    /// Whether to keep the genes' sensitivities of a first fit without the network; the original fits them with it.
+    pub hold_platform: bool,
     /// Where the network runs. The likelihood is always on the CPU.
     pub device: Processor,
     /// The settings of cell2location's model and of its fit.
@@ -64,6 +67,7 @@ impl Default for MlpC2l {
             layers: 1,
             width: WIDTH,
             start: Start::Identity,
+            hold_platform: true,
             device: Processor::Cpu,
             model: Cell2location::default(),
         }
@@ -82,6 +86,7 @@ impl Default for MlpC2l {
 /// | `neighbours` | the 8 nearest |
 /// | `self_weight` | 2, as in the original's code; its paper says 1 |
 /// | `start` | the identity |
+/// | `hold_platform` | yes |
 /// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,6 +102,8 @@ pub struct SgcC2l {
     pub self_weight: f64,
     /// The weights that the network starts from.
     pub start: Start,
+    /// Whether to keep the genes' sensitivities of a first fit without the network; the original fits them with it.
+    pub hold_platform: bool,
     /// Where the network runs. The likelihood is always on the CPU.
     pub device: Processor,
     /// The settings of cell2location's model and of its fit.
@@ -111,6 +118,7 @@ impl Default for SgcC2l {
             neighbours: NEIGHBOURS,
             self_weight: 2.0,
             start: Start::Identity,
+            hold_platform: true,
             device: Processor::Cpu,
             model: Cell2location::default(),
         }
@@ -130,6 +138,7 @@ impl Default for SgcC2l {
 /// | `attention_dropout` | 0.2 |
 /// | `neighbours` | the 8 nearest |
 /// | `start` | the identity |
+/// | `hold_platform` | yes |
 /// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,6 +156,8 @@ pub struct GatC2l {
     pub neighbours: Neighbourhood,
     /// The weights that the network starts from.
     pub start: Start,
+    /// Whether to keep the genes' sensitivities of a first fit without the network; the original fits them with it.
+    pub hold_platform: bool,
     /// Where the network runs. The likelihood is always on the CPU.
     pub device: Processor,
     /// The settings of cell2location's model and of its fit.
@@ -162,6 +173,7 @@ impl Default for GatC2l {
             attention_dropout: 0.2,
             neighbours: NEIGHBOURS,
             start: Start::Identity,
+            hold_platform: true,
             device: Processor::Cpu,
             model: Cell2location::default(),
         }
@@ -192,6 +204,7 @@ struct Plan<'a> {
     model: &'a Cell2location,
     architecture: Architecture,
     start: Start,
+    hold_platform: bool,
     device: Processor,
     neighbours: Option<Neighbourhood>,
     self_weight: f64,
@@ -214,6 +227,7 @@ impl Plan<'_> {
         let cells = matched.spots().cells_per_spot().mean().unwrap_or(Cell2location::DEFAULT_CELLS_PER_SPOT);
         self.start.apply(&mut stack, self.architecture.width, cells / types as f64);
         let mut network = GammaNetwork::new(stack, topology.clone(), run);
+        network.holds_platform = self.hold_platform;
         let mut fit = self.model.fit_with_network(self.name, &matched, &mut network, run)?;
         fit.notes.extend(note);
         Ok(fit.map_extras(|model| {
@@ -238,10 +252,10 @@ impl Plan<'_> {
 /// The plan of a method, with no graph.
 macro_rules! plan {
     ($method:expr, $operator:expr) => {{
-        let Self { layers, width, start, device, ref model, .. } = *$method;
+        let Self { layers, width, start, hold_platform, device, ref model, .. } = *$method;
         let (activation, output) = (Activation::Softplus, Activation::Softplus);
         let architecture = Architecture { operator: $operator, layers, width, activation, output, dropout: 0.0 };
-        Plan { name: Self::NAME, model, architecture, start, device, neighbours: None, self_weight: 1.0 }
+        Plan { name: Self::NAME, model, architecture, start, hold_platform, device, neighbours: None, self_weight: 1.0 }
     }};
 }
 

@@ -21,6 +21,11 @@ pub trait Network {
 
     /// Moves the weights down their last gradient. `rate` is the present learning rate of the rest of the model.
     fn step(&mut self, rate: f32);
+
+    /// Whether the platform effect is held at that of a fit without the network.
+    fn holds_platform(&self) -> bool {
+        false
+    }
 }
 
 impl Spatial {

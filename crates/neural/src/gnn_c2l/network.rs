@@ -28,6 +28,7 @@ pub struct GammaNetwork {
     /// The last w and κ.
     pass: Option<[Tensor<2>; 2]>,
     gradients: GradientsParams,
+    pub(super) holds_platform: bool,
 }
 
 impl GammaNetwork {
@@ -43,6 +44,7 @@ impl GammaNetwork {
             steps: 0,
             run: run.clone(),
             pass: None,
+            holds_platform: false,
             gradients,
         }
     }
@@ -72,6 +74,10 @@ impl Network for GammaNetwork {
         let of_input = input.grad(&gradients).expect("the input is tracked");
         self.gradients = GradientsParams::from_grads(gradients, &self.stack);
         to_matrix(of_input)
+    }
+
+    fn holds_platform(&self) -> bool {
+        self.holds_platform
     }
 
     fn step(&mut self, rate: f32) {
