@@ -7,7 +7,7 @@ use cellmosaic::pipeline::{AnnotateJob, Setting};
 use clap::Args;
 
 use crate::Result;
-use crate::inputs::{CellTypes, Opening};
+use crate::inputs::{CellTypes, Dropping, Opening};
 use crate::terminal::Terminal;
 
 const EXAMPLES: &str = "\
@@ -36,6 +36,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Setting>,
     #[command(flatten)]
+    dropping: Dropping,
+    #[command(flatten)]
     cell_types: CellTypes,
     #[command(flatten)]
     opening: Opening,
@@ -44,6 +46,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
         let mut job = AnnotateJob::new(self.cell_types.request(self.cells, self.opening));
+        self.dropping.add_to(&mut job.inputs);
         job.typing = Setting::apply_all(&self.set, job.typing)?;
         (job.cohort_key, job.adapt) = (self.cohort_key, !self.no_adapt);
         terminal.conclude(&job.run(&self.out, run)?.notes, "gave each cell a type", &self.out);

@@ -80,6 +80,7 @@ pub struct Spots {
     batches: Option<Groups>,
     cells_per_spot: CellsPerSpot,
     on_tissue: Arc<[bool]>,
+    few_counts: Arc<[bool]>,
     controls: Option<Controls>,
     unmeasured: BTreeMap<String, Names>,
     notes: Vec<Note>,
@@ -88,11 +89,21 @@ pub struct Spots {
 /// Notes tell how the spots were read, and are not compared.
 impl PartialEq for Spots {
     fn eq(&self, other: &Self) -> bool {
-        let Self { counts, positions, slides, batches, cells_per_spot, on_tissue, controls, unmeasured, notes: _ } =
-            self;
+        let Self {
+            counts,
+            positions,
+            slides,
+            batches,
+            cells_per_spot,
+            on_tissue,
+            few_counts,
+            controls,
+            unmeasured,
+            notes: _,
+        } = self;
         (counts, positions, slides, batches) == (&other.counts, &other.positions, &other.slides, &other.batches)
             && (cells_per_spot, on_tissue, controls) == (&other.cells_per_spot, &other.on_tissue, &other.controls)
-            && *unmeasured == other.unmeasured
+            && (few_counts, unmeasured) == (&other.few_counts, &other.unmeasured)
     }
 }
 
@@ -108,6 +119,7 @@ impl Spots {
             batches: None,
             cells_per_spot: CellsPerSpot::Unknown,
             on_tissue: vec![true; counts.n_rows()].into(),
+            few_counts: vec![false; counts.n_rows()].into(),
             controls: None,
             unmeasured: BTreeMap::new(),
             notes: Vec::new(),
@@ -169,6 +181,15 @@ impl Spots {
     pub fn with_tissue(self, on_tissue: Vec<bool>) -> Result<Self> {
         Error::check_length("tissue flags", self.len(), on_tissue.len())?;
         Ok(Self { on_tissue: on_tissue.into(), ..self })
+    }
+
+    /// Says which spots have too few counts. They keep their row in a result but are not fitted.
+    ///
+    /// # Errors
+    /// Unless there is one flag a spot.
+    pub fn with_few_counts(self, few_counts: Vec<bool>) -> Result<Self> {
+        Error::check_length("flags of few counts", self.len(), few_counts.len())?;
+        Ok(Self { few_counts: few_counts.into(), ..self })
     }
 
     /// Adds negative control probes, joined to the spots by name.
@@ -256,6 +277,11 @@ impl Spots {
         &self.on_tissue
     }
 
+    /// Whether each spot is said to have too few counts.
+    pub fn few_counts(&self) -> &[bool] {
+        &self.few_counts
+    }
+
     /// The negative control probes, in the order of the spots.
     pub fn controls(&self) -> Option<&Controls> {
         self.controls.as_ref()
@@ -285,6 +311,7 @@ impl Spots {
             unmeasured: self.unmeasured.clone(),
             notes: self.notes.clone(),
             on_tissue: pick(&self.on_tissue, spots).into(),
+            few_counts: pick(&self.few_counts, spots).into(),
             controls: self.controls.as_ref().map(|controls| Controls {
                 counts: controls.counts.select_rows(spots),
                 probe_pools: controls.probe_pools.clone(),
