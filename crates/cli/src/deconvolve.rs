@@ -8,6 +8,7 @@ use clap::Args;
 
 use crate::Result;
 use crate::inputs::{CellTypes, Colocating, Device, Fitting, Opening, Recipe, Slides};
+use crate::opened::Listing;
 use crate::terminal::Terminal;
 
 const USAGE: &str = "\
@@ -79,6 +80,8 @@ pub(crate) struct Arguments {
     recipe: Recipe,
     #[command(flatten)]
     opening: Opening,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 impl Arguments {
@@ -109,8 +112,9 @@ impl Arguments {
         job.slide_name = self.slide_name;
         job.inputs.labelled = self.labelled.zip(self.labelled_truth);
         self.slides.add_to(&mut job.inputs, terminal)?;
-        summarise(&job.run(&self.out, run)?, &self.out, terminal);
-        Ok(())
+        let outcome = job.run(&self.out, run)?;
+        summarise(&outcome, &self.out, terminal);
+        self.listing.print(&outcome.opened, terminal)
     }
 }
 

@@ -11,6 +11,7 @@ mod inspect;
 mod merge;
 mod methods;
 mod normalize;
+mod opened;
 mod prepare;
 mod pseudospots;
 mod samples;

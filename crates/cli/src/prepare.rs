@@ -9,6 +9,7 @@ use clap::Args;
 
 use crate::Result;
 use crate::inputs::{CellTypes, Fitting, Opening, Recipe, Slides};
+use crate::opened::Listing;
 use crate::terminal::Terminal;
 
 const EXAMPLES: &str = "\
@@ -42,6 +43,8 @@ pub(crate) struct Arguments {
     recipe: Recipe,
     #[command(flatten)]
     opening: Opening,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 impl Arguments {
@@ -51,7 +54,8 @@ impl Arguments {
         job.signatures = self.recipe.add_to(&mut job.inputs)?;
         job.sample = SampleSize { most_spots: self.sample_spots, most_values: self.sample_values };
         self.slides.add_to(&mut job.inputs, terminal)?;
-        terminal.wrote(&job.run(&self.out, run)?.notes(), &self.out);
-        Ok(())
+        let prepared = job.run(&self.out, run)?;
+        terminal.wrote(&prepared.notes(), &self.out);
+        self.listing.print(prepared.source_files(), terminal)
     }
 }

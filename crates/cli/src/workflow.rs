@@ -41,7 +41,7 @@ impl Arguments {
         let mut notes = Vec::new();
         for (name, text) in FILES {
             let path = self.out.join(name);
-            if !path.exists() {
+            if path.symlink_metadata().is_err() {
                 write_whole(&path, |path| fs::write(path, text))?;
             } else if fs::read(&path).ok().is_none_or(|present| present != text.as_bytes()) {
                 let advice = "it differs from this version's, and is kept; delete it to get a new one";

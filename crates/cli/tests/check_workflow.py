@@ -155,6 +155,29 @@ def check_bad_slides(study: Study) -> None:
     require(study.run() == ["prepare", "deconvolve", "deconvolve", "merge"], "a new slide has the study prepared again")
 
 
+def check_files_found_by_the_reader(study: Study) -> None:
+    spatial = study.folder / "new/outs/spatial"
+    spatial.rename(study.folder / "linked")
+    spatial.symlink_to(study.folder / "linked")
+    matrix = study.folder / study.paths[0] / "outs/filtered_feature_bc_matrix/matrix.mtx"
+    study.write_sheet([(NAMES[0], str(matrix)), ("new", "new")])
+    study.cellmosaic("annotate reference.h5ad --signatures signatures.csv --out types")
+    config = study.folder / "config.yaml"
+    config.write_text(config.read_text().replace("prepare_flags: []", "prepare_flags: [--labels, types/labels.csv]"))
+    study.run()
+    require(study.run() == [], "with nothing changed, nothing runs")
+
+    for file, jobs, what in [
+        (matrix.parent.parent / "spatial/tissue_positions.csv", ["deconvolve"], "the positions beside a named matrix"),
+        (study.folder / "linked/tissue_positions.csv", ["deconvolve"], "a linked folder of positions"),
+        (study.folder / "types/labels.csv", ["prepare", "deconvolve", "deconvolve"], "the table of labels"),
+    ]:
+        heading, *rows = file.read_text().splitlines(keepends=True)
+        file.write_text("".join([heading, *reversed(rows)]))
+        require(study.run() == [*jobs, "merge"], f"a change to {what} runs the jobs that read it")
+    require(study.run() == [], "and then nothing runs")
+
+
 def check_slurm_profile(study: Study) -> None:
     study.run("--profile", "profiles/slurm", "--dry-run", "--forceall")
     require("mem_mb=16000" in study.log(), "the Slurm executor accepts its profile in a dry run")
@@ -170,6 +193,7 @@ def main() -> None:
         study = Study(binary, Path(scratch) / "a study")
         check_killed_run(study)
         check_bad_slides(study)
+        check_files_found_by_the_reader(study)
         check_slurm_profile(study)
 
 

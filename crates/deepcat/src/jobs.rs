@@ -13,7 +13,7 @@ pub use train::{Baseline, BaselineJob, DataFiles, KernelSource, TrainJob};
 use std::path::Path;
 
 use cellmosaic_dna::jobs::write_split;
-use cellmosaic_files::{Destination, start_writing};
+use cellmosaic_files::Destination;
 
 use crate::{Result, Sequences};
 

@@ -39,7 +39,7 @@ pub use pseudospots::{Binned, PseudoSpots, Tiling};
 pub use ranked::RankedBrayCurtis;
 pub use simulate::{Design, Simulation, Simulator, Subset};
 pub use splits::{Split, Splitting};
-pub use synthetic::SyntheticCells;
+pub use synthetic::{SyntheticCells, padded_names};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -138,7 +138,8 @@ pub(crate) fn normal(stream: &mut Stream) -> f64 {
 }
 
 /// Names numbered from 1, padded so that they sort in order.
-pub(crate) fn padded_names(prefix: &str, len: usize) -> Names {
+#[doc(hidden)]
+pub fn padded_names(prefix: &str, len: usize) -> Names {
     let width = len.to_string().len();
     (1..=len).map(|number| format!("{prefix}{number:0width$}")).collect()
 }

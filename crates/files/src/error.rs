@@ -36,6 +36,10 @@ pub enum Error {
     TooLarge { path: PathBuf, place: String, bytes: u128 },
     /// An output has the path of an input.
     WouldOverwrite { path: PathBuf },
+    /// An output has the path of a file that is not ours to replace.
+    NotOurs { path: PathBuf, cause: &'static str },
+    /// The file belongs to a run that was killed while it moved its files into place.
+    Unfinished { path: PathBuf },
     /// The file was read, and its names or values were refused.
     Data { path: PathBuf, cause: Box<cellmosaic_core::Error> },
     /// The run was cancelled.
@@ -73,6 +77,12 @@ impl Error {
             }
             Self::WouldOverwrite { path } => {
                 (path, "it is an input and would be overwritten; choose another place for the output".into())
+            }
+            Self::NotOurs { path, cause } => {
+                (path, format!("{cause}, so it is kept; move or delete it, or choose another place for the output"))
+            }
+            Self::Unfinished { path } => {
+                (path, "the run that wrote it was killed with only some files in place; run that command again".into())
             }
             Self::Data { path, cause } => (path, cause.to_string()),
             Self::Cancelled => return None,

@@ -1,63 +1,25 @@
 //! A folder of outputs that changes all at once.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
+use std::{fs, io};
 
 use cellmosaic_core::Run;
-use tempfile::TempDir;
 
-use crate::whole::{STAGING_PREFIX, check_not_input, flush};
+use crate::list::{Claim, List, Mark, UNKNOWN, stays_inside};
+use crate::staging::{Staging, naming, start_writing};
+use crate::turn::{Turn, UNFINISHED};
+use crate::whole::{check_not_input, flush};
 use crate::{Error, Result};
-
-/// The [`Progress::stage`](cellmosaic_core::Progress::stage) during which a job has unfinished files on disk.
-///
-/// A job reports it before it makes any, and removes them if the run is then cancelled. During any other stage the
-/// process may simply exit, and nothing is left behind.
-pub const WRITING: &str = "writing";
-
-/// Reports [`WRITING`], and fails if the run has been cancelled.
-#[doc(hidden)]
-pub fn start_writing(run: &Run) -> Result<()> {
-    run.report(WRITING, 0, 1).map_err(|_| Error::Cancelled)
-}
-
-/// Where a job's files will go. It holds nothing until the work is done.
-#[doc(hidden)]
-pub struct Destination<'a> {
-    folder: &'a Path,
-    kind: &'static str,
-    inputs: Vec<PathBuf>,
-}
-
-impl<'a> Destination<'a> {
-    /// Fails now, before long work, if the files `names` could not be written.
-    pub fn new(folder: &'a Path, kind: &'static str, inputs: &[PathBuf], names: &[&str], run: &Run) -> Result<Self> {
-        let destination = Self { folder, kind, inputs: inputs.to_vec() };
-        let trial = destination.open(run)?;
-        names.iter().try_for_each(|name| trial.check(name))?;
-        drop(trial);
-        run.report("starting", 0, 1).map_err(|_| Error::Cancelled)?;
-        Ok(destination)
-    }
-
-    /// The folder, which notices a cancelled run between one file and the next.
-    pub fn open(&self, run: &Run) -> Result<OutputFolder> {
-        start_writing(run)?;
-        let mut folder = OutputFolder::create(self.folder, self.kind, &self.inputs)?;
-        folder.run = run.clone();
-        Ok(folder)
-    }
-}
 
 /// Gathers the files of one run out of sight, and moves them into their folder together.
 ///
 /// - Until [`commit`](Self::commit) nothing visible changes, and dropping the value removes what was staged.
 ///   What a killed process leaves is hidden, and the next run clears it.
-/// - The files of an earlier run of the same kind are removed, so none lies stale beside the new ones. They are
-///   known from a hidden list. Any other file is left alone, and so is one whose size has changed since.
-/// - No input is replaced or removed.
+/// - The files of an earlier run of the same kind are replaced or removed, so none lies stale beside the new ones.
+///   They are known from a hidden list. No other file is touched, nor one that has changed since, nor an input.
+/// - Commits into one folder take turns. After a kill within one, [`check_finished`](crate::check_finished) refuses
+///   its files until the next commit of that kind replaces them.
 ///
 /// ```
 /// # let scratch = tempfile::tempdir()?;
@@ -72,27 +34,26 @@ impl<'a> Destination<'a> {
 #[derive(Debug)]
 pub struct OutputFolder {
     folder: PathBuf,
-    /// The name of the hidden list of this kind of run's files.
-    list: String,
+    kind: String,
     inputs: Vec<PathBuf>,
-    names: Vec<String>,
-    run: Run,
+    /// The staged files, in the order in which they were written and will arrive.
+    staged: Vec<(String, Mark)>,
+    /// The file that repeats the list.
+    pub(crate) record: Option<String>,
+    /// Names an earlier version's files, in a folder that has no list.
+    pub(crate) unlisted: fn(&Path) -> Vec<String>,
+    pub(crate) run: Run,
     /// The file that is still on its way to the disk.
-    flushing: Option<(PathBuf, JoinHandle<io::Result<()>>)>,
-    // These three are dropped in this order.
-    _lock: File,
-    staging: TempDir,
-    _made: MadeFolders,
+    flushing: Option<(String, JoinHandle<io::Result<Mark>>)>,
+    staging: Staging,
 }
 
-/// Folders that were made for the outputs, innermost first, and are removed again if they end up empty.
-#[derive(Debug)]
-struct MadeFolders(Vec<PathBuf>);
-
-impl Drop for MadeFolders {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|folder| _ = fs::remove_dir(folder));
-    }
+/// The renames of a commit: the mark that it is unfinished, all old files out, all new files in, and the list.
+///
+/// So the folder never holds files of two runs, and the record is there only while all the others are.
+struct Moves {
+    renames: Vec<(PathBuf, PathBuf)>,
+    leaving: List,
 }
 
 impl OutputFolder {
@@ -106,39 +67,47 @@ impl OutputFolder {
     pub fn create(folder: impl AsRef<Path>, kind: &str, inputs: &[PathBuf]) -> Result<Self> {
         let folder = folder.as_ref();
         check_not_input(folder, inputs)?;
-        let absent = folder.ancestors().take_while(|above| !above.as_os_str().is_empty() && !above.exists());
-        let made = MadeFolders(absent.map(Path::to_path_buf).collect());
-        let prepare = || {
-            fs::create_dir_all(folder)?;
-            clear_abandoned(folder)?;
-            let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(folder)?;
-            let lock = File::create(staging.path().join("locking"))?;
-            // Where the file system has no locks the folder goes unmarked, and is never taken as abandoned.
-            if lock.try_lock().is_ok() {
-                fs::rename(staging.path().join("locking"), staging.path().join("lock"))?;
-            }
-            Ok((lock, staging))
-        };
-        let (lock, staging) = prepare().map_err(|cause| Error::write(folder, cause))?;
-        let (list, inputs) = (format!(".cellmosaic-{kind}"), inputs.to_vec());
         Ok(Self {
             folder: folder.into(),
-            list,
-            inputs,
-            names: Vec::new(),
+            kind: kind.into(),
+            inputs: inputs.to_vec(),
+            staged: Vec::new(),
+            record: None,
+            unlisted: |_| Vec::new(),
             run: Run::default(),
             flushing: None,
-            _lock: lock,
-            staging,
-            _made: made,
+            staging: Staging::within(folder).map_err(|cause| Error::write(folder, cause))?,
         })
     }
 
     /// Checks, without writing, that the file `name` could be added.
     ///
     /// # Errors
-    /// If the name leaves the folder, or belongs to an input or to a folder.
+    /// If the name leaves the folder, or belongs to an input, a folder, or a file that is not an earlier run's.
     pub fn check(&self, name: &str) -> Result<()> {
+        self.check_name(name)?;
+        let _turn = Turn::take(&self.folder)?;
+        self.claim().check(&self.folder, name)
+    }
+
+    /// Checks the `names` of a [`Destination`](crate::Destination), and that the earlier run's files can all go.
+    pub(crate) fn check_all(&self, names: &[String]) -> Result<()> {
+        let _turn = Turn::take(&self.folder)?;
+        let claim = self.claim();
+        let (folders, files): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.ends_with('/'));
+        for name in files {
+            self.check_name(name).and_then(|()| claim.check(&self.folder, name))?;
+        }
+        for name in folders.into_iter().filter(|&folder| !claim.listed.names().any(|name| name.starts_with(folder))) {
+            let path = self.folder.join(name.trim_end_matches('/'));
+            if path.read_dir().map_or_else(|_| path.exists(), |mut entries| entries.next().is_some()) {
+                return Err(Error::NotOurs { path, cause: UNKNOWN });
+            }
+        }
+        claim.listed.names().filter(|name| !self.is_input(name)).try_for_each(|name| claim.check(&self.folder, name))
+    }
+
+    fn check_name(&self, name: &str) -> Result<()> {
         let target = self.folder.join(name);
         let refuse = |kind: io::ErrorKind| Err(Error::write(&target, kind.into()));
         match (stays_inside(name), target.is_dir()) {
@@ -148,25 +117,23 @@ impl OutputFolder {
         }
     }
 
+    fn is_input(&self, name: &str) -> bool {
+        check_not_input(self.folder.join(name), &self.inputs).is_err()
+    }
+
     /// Stages the file `name`, which `write` makes at the path it is given.
     ///
     /// # Errors
-    /// Those of [`check`](Self::check) and of `write`.
+    /// If the name leaves the folder, or belongs to an input or to a folder; and those of `write`.
     pub fn write(&mut self, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         start_writing(&self.run)?;
-        self.check(name)?;
-        let (staged, target) = (self.staged(name), self.folder.join(name));
+        self.check_name(name)?;
+        let (staged, target) = (self.staged_path(name), self.folder.join(name));
         make_parent(&staged).map_err(|cause| Error::write(&target, cause))?;
-        write(&staged).map_err(|error| match error {
-            Error::Write { cause, .. } => Error::write(&target, cause),
-            other => other,
-        })?;
+        write(&staged).map_err(naming(&target))?;
         self.finish_flushing()?;
-        let flusher =
-            thread::Builder::new().spawn(move || flush(&staged)).map_err(|cause| Error::write(&target, cause))?;
-        self.flushing = Some((target, flusher));
-        self.names.retain(|other| other != name);
-        self.names.push(name.into());
+        let flusher = thread::Builder::new().spawn(move || flush(&staged).and_then(|()| Mark::of_file(&staged)));
+        self.flushing = Some((name.into(), flusher.map_err(|cause| Error::write(&target, cause))?));
         Ok(())
     }
 
@@ -186,75 +153,181 @@ impl OutputFolder {
         self.write(name, |path| fs::write(path, bytes).map_err(|cause| Error::write(path, cause)))
     }
 
-    /// Moves the earlier run's files out and the staged ones in, and gives the paths of the latter.
+    /// Stages the last file: a JSON object that describes the run. It gains the key `outputs`, by which the files
+    /// are known in a copy that lacks the hidden list.
+    #[doc(hidden)]
+    pub fn write_record(&mut self, name: &str, json: &str) -> Result<()> {
+        self.finish_flushing()?;
+        self.record = Some(name.into());
+        self.write_text(name, &List(self.staged.iter().cloned().collect()).added_to_record(name, json))
+    }
+
+    /// Waits for its turn, moves the earlier run's files out and the staged ones in, and gives the paths of the latter.
     ///
     /// # Errors
-    /// If a file cannot be moved. The folder is then put back as it was.
+    /// If a file would replace one that is not an earlier run's, or cannot be moved. The folder is then as it was.
     pub fn commit(mut self) -> Result<Vec<PathBuf>> {
-        let paths = self.names.iter().map(|name| self.folder.join(name)).collect();
-        let size = |name: &String| self.staged(name).metadata().map_or(0, |file| file.len());
-        let listing: String = self.names.iter().map(|name| format!("{}\t{name}\n", size(name))).collect();
-        self.write_text(&self.list.clone(), &listing)?;
         self.finish_flushing()?;
-        // The list goes first, so that it covers whatever has arrived.
-        self.names.rotate_right(1);
-
-        let stale = self.stale_files();
-        let leaving = stale.iter().chain(self.names.iter().rev()).map(|name| self.folder.join(name));
-        let leaving = leaving.filter(|path| path.symlink_metadata().is_ok()).enumerate();
-        let mut moves: Vec<_> = leaving.map(|(n, path)| (path, self.staging.path().join(format!("old-{n}")))).collect();
-        moves.extend(self.names.iter().map(|name| (self.staged(name), self.folder.join(name))));
-        for (done, (from, to)) in moves.iter().enumerate() {
-            if let Err(cause) = make_parent(to).and_then(|()| fs::rename(from, to)) {
-                moves[..done].iter().rev().for_each(|(from, to)| _ = fs::rename(to, from));
-                return Err(Error::write(&self.folder, cause));
+        start_writing(&self.run)?;
+        let _turn = Turn::take(&self.folder)?;
+        let Moves { renames, leaving } = self.plan()?;
+        // The mark of a run that was killed must outlast a failure of this one.
+        let kept = usize::from(self.unfinished().exists());
+        let mut moved = Ok(());
+        for (done, (from, to)) in renames.iter().enumerate() {
+            moved = rename(from, to);
+            if moved.is_err() {
+                _ = renames[..done].iter().skip(kept).rev().try_for_each(|(from, to)| fs::rename(to, from));
+                break;
             }
         }
-        for inner in stale.iter().filter_map(|name| name.rsplit_once('/')) {
-            _ = fs::remove_dir(self.folder.join(inner.0));
+        let finished = moved.and_then(|()| fs::remove_file(self.unfinished()));
+        _ = fs::remove_dir(self.folder.join(UNFINISHED));
+        finished.map_err(|cause| Error::write(&self.folder, cause))?;
+        for inner in leaving.names().flat_map(|name| Path::new(name).ancestors().skip(1)) {
+            if !inner.as_os_str().is_empty() {
+                _ = fs::remove_dir(self.folder.join(inner));
+            }
         }
-        Ok(paths)
+        Ok(self.staged.iter().map(|(name, _)| self.folder.join(name)).collect())
+    }
+
+    fn plan(&self) -> Result<Moves> {
+        let claim = self.claim();
+        self.staged.iter().try_for_each(|(name, _)| claim.check(&self.folder, name))?;
+        let new = List(self.staged.iter().cloned().collect());
+        let here = self.folder.canonicalize().map_err(|cause| Error::write(&self.folder, cause))?;
+        let is_here = |name: &str| self.folder.join(name).canonicalize().is_ok_and(|path| path == here.join(name));
+        let (leaving, staying) =
+            claim.ours.0.into_iter().partition(|(name, _)| new.has(name) || is_here(name) && !self.is_input(name));
+        let leaving = List(leaving);
+
+        let staged_list = |name: &str, list: List| {
+            let path = self.staging.join(name);
+            list.write(&path).map(|()| path).map_err(|cause| Error::write(&self.folder, cause))
+        };
+        let mut renames = vec![(staged_list("unfinished", List(&leaving.0 | &new.0))?, self.unfinished())];
+        let mut old = Vec::from_iter(leaving.names());
+        old.dedup();
+        old.sort_by_key(|&name| Some(name) != self.record.as_deref());
+        let aside = |(place, name)| (self.folder.join(name), self.staging.join(&format!("old-{place}")));
+        renames.extend(old.into_iter().enumerate().map(aside));
+        renames.extend(self.staged.iter().map(|(name, _)| (self.staged_path(name), self.folder.join(name))));
+        renames.push((staged_list("list", List(&new.0 | &staying))?, self.list()));
+        Ok(Moves { renames, leaving })
+    }
+
+    /// The files of the earlier run of this kind. The caller has the turn.
+    fn claim(&self) -> Claim {
+        let mut listed = List(&List::read(&self.list()).0 | &List::read(&self.unfinished()).0);
+        match self.record.as_ref().and_then(|record| List::in_record(&self.folder, record)) {
+            Some(recorded) => listed.0.extend(recorded.0),
+            None if listed.0.is_empty() => listed = List::of_files(&self.folder, (self.unlisted)(&self.folder)),
+            None => {}
+        }
+        Claim::new(&self.folder, listed)
     }
 
     fn finish_flushing(&mut self) -> Result<()> {
-        let Some((target, flusher)) = self.flushing.take() else { return Ok(()) };
+        let Some((name, flusher)) = self.flushing.take() else { return Ok(()) };
         let flushed = flusher.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
-        flushed.map_err(|cause| Error::write(&target, cause))
+        let mark = flushed.map_err(|cause| Error::write(&self.folder.join(&name), cause))?;
+        self.staged.retain(|(other, _)| *other != name);
+        self.staged.push((name, mark));
+        Ok(())
     }
 
-    fn staged(&self, name: &str) -> PathBuf {
-        self.staging.path().join("new").join(name)
+    fn staged_path(&self, name: &str) -> PathBuf {
+        self.staging.join("new").join(name)
     }
 
-    /// The files of the earlier run that this one does not replace, and that are as that run left them.
-    fn stale_files(&self) -> Vec<String> {
-        let listing = fs::read_to_string(self.folder.join(&self.list)).unwrap_or_default();
-        let is_stale = |&(size, name): &(&str, &str)| {
-            let path = self.folder.join(name);
-            let is_unchanged =
-                path.symlink_metadata().is_ok_and(|file| file.is_file() && size.parse() == Ok(file.len()));
-            let is_here = path.canonicalize().ok() == self.folder.canonicalize().ok().map(|folder| folder.join(name));
-            is_unchanged && is_here && self.check(name).is_ok() && !self.names.iter().any(|new| new == name)
-        };
-        listing.lines().filter_map(|line| line.split_once('\t')).filter(is_stale).map(|(_, name)| name.into()).collect()
+    fn list(&self) -> PathBuf {
+        self.folder.join(format!(".cellmosaic-{}", self.kind))
     }
-}
 
-fn stays_inside(name: &str) -> bool {
-    !name.contains('\n') && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+    fn unfinished(&self) -> PathBuf {
+        self.folder.join(UNFINISHED).join(&self.kind)
+    }
 }
 
 fn make_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
-/// Removes the staging folders of runs that were killed, known by a lock that nobody holds.
-fn clear_abandoned(folder: &Path) -> io::Result<()> {
-    for entry in folder.read_dir()?.flatten() {
-        let is_staging = entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX);
-        if is_staging && File::open(entry.path().join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
-            _ = fs::remove_dir_all(entry.path());
+fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    make_parent(to).and_then(|()| fs::rename(from, to))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check_finished;
+
+    const RUNS: [(&str, &[&str]); 3] =
+        [("first", &["a.csv", "lower.csv", "extras/b.csv"]), ("second", &["a.csv", "c.csv"]), ("third", &["a.csv"])];
+    const NAMES: [&str; 5] = ["a.csv", "c.csv", "extras/b.csv", "lower.csv", "run.json"];
+
+    fn staged(folder: &Path, run: usize) -> OutputFolder {
+        let (mut out, (text, names)) = (OutputFolder::create(folder, "result", &[]).unwrap(), RUNS[run]);
+        names.iter().for_each(|name| out.write_text(name, text).unwrap());
+        out.write_record("run.json", &format!("{{\n  \"run\": \"{text}\"\n}}\n")).unwrap();
+        out.finish_flushing().unwrap();
+        out
+    }
+
+    /// Leaves what a kill after `steps` renames would, and says whether there are that many.
+    fn kill(folder: &Path, run: usize, steps: usize) -> bool {
+        let out = staged(folder, run);
+        let renames = out.plan().unwrap().renames;
+        renames.iter().take(steps).for_each(|(from, to)| rename(from, to).unwrap());
+        steps <= renames.len()
+    }
+
+    /// The one run whose files are there, and whether all are.
+    fn found(folder: &Path) -> Option<(usize, bool)> {
+        let texts = Vec::from_iter(NAMES.iter().filter_map(|name| fs::read_to_string(folder.join(name)).ok()));
+        let run = RUNS.iter().position(|(text, _)| texts.first().is_some_and(|first| first.contains(text)))?;
+        assert!(texts.iter().all(|text| text.contains(RUNS[run].0)), "a mixture: {texts:?}");
+        let is_whole = texts.len() == RUNS[run].1.len() + 1;
+        assert_eq!(folder.join("run.json").exists(), is_whole);
+        Some((run, is_whole))
+    }
+
+    #[test]
+    fn kills_at_any_steps_of_two_commits_leave_no_mixture_and_the_next_run_mends_the_folder() {
+        for (first, second) in (1..=9).flat_map(|first| (0..=10).map(move |second| (first, second))) {
+            let scratch = tempfile::tempdir().unwrap();
+            let folder = scratch.path();
+            staged(folder, 0).commit().unwrap();
+            assert!(kill(folder, 1, first) && (first < 9 || found(folder) == Some((1, true))));
+            found(folder);
+            kill(folder, 0, second);
+            found(folder);
+            for file in NAMES.map(|name| folder.join(name)).iter().filter(|file| file.exists()) {
+                assert!(matches!(check_finished(file), Err(Error::Unfinished { .. })), "{first}, {second}: {file:?}");
+            }
+            staged(folder, 2).commit().unwrap();
+            assert_eq!(found(folder), Some((2, true)));
+            check_finished(folder.join("a.csv")).unwrap();
         }
     }
-    Ok(())
+
+    #[test]
+    fn commits_at_once_take_turns() {
+        for _ in 0..100 {
+            let scratch = tempfile::tempdir().unwrap();
+            let (folder, ready) = (&scratch.path().join("out"), &std::sync::Barrier::new(RUNS.len()));
+            thread::scope(|scope| {
+                for run in 0..RUNS.len() {
+                    let out = staged(folder, run);
+                    scope.spawn(move || {
+                        ready.wait();
+                        out.commit().unwrap();
+                        check_finished(folder.join("a.csv")).unwrap();
+                    });
+                }
+            });
+            assert!(matches!(found(folder), Some((_, true))));
+        }
+    }
 }

@@ -26,24 +26,36 @@ pub(crate) fn flush(path: &Path) -> io::Result<()> {
     File::options().write(true).open(path)?.sync_all()
 }
 
+/// Whether `path` is a device or pipe, such as /dev/stdout, which must be written to and not replaced.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// The folder and the path of the file that `path` leads to, through any links.
+pub(crate) fn resolved(path: &Path) -> (PathBuf, PathBuf) {
+    let target = path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    (folder.into(), target)
+}
+
 /// Has `write` make a file in a hidden folder beside `path`, and moves it there once it is on the disk.
+///
+/// Like [`fs::write`], it replaces whatever file is there.
 ///
 /// # Errors
 /// [`Error::Write`] if `write` or the move fails. Whatever was at `path` is then unchanged.
 pub fn write_whole(path: impl AsRef<Path>, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
     let path = path.as_ref();
     let staged_write = || {
-        // A device or pipe, such as /dev/stdout, must be written to and not replaced.
-        if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        if is_stream(path) {
             return write(path);
         }
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
-        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(folder)?;
+        let (folder, target) = resolved(path);
+        fs::create_dir_all(&folder)?;
+        let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(&folder)?;
         let staged = staging.path().join("file");
         write(&staged)?;
-        // An `OutputFolder` flushes its own files, while the next are being written.
+        // Whoever staged a file flushes it, perhaps while the next is being written.
         if !folder.iter().any(|part| part.to_string_lossy().starts_with(STAGING_PREFIX)) {
             flush(&staged)?;
         }

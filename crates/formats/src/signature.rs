@@ -18,6 +18,7 @@ pub enum Signature {
 
 impl Signature {
     pub fn of(path: &Path) -> Result<Self> {
+        cellmosaic_files::check_finished(path)?;
         let failed = |cause| Error::read(path, cause);
         let mut start = Vec::new();
         // Bytes taken from a pipe would be lost to the reader, and only text can come through one.

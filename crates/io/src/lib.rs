@@ -43,7 +43,7 @@ mod request;
 mod slides;
 mod study;
 
-pub use cellmosaic_files::{Error, OutputFolder, Result, check_not_input, write_whole};
+pub use cellmosaic_files::{Error, OutputFolder, Result, check_finished, check_not_input, write_whole};
 pub use cellmosaic_formats::{CellNumbers, Column, Dataset, Format, Frame, GenesIn, Keep, Measurements, OpenOptions};
 pub use cellmosaic_formats::{ReferenceOptions, Slide, SpotData, SpotOptions, Summary, align_table, gene_key, inspect};
 pub use cellmosaic_formats::{format_table, open, open_with, write_labels, write_table};

@@ -53,6 +53,8 @@ pub struct StudySample {
     pub notes: Vec<Note>,
     /// The files that were named or read, which no output may replace.
     pub files: Vec<PathBuf>,
+    /// Those of them that the cell types came from.
+    pub source_files: Vec<PathBuf>,
 }
 
 /// Reads the cell types and a random sample of a study's spots, holding no more than one slide and the sample.
@@ -70,6 +72,7 @@ pub fn sample_study(request: &Request, size: SampleSize, run: &Run) -> Result<St
     let (options, sources, mut files) = cell_types.finish(request, &mut first)?;
     let naming = { first }.var().rows().clone();
     let wanted: HashSet<&String> = sources.signatures().genes().iter().collect();
+    let source_files = files.clone();
     files.push(request.spots.clone());
 
     let (mut parts, mut refused, mut threshold) = (Vec::<Part>::new(), Vec::new(), 1.0);
@@ -98,7 +101,7 @@ pub fn sample_study(request: &Request, size: SampleSize, run: &Run) -> Result<St
     drop_foreign(&mut parts, &genes, &mut notes);
     thin(&mut parts, size, 1.0);
     let (spots, share, slides) = join(parts, options.batch_key.is_some(), &mut notes).in_file(&request.spots)?;
-    Ok(StudySample { spots, share, slides, sources, options, notes, files })
+    Ok(StudySample { spots, share, slides, sources, options, notes, files, source_files })
 }
 
 /// The slide whose gene names all take: the first that matches the cell types about as well as a usual one does.

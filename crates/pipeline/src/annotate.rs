@@ -12,6 +12,9 @@ use crate::error::{both_sides, concerning};
 use crate::output::{Destination, Files};
 use crate::record::{describe_request, job_json};
 
+const FILES: [&str; 6] =
+    ["labels.csv", "cells.csv", "probabilities.csv", "log_likelihoods.csv", "profiles.csv", "annotation.json"];
+
 /// Gives each cell its most probable type, as `cellmosaic annotate` does.
 ///
 /// It writes `labels.csv` (the column `cell_type`), `cells.csv` (each label's probability and the cell's
@@ -40,8 +43,7 @@ impl AnnotateJob {
     pub fn run(&self, out: &Path, run: &Run) -> Result<Annotation> {
         run.report("reading", 0, 1)?;
         let mut inputs = load(&self.inputs)?;
-        let destination =
-            Destination::new(out, "annotation", &inputs.files, &["labels.csv", "cells.csv", "profiles.csv"], run)?;
+        let destination = Destination::new(out, "annotation", &inputs.files, &FILES, run)?;
         let cohorts = self.cohort_key.as_ref().map(|key| inputs.annotations.groups(key)).transpose()?;
         let context = Context { cohorts, ..Context::default() };
         let found = self.typing.annotate(&inputs.spots, inputs.sources.signatures(), &context, run);
@@ -55,7 +57,7 @@ impl AnnotateJob {
         tables.try_for_each(|output| files.output("", &output))?;
         let inputs = describe_request(&self.inputs);
         let settings = json!({ "inputs": inputs, "typing": self.typing, "cohort_key": self.cohort_key });
-        files.write_text("annotation.json", &job_json("annotate", settings, &found.notes))?;
+        files.write_record("annotation.json", &job_json("annotate", settings, &found.notes))?;
         files.commit()?;
         Ok(found)
     }

@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use crate::clock::Clock;
 use crate::error::{both_sides, concerning};
-use crate::folder::{ALWAYS_WRITTEN, ResultFolder};
-use crate::output::Destination;
+use crate::folder::ResultFolder;
 use crate::record::{SLIDE_NAME, describe_request, files_of};
 use crate::{ChosenMethod, Error, Fingerprints, Result, RunRecord, SignatureRecipe};
 
@@ -58,6 +57,8 @@ pub struct Outcome {
     pub fit: Fit<Vec<Output>>,
     /// The contents of `run.json`.
     pub record: RunRecord,
+    /// The files that were read.
+    pub opened: Vec<std::path::PathBuf>,
 }
 
 impl DeconvolveJob {
@@ -127,7 +128,7 @@ impl DeconvolveJob {
         let mut record = self.record(run);
         let Inputs { spots, format, sources, annotations, mut notes, files, .. } = self.load(&mut record)?;
         let (run, preparation) = (&run.with_seed(record.seed), record.fingerprints.take());
-        let destination = Destination::new(out, "result", &files, &ALWAYS_WRITTEN, run)?;
+        let destination = crate::destination::for_result(out, &files, self.expression, run)?;
         clock.lap("reading");
 
         let sides = both_sides(&self.inputs);
@@ -167,7 +168,7 @@ impl DeconvolveJob {
             annotations: &annotations,
         };
         let record = folder.write(&destination, record.describing(&fit), clock, run)?;
-        Ok(Outcome { fit, record })
+        Ok(Outcome { fit, record, opened: files })
     }
 
     /// Reads the inputs. With a prepared study, `record` gets its seed, recipe and fingerprints.

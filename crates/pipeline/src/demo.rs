@@ -18,6 +18,8 @@ const CELLS_PER_SPOT: f64 = 8.0;
 /// # Errors
 /// If the folder cannot be written, the method fails, or the run is cancelled.
 pub fn demo(method: ChosenMethod, out: &Path, run: &Run) -> Result<(Outcome, ScoreSheet)> {
+    // The task must not be written into a folder that will refuse the result.
+    crate::destination::for_result(out, &[], false, run)?;
     let simulator = Simulator {
         spots: 1600,
         cells_per_spot: Some(CELLS_PER_SPOT),

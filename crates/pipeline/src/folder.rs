@@ -11,9 +11,6 @@ use crate::record::EXTRAS;
 use crate::settings::flatten;
 use crate::{Result, RunRecord};
 
-pub(crate) const ALWAYS_WRITTEN: [&str; 6] =
-    ["proportions.csv", "rna_shares.csv", "status.csv", "result.h5ad", "report.html", "run.json"];
-
 #[cfg_attr(not(feature = "hdf5"), expect(dead_code, reason = "some fields go only into .h5ad files"))]
 pub(crate) struct ResultFolder<'a> {
     /// The heading of the report.
@@ -47,7 +44,7 @@ impl ResultFolder<'_> {
         files.write_text("report.html", &page?)?;
         clock.lap("writing");
         record.effort = Some(clock.effort());
-        files.write_text("run.json", &record.to_json())?;
+        files.write_record("run.json", &record.to_json())?;
         files.commit()?;
         Ok(record)
     }

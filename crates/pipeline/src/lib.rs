@@ -44,6 +44,7 @@ mod clock;
 mod deconvolve;
 #[cfg(feature = "hdf5")]
 mod demo;
+mod destination;
 mod device;
 mod error;
 mod fingerprint;

@@ -5,6 +5,7 @@ mod extras;
 mod join;
 mod notes;
 mod part;
+mod repeats;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -19,8 +20,7 @@ use self::part::Part;
 use crate::clock::Clock;
 use crate::deconvolve::add_colocation;
 use crate::error::concerning;
-use crate::folder::{ALWAYS_WRITTEN, ResultFolder};
-use crate::output::Destination;
+use crate::folder::ResultFolder;
 use crate::record::{SLIDE_NAME, TRAINED, path_json};
 use crate::{Error, Outcome, Result, RunRecord};
 
@@ -32,9 +32,9 @@ const SHARED_INPUTS: [&str; 5] = ["reference", "signatures", "prepared", "label-
 /// The new folder has the files of a [`DeconvolveJob`](crate::DeconvolveJob), with each spot named `<slide>_<name>`.
 /// A slide has the [name](crate::DeconvolveJob::slide_name) that its job gave it, or else that of its folder.
 ///
-/// It refuses results whose signatures, method, settings or [preparation](crate::PrepareJob) differ. It warns if
-/// their genes differ, or if each slide learned a platform effect of its own. [`PrepareJob`](crate::PrepareJob)
-/// has an example.
+/// It refuses results that hold the same slide, or whose signatures, method, settings or
+/// [preparation](crate::PrepareJob) differ. It warns if their genes differ, or if each slide learned a platform effect
+/// of its own. [`PrepareJob`](crate::PrepareJob) has an example.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct MergeJob {
@@ -64,7 +64,7 @@ impl MergeJob {
         let file = |path: &PathBuf| if path.is_file() { path.clone() } else { path.join("result.h5ad") };
         let files = Vec::from_iter(self.results.iter().map(file));
         let inputs = [&files[..], &self.results].concat();
-        let destination = Destination::new(out, "result", &inputs, &ALWAYS_WRITTEN, run)?;
+        let destination = crate::destination::for_result(out, &inputs, false, run)?;
 
         let read = |(path, file): (&PathBuf, &PathBuf)| {
             run.report("reading", 0, 1)?;
@@ -73,6 +73,7 @@ impl MergeJob {
         let read: Vec<Result<_>> = self.results.par_iter().zip(&files).map(read).collect();
         let (parts, mut saved): (Vec<Part>, Vec<SavedResult>) = read.into_iter().collect::<Result<_>>()?;
         let slides = slide_names(&parts, &files)?;
+        repeats::check(&parts, &slides, &saved)?;
         let mut notes = agreement::check(&parts, &slides, self.assume_same_signatures)?;
         let extras = extras::join(&parts, &slides, &mut saved, &mut notes);
         let joined = join::results(&slides, &saved, &mut notes).map_err(concerning(&self.results[..1]))?;
@@ -100,7 +101,7 @@ impl MergeJob {
             annotations: &annotations,
         };
         let record = folder.write(&destination, record, clock, run)?;
-        Ok(Outcome { fit, record })
+        Ok(Outcome { fit, record, opened: files })
     }
 
     fn record(&self, parts: &[Part]) -> RunRecord {
@@ -128,6 +129,7 @@ fn read_part(path: &Path, file: &Path) -> Result<(Part, SavedResult)> {
     let refuse = |cause: String, remedy: &str| {
         Error::Io(cellmosaic_io::Error::Unrecognised { path: path.into(), cause, remedy: remedy.to_owned() })
     };
+    cellmosaic_files::check_finished(file)?;
     if !file.exists() {
         let cause = if path.is_dir() { "it holds no result.h5ad" } else { "there is no such folder" };
         return Err(refuse(cause.to_owned(), "give the folder of a finished `cellmosaic deconvolve`"));

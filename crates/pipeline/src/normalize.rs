@@ -76,6 +76,10 @@ impl NormalizeJob {
         let pools = self.pools_of(table.columns(), &mut read)?;
         let labels = self.label_key.as_ref().map(|key| read.samples.cell_types(key)).transpose()?;
 
+        let mut names = vec!["normalized.csv", "factors.csv", "genorm.csv", "background.csv", "normalization.json"];
+        names.extend(labels.is_some().then_some("signatures.csv"));
+        let destination = Destination::new(out, "normalization", &read.files, &names, run)?;
+
         run.report("normalising", 0, 1)?;
         let probes: Names = read.controls.columns().iter().chain(&self.negatives).collect();
         let Self { cycle_efficiency, zeros_as_ones, scaling, log_pseudocount, profiles, .. } = self.clone();
@@ -88,11 +92,11 @@ impl NormalizeJob {
         let mut done = done.map_err(concerning(&[&self.table]))?;
         done.notes.splice(..0, read.notes);
 
-        let mut files = Destination::new(out, "normalization", &read.files, &[], run)?.open(run)?;
+        let mut files = destination.open(run)?;
         for (name, table) in &done.tables {
             files.table(name, if table.rows() == read.genes.rows() { "sample" } else { "gene" }, table)?;
         }
-        files.write_text("normalization.json", &job_json("normalize", self.describe(), &done.notes))?;
+        files.write_record("normalization.json", &job_json("normalize", self.describe(), &done.notes))?;
         files.commit()?;
         Ok(done)
     }

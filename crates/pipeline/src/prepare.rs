@@ -6,6 +6,7 @@ use std::path::Path;
 
 use cellmosaic_core::nalgebra::DVector;
 use cellmosaic_core::{Note, NoteKind, Run, Sources, Splitting, Study};
+use cellmosaic_files::OutputFile;
 use cellmosaic_io::{Request, SampleSize, StudySample, check_not_input, sample_study};
 
 pub use self::file::Prepared;
@@ -14,7 +15,7 @@ use self::file::{Reading, Record, SlideTotal, weighted_total};
 use crate::error::{both_sides, concerning};
 
 use crate::record::describe_request;
-use crate::{ChosenMethod, Error, Result, SignatureRecipe, WRITING};
+use crate::{ChosenMethod, Error, Result, SignatureRecipe};
 
 /// Prepares a study whose slides will be fitted apart, as `cellmosaic prepare` does.
 ///
@@ -85,8 +86,10 @@ impl PrepareJob {
     /// cancelled.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Prepared> {
         self.check()?;
+        let named = Vec::from_iter(crate::record::files_of(&self.inputs).into_iter().flat_map(|(_, files)| files));
+        let file = OutputFile::adopting(out, &named, |path| Prepared::read(path).is_ok(), run)?;
 
-        let StudySample { spots, share, slides, sources, options, mut notes, files, .. } =
+        let StudySample { spots, share, slides, sources, options, mut notes, files, source_files, .. } =
             sample_study(&self.inputs, self.sample, run)?;
         check_not_input(out, &files)?;
 
@@ -132,8 +135,9 @@ impl PrepareJob {
             notes_on_signatures,
             platform: platform.map(|json| Record::platform(self.method.name(), json)),
         };
-        run.report(WRITING, 0, 1)?;
-        Prepared::write(out, record, &sources)
+        let (record, json) = record.sealed(&sources);
+        file.write(run, |path| cellmosaic_io::write_sources(path, &sources, &json))?;
+        Ok(Prepared::made(out, record, source_files))
     }
 
     fn say_what_is_shared(&self, sampled: usize, share: f64) -> Note {

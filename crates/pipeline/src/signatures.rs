@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use cellmosaic_bayes::{GeneFilter, Regression};
 use cellmosaic_core::{Note, NoteKind, Reference, Run, Signatures, Sources};
-use cellmosaic_io::{OpenOptions, ReferenceOptions, Request, Source, check_not_input, open_with, write_table};
+use cellmosaic_files::OutputFile;
+use cellmosaic_io::{OpenOptions, ReferenceOptions, Request, Source, open_with, write_table};
 use cellmosaic_normalize::Profiles;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::concerning;
-use crate::{Error, Result, WRITING};
+use crate::{Error, Result};
 
 /// How the cells of a type are summarised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,14 +133,13 @@ impl SignaturesJob {
     pub fn run(&self, out: &Path, run: &Run) -> Result<Signatures> {
         run.report("reading", 0, 1)?;
         let mut dataset = open_with(&self.reference, &self.open)?;
-        check_not_input(out, dataset.files())?;
+        let file = OutputFile::new(out, dataset.files(), run)?;
         if let Some(key) = &self.gene_key {
             dataset.name_genes_by(key)?;
         }
         let reference = self.recipe.apply(&dataset.into_reference(&self.cells)?, run);
         let signatures = Signatures::from(&reference.map_err(concerning(&[&self.reference]))?);
-        run.report(WRITING, 0, 1)?;
-        write_table(out, "gene", signatures.table())?;
+        file.write(run, |path| write_table(path, "gene", signatures.table()))?;
         Ok(signatures)
     }
 }

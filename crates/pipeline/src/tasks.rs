@@ -51,7 +51,11 @@ impl SimulateJob {
                 ((&cells.into_reference(&self.cells)?).into(), files, path_json(path))
             }
         };
-        let destination = Destination::new(out, "task", &inputs, &ALWAYS_WRITTEN, run)?;
+        let slides = if self.visium { visium::names(self.simulator.slides) } else { Vec::new() };
+        let mut names = [&ALWAYS_WRITTEN[..], &["subsets.csv"]].concat();
+        names.extend(sources.reference().map(|_| "reference.h5ad"));
+        names.extend(slides.iter().map(String::as_str));
+        let destination = Destination::new(out, "task", &inputs, &names, run)?;
         let mut tissue = self.simulator.simulate(&sources, run).map_err(concerning(&inputs))?;
         tissue.notes.splice(..0, sources.signatures().notes().iter().cloned());
 
@@ -68,7 +72,7 @@ impl SimulateJob {
         let (types, subsets) = (Names::from(types), Groups::from_labels(subsets));
         files.write("subsets.csv", |path| write_labels(path, "type", &types, &[("subset", &subsets)]))?;
         let settings = json!({ "source": origin, "simulator": self.simulator, "seed": run.seed() });
-        files.write_text("task.json", &job_json("simulate", settings, &tissue.notes))?;
+        files.write_record("task.json", &job_json("simulate", settings, &tissue.notes))?;
         files.commit()?;
         Ok(tissue)
     }
@@ -134,7 +138,8 @@ impl PseudoSpotsJob {
         let dataset = open_with(&self.cells, &self.open)?;
         dataset.obs().require(&self.label_key)?;
         let inputs = dataset.files().to_vec();
-        let destination = Destination::new(out, "task", &inputs, &ALWAYS_WRITTEN, run)?;
+        let names = [&ALWAYS_WRITTEN[..], &["cell_to_spot.csv"]].concat();
+        let destination = Destination::new(out, "task", &inputs, &names, run)?;
         let data = dataset.into_spots(&self.options)?;
         let in_file = concerning(std::slice::from_ref(&self.cells));
         let cells = data.spots.located().ok_or_else(|| {
@@ -177,13 +182,13 @@ impl PseudoSpotsJob {
             "least_cells": self.least_cells,
             "count_unlabelled": self.count_unlabelled,
         });
-        files.write_text("task.json", &job_json("pseudospots", settings, &binned.notes))?;
+        files.write_record("task.json", &job_json("pseudospots", settings, &binned.notes))?;
         files.commit()?;
         Ok(binned)
     }
 }
 
-const ALWAYS_WRITTEN: [&str; 3] = ["spots.h5ad", "truth.csv", "signatures.csv"];
+const ALWAYS_WRITTEN: [&str; 4] = ["spots.h5ad", "truth.csv", "signatures.csv", "task.json"];
 
 fn write_task(files: &mut OutputFolder, spots: &Spots, truth: &Table, signatures: &Signatures) -> Result<()> {
     files.write("spots.h5ad", |path| write_spots(path, spots))?;

@@ -9,6 +9,7 @@ mod manual;
 mod merge;
 mod outputs;
 mod outside_data;
+mod own_files;
 mod studies;
 
 use std::collections::BTreeMap;

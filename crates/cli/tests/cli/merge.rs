@@ -43,6 +43,7 @@ fn a_merge_holds_every_spot_under_its_slides_name() {
 #[test]
 fn the_self_test_of_a_study_is_the_mean_of_its_slides() {
     let desk = Desk::new();
+    fs::remove_file(desk.path("signatures.csv")).unwrap();
     desk.succeed("simulate --slides 2 --spots 36 --genes 80 --types 3 --visium --out .");
     for slide in ["slide1", "slide2"] {
         desk.succeed(&format!("deconvolve {slide} --signatures signatures.csv --out fits/{slide}"));

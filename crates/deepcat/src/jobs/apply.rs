@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{Groups, Names, Note, NoteKind, Run};
 use cellmosaic_dna::error::InFile;
-use cellmosaic_files::{OutputFolder, check_not_input, write_whole};
+use cellmosaic_files::{OutputFile, OutputFolder, write_whole};
 use cellmosaic_formats::{write_labels, write_table};
 use cellmosaic_train::Processor;
 
-use super::{Destination, MODEL_FILE, read_sequences, start_writing};
+use super::{Destination, MODEL_FILE, read_sequences};
 use crate::{Database, Extraction, Match, Model, Motif, Reading, Report, Result, Sequences, read_motifs, write_meme};
 
 pub(super) const READING_FILES: [&str; 4] = ["motifs.meme", "matches.csv", "attention.csv", "report.html"];
@@ -80,11 +80,10 @@ impl PredictJob {
     /// # Errors
     /// As [`Model::predict`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
-        check_not_input(out, &self.0.files())?;
+        let file = OutputFile::new(out, &self.0.files(), run)?;
         let (model, sequences) = self.0.load()?;
         let predictions = model.predict(&sequences, run).in_file(&self.0.sequences)?;
-        start_writing(run)?;
-        write_table(out, "id", &predictions)?;
+        file.write(run, |path| write_table(path, "id", &predictions))?;
         Ok(Vec::new())
     }
 }
@@ -104,11 +103,10 @@ impl MutagenesisJob {
     /// # Errors
     /// As [`Model::mutagenesis`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
-        check_not_input(out, &self.input.files())?;
+        let file = OutputFile::new(out, &self.input.files(), run)?;
         let (model, sequences) = self.input.load()?;
         let effects = model.mutagenesis(&sequences, &self.id, run).in_file(&self.input.sequences)?;
-        start_writing(run)?;
-        write_table(out, "substitution", &effects)?;
+        file.write(run, |path| write_table(path, "substitution", &effects))?;
         Ok(Vec::new())
     }
 }
@@ -164,12 +162,12 @@ impl TomtomJob {
     /// # Errors
     /// As [`Database::search`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
-        check_not_input(out, &[&self.database.paths[..], std::slice::from_ref(&self.queries)].concat())?;
+        let file =
+            OutputFile::new(out, &[&self.database.paths[..], std::slice::from_ref(&self.queries)].concat(), run)?;
         let (queries, mut notes) = (read_motifs(&self.queries)?, Vec::new());
         let database = self.database.load(&mut notes)?.ok_or(cellmosaic_core::Error::Empty { what: "known motifs" })?;
         let matches = database.search(&queries, run)?;
-        start_writing(run)?;
-        write_matches(out, &queries, &database, &matches)?;
+        file.write(run, |path| write_matches(path, &queries, &database, &matches))?;
         let matched = matches.iter().filter(|hits| !hits.is_empty()).count();
         notes.push(Note::info(NoteKind::Summary, format!("{matched} of {} motifs have a match", queries.len())));
         Ok(notes)

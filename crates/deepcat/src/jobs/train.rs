@@ -55,6 +55,11 @@ impl DataFiles {
         [&self.sequences, &self.labels].into_iter().chain(&self.split).cloned().collect()
     }
 
+    /// The names that [`write_scores`](Self::write_scores) uses.
+    fn score_files(&self) -> Vec<&'static str> {
+        SCORE_FILES.into_iter().chain(self.split.is_none().then_some("split.csv")).collect()
+    }
+
     /// Writes what every scored run has, and the split if it was drawn here.
     fn write_scores(
         &self,
@@ -147,7 +152,7 @@ impl TrainJob {
             out,
             "deepcat",
             &inputs,
-            &[&SCORE_FILES[..], &READING_FILES, &[MODEL_FILE]].concat(),
+            &[&self.data.score_files()[..], &READING_FILES, &[MODEL_FILE, "groups.csv"]].concat(),
             run,
         )?;
         let (data, split) = self.data.load(run)?;
@@ -265,8 +270,10 @@ impl BaselineJob {
     /// # Errors
     /// As [`Baseline::predict`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
-        let (destination, start) =
-            (Destination::new(out, "deepcat-baseline", &self.data.files(), &SCORE_FILES, run)?, Instant::now());
+        let (destination, start) = (
+            Destination::new(out, "deepcat-baseline", &self.data.files(), &self.data.score_files(), run)?,
+            Instant::now(),
+        );
         let (data, split) = self.data.load(run)?;
         let test = data.part(Part::Test);
         let predictions = self.baseline.predict(&data, &test.sequences, run)?;

@@ -4,7 +4,7 @@ use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{Groups, Names, Note, NoteKind, Run};
-use cellmosaic_files::{check_not_input, start_writing, write_whole};
+use cellmosaic_files::{OutputFile, write_whole};
 use cellmosaic_formats::{read_table, write_table};
 
 use crate::error::InFile;
@@ -29,7 +29,7 @@ impl WindowsJob {
     /// # Errors
     /// As [`Windows::cut`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
-        check_not_input(out, &[self.genome.clone(), self.annotation.clone()])?;
+        let file = OutputFile::new(out, &[self.genome.clone(), self.annotation.clone()], run)?;
         let genes = self.filter.read(&self.annotation)?;
         let (sequences, mut notes) =
             self.windows.cut(&Sequences::read(&self.genome)?, &genes).in_file(&self.annotation)?;
@@ -37,8 +37,8 @@ impl WindowsJob {
             NoteKind::Summary,
             format!("Cut {} windows of {} bases", sequences.ids().len(), sequences.length()?),
         ));
-        start_writing(run)?;
-        write_whole(out, |path| sequences.write_fasta(BufWriter::new(std::fs::File::create(path)?)))?;
+        let write = |path: &Path| sequences.write_fasta(BufWriter::new(std::fs::File::create(path)?));
+        file.write(run, |path| write_whole(path, write))?;
         Ok(notes)
     }
 }
@@ -60,13 +60,12 @@ impl LabelsJob {
     /// # Errors
     /// As [`Labels::from_fold_changes`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
-        check_not_input(out, std::slice::from_ref(&self.fold_changes))?;
+        let file = OutputFile::new(out, std::slice::from_ref(&self.fold_changes), run)?;
         let labels = Labels::from_fold_changes(&read_table(&self.fold_changes)?, self.threshold, self.direction)
             .in_file(&self.fold_changes)?;
         let constant: Names =
             labels.tasks().iter().enumerate().filter(|task| !labels.varies(task.0)).map(|task| task.1).collect();
-        start_writing(run)?;
-        write_table(out, "id", labels.table())?;
+        file.write(run, |path| write_table(path, "id", labels.table()))?;
         let share =
             Note::info(NoteKind::Summary, format!("{:.1}% of the labels are positive", 100.0 * labels.values().mean()));
         Ok([share]
@@ -107,7 +106,7 @@ impl SplitJob {
     /// # Errors
     /// As for the [`Split`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
-        check_not_input(out, std::slice::from_ref(&self.sequences))?;
+        let file = OutputFile::new(out, std::slice::from_ref(&self.sequences), run)?;
         let sequences = Sequences::read(&self.sequences)?;
         let split = match &self.scheme {
             Scheme::Random(held_out) => Split::random(sequences.ids(), *held_out, run),
@@ -115,8 +114,7 @@ impl SplitJob {
             Scheme::Chromosomes { valid, test } => Split::by_chromosome(&sequences, valid, test),
         };
         let split = split.in_file(&self.sequences)?;
-        start_writing(run)?;
-        write_split(out, &split)?;
+        file.write(run, |path| write_split(path, &split))?;
         let [train, valid, test] =
             [Part::Train, Part::Valid, Part::Test].map(|part| split.parts().iter().filter(|&&own| own == part).count());
         Ok(vec![Note::info(

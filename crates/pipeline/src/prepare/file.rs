@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cellmosaic_core::nalgebra::DVector;
 use cellmosaic_core::{Fit, Names, Note, NoteKind, Output, Run, Sources, Splitting, Spots};
 use cellmosaic_io::{GenesIn, OpenOptions, Request, Source, SpotOptions};
-use cellmosaic_io::{read_sources, read_sources_record, write_sources};
+use cellmosaic_io::{read_sources, read_sources_record};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -24,6 +24,7 @@ use crate::{ChosenMethod, Error, Result, Setting};
 pub struct Prepared {
     path: PathBuf,
     record: Arc<Record>,
+    source_files: Vec<PathBuf>,
 }
 
 impl PartialEq for Prepared {
@@ -88,18 +89,30 @@ pub(super) fn weighted_total(gene_totals: &DVector<f64>, genes: &[usize]) -> f64
     genes.iter().zip(1_u32..).map(|(&gene, number)| gene_totals[gene] * f64::from(number)).sum()
 }
 
+impl Record {
+    /// The record with its digests of `sources`, and as JSON.
+    pub(super) fn sealed(mut self, sources: &Sources) -> (Self, String) {
+        const PLAIN: &str = "a record is plain data with string keys";
+        self.checksum = checksum(sources);
+        let mut digest = Digest::default();
+        digest.text(&serde_json::to_string(&(&self.checksum, self.seed, &self.platform)).expect(PLAIN));
+        self.fingerprint = digest.finish();
+        let json = serde_json::to_string(&self).expect(PLAIN);
+        (self, json)
+    }
+}
+
 impl Prepared {
     /// The layout that this version writes, and the latest that it reads.
     pub const FORMAT_VERSION: u32 = 3;
 
-    pub(super) fn write(path: &Path, mut record: Record, sources: &Sources) -> Result<Self> {
-        const PLAIN: &str = "a record is plain data with string keys";
-        record.checksum = checksum(sources);
-        let mut digest = Digest::default();
-        digest.text(&serde_json::to_string(&(&record.checksum, record.seed, &record.platform)).expect(PLAIN));
-        record.fingerprint = digest.finish();
-        write_sources(path, sources, &serde_json::to_string(&record).expect(PLAIN))?;
-        Ok(Self { path: path.into(), record: record.into() })
+    pub(super) fn made(path: &Path, record: Record, source_files: Vec<PathBuf>) -> Self {
+        Self { path: path.into(), record: record.into(), source_files }
+    }
+
+    /// The files that the cell types came from, if this study has just been prepared; none if it was read back.
+    pub fn source_files(&self) -> &[PathBuf] {
+        &self.source_files
     }
 
     /// Opens a prepared study. Its signatures and cells stay in the file until a slide is fitted.
@@ -124,7 +137,7 @@ impl Prepared {
             // Up to format 2, `auto` had its constants among its settings.
             settings.remove("constants");
         }
-        Ok(Self { path: path.into(), record: record.into() })
+        Ok(Self::made(path, record, Vec::new()))
     }
 
     /// The method that the study was prepared for, with its settings.

@@ -8,6 +8,13 @@ use cellmosaic_io::{OutputFolder, write_labels, write_whole};
 
 use crate::Result;
 
+/// The sample sheet and the folders that [`write`] makes for that many slides.
+pub(super) fn names(slides: usize) -> Vec<String> {
+    // The simulator refuses more.
+    let slides = cellmosaic_eval::padded_names("slide", slides.min(1000));
+    slides.iter().map(|slide| format!("{slide}/outs/")).chain(["samples.csv".into()]).collect()
+}
+
 /// Writes `<slide>/outs` for each slide of a simulation, and `samples.csv`.
 pub(super) fn write(files: &mut OutputFolder, spots: &Spots) -> Result<()> {
     let (counts, slides) = (spots.counts(), spots.slides());
