@@ -11,6 +11,8 @@ pub enum Format {
     H5ad,
     /// AnnData in Zarr.
     Zarr,
+    /// An R object of Seurat, Bioconductor or spacexr.
+    Rds,
     /// A 10x matrix in HDF5.
     #[serde(rename = "10x_h5")]
     TenxH5,
@@ -49,6 +51,7 @@ impl fmt::Display for Format {
         formatter.write_str(match self {
             Self::H5ad => "AnnData (.h5ad)",
             Self::Zarr => "AnnData (Zarr)",
+            Self::Rds => "R object (.rds)",
             Self::TenxH5 => "10x HDF5",
             Self::TenxMtx => "10x MTX",
             Self::Visium => "Visium",

@@ -12,6 +12,7 @@
 //! | 10x MTX; text tables, gzipped or not; CosMx, MERSCOPE, Slide-seq, GeoMx and SpatialCTD exports | |
 //! | Visium and Xenium folders | `hdf5` if their matrix is only in HDF5 |
 //! | Visium HD folders | `parquet`, which needs a C compiler |
+//! | Seurat, Bioconductor and spacexr objects in `.rds` | `rds`; pure Rust |
 //! | Excel workbooks, wherever a table is read; the GeoMx workbook | `xlsx`; pure Rust |
 //!
 //! Nothing here prints: what was chosen, joined or left out comes back as [notes](cellmosaic_core::Note).

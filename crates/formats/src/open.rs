@@ -46,7 +46,8 @@ pub(crate) fn open_as(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
         open_file(path, request)?
     };
     dataset.notes.splice(..0, notes);
-    let has_choice = matches!(dataset.format, Format::H5ad | Format::Zarr) || dataset.matrix_name != "counts";
+    let has_choice =
+        matches!(dataset.format, Format::H5ad | Format::Zarr | Format::Rds) || dataset.matrix_name != "counts";
     if let Some(wanted) = request.options.matrix.as_deref().filter(|_| !has_choice)
         && !matches!(wanted, "X" | "counts")
         && !(wanted == "raw" && dataset.path.to_string_lossy().contains("raw_"))
@@ -70,6 +71,10 @@ fn open_file(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     let name = name_of(path);
     match Signature::of(path)? {
         Signature::Hdf5 => open_hdf5(path, request),
+        #[cfg(feature = "rds")]
+        Signature::R => crate::layouts::rds::open(path, request.options.matrix.as_deref()),
+        #[cfg(not(feature = "rds"))]
+        Signature::R => Err(Error::NeedsFeature { path: path.into(), format: "R objects", feature: "rds" }),
         Signature::Zip if name.ends_with(".zip") => open_zarr(path, request),
         _ if name.ends_with(".h5ad") || name.ends_with(".h5") => {
             Err(Error::damaged(path, "first bytes", "they are not those of HDF5"))

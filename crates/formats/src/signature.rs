@@ -13,6 +13,8 @@ pub enum Signature {
     Zip,
     Workbook,
     Parquet,
+    /// An R object or workspace, told by its name, since its first bytes are those of any compressed file.
+    R,
     Other,
 }
 
@@ -30,6 +32,12 @@ impl Signature {
             b"PK\x03\x04" if name_of(path).ends_with(".xlsx") => Self::Workbook,
             b"PK\x03\x04" => Self::Zip,
             b"PAR1" if name_of(path).ends_with(".parquet") => Self::Parquet,
+            _ if [".rds", ".rda", ".rdata", ".robj"]
+                .iter()
+                .any(|end| name_of(path).trim_end_matches(".gz").ends_with(end)) =>
+            {
+                Self::R
+            }
             _ => Self::Other,
         })
     }

@@ -75,7 +75,7 @@ pub struct SignatureTable {
 
 impl SignatureTable {
     pub fn read(path: &Path) -> Result<Self> {
-        if Signature::of(path)? == Signature::Hdf5 || path.is_dir() {
+        if matches!(Signature::of(path)?, Signature::Hdf5 | Signature::R) || path.is_dir() {
             let remedy = "give signatures as a text table, or single cells";
             return Err(crate::Error::needs_option(
                 path,

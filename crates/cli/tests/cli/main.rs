@@ -10,6 +10,7 @@ mod merge;
 mod outputs;
 mod outside_data;
 mod own_files;
+mod r_objects;
 mod studies;
 
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 //! AnnData of every version, in HDF5 or Zarr.
 
-mod counts;
+pub(super) mod counts;
 mod elements;
 
 use cellmosaic_core::nalgebra::DMatrix;
@@ -15,7 +15,7 @@ use crate::opening::{Opening, Wanted};
 use crate::tree::{Container, Node, Store, StoredMatrix};
 use crate::{Dataset, Error, Format, Frame, Result};
 
-const POSITION_KEYS: [&str; 4] = ["spatial", "X_spatial", "spatial3d", "spatial_3d"];
+pub(super) const POSITION_KEYS: [&str; 4] = ["spatial", "X_spatial", "spatial3d", "spatial_3d"];
 
 pub(crate) fn open(container: &Container, store: &dyn Store, format: Format, request: &Opening<'_>) -> Result<Dataset> {
     let (path, mut notes) = (store.path(), Vec::new());
@@ -26,7 +26,7 @@ pub(crate) fn open(container: &Container, store: &dyn Store, format: Format, req
     let obs = read_frame(store, "obs", &mut notes)?;
     let mut read = |name: &str| read_matrix(container, store, name, obs.rows.len(), &mut notes);
     let choice = match request.options.matrix.as_deref() {
-        None => counts::find(store, &names, request.wanted != Wanted::Description, &mut read)?,
+        None => counts::find(&names, request.wanted != Wanted::Description, &mut counts::sampling(store, read))?,
         Some(wanted) => {
             let spellings = [wanted.to_owned(), format!("layers/{wanted}"), format!("{wanted}/X")];
             let name = spellings.iter().find(|name| names.contains(name));

@@ -1,7 +1,8 @@
-//! Finding which matrix of an AnnData file holds the counts.
+//! Finding which matrix of an AnnData file or an R object holds the counts.
 
 use cellmosaic_core::{Note, NoteKind, looks_log_scaled};
 
+use crate::sparse::Sparse;
 use crate::tree::{Store, StoredMatrix};
 use crate::{Frame, Result};
 
@@ -15,10 +16,10 @@ enum Values {
 
 impl Values {
     /// Judges a sample. A stray negative or NaN is overlooked here, to be reported with its place later.
-    fn of(matrix: &StoredMatrix, store: &dyn Store) -> Result<Self> {
-        let sample = matrix.sample(store)?.into_matrix();
+    fn of(sample: Sparse) -> Self {
+        let sample = sample.into_matrix();
         let negatives = sample.data().iter().filter(|&&value| value < 0.0).count();
-        Ok(if negatives > 1 && 20 * negatives > sample.nnz() {
+        if negatives > 1 && 20 * negatives > sample.nnz() {
             Self::Scaled
         } else if sample.data().iter().all(|value| !value.is_finite() || value.fract() == 0.0) {
             Self::Whole
@@ -26,7 +27,7 @@ impl Values {
             Self::Logarithms
         } else {
             Self::Fractional
-        })
+        }
     }
 
     fn describe(self) -> &'static str {
@@ -39,11 +40,19 @@ impl Values {
     }
 }
 
-pub(super) struct Choice {
-    pub(super) name: String,
-    pub(super) found: (StoredMatrix, Frame),
-    pub(super) lacks_counts: Option<String>,
-    pub(super) note: Option<Note>,
+pub(crate) struct Choice<M> {
+    pub(crate) name: String,
+    pub(crate) found: M,
+    pub(crate) lacks_counts: Option<String>,
+    pub(crate) note: Option<Note>,
+}
+
+/// Has `read` give a sample of each stored matrix as well, as [`find`] needs.
+pub(super) fn sampling(
+    store: &dyn Store,
+    mut read: impl FnMut(&str) -> Result<(StoredMatrix, Frame)>,
+) -> impl FnMut(&str) -> Result<(Sparse, (StoredMatrix, Frame))> {
+    move |name| read(name).and_then(|found| Ok((found.0.sample(store)?, found)))
 }
 
 /// Lower is likelier to hold all the counts; `None` for layers that hold a part of them or something else.
@@ -63,19 +72,18 @@ fn rank(name: &str) -> Option<u8> {
 /// The first of the matrices `names` that holds whole numbers, or else fractions that are not logarithms.
 ///
 /// Unless `wants_counts`, it gives the first matrix, with a note on where the counts are.
-pub(super) fn find(
-    store: &dyn Store,
+pub(crate) fn find<M>(
     names: &[String],
     wants_counts: bool,
-    read: &mut dyn FnMut(&str) -> Result<(StoredMatrix, Frame)>,
-) -> Result<Choice> {
+    read: &mut dyn FnMut(&str) -> Result<(Sparse, M)>,
+) -> Result<Choice<M>> {
     let mut ranked: Vec<&str> =
         names.iter().map(String::as_str).filter(|&n| n == names[0] || rank(n).is_some()).collect();
     ranked.sort_by_key(|name| rank(name).unwrap_or(u8::MAX));
     let mut judged = Vec::new();
     for name in ranked {
-        let found = read(name)?;
-        let values = Values::of(&found.0, store)?;
+        let (sample, found) = read(name)?;
+        let values = Values::of(sample);
         judged.push((name, values, found));
         if values == Values::Whole {
             break;
@@ -88,7 +96,7 @@ pub(super) fn find(
     let verdicts: Vec<String> =
         judged.iter().map(|(name, values, _)| format!("{name} {}", values.describe())).collect();
     let note = counts.and_then(|counts| match judged[counts] {
-        ("X", Values::Whole, _) => None,
+        ("X" | "counts", Values::Whole, _) => None,
         (name, Values::Whole, _) => {
             Some(Note::info(NoteKind::ReadAs, format!("the counts are in {name} ({})", verdicts.join(", "))))
         }
