@@ -104,7 +104,7 @@
 //! | None | The methods alone, on matrices in memory |
 //! | `io`, `report`, `pipeline` | The modules of those names. The last brings the other two |
 //! | `hdf5` (default) | `pipeline`, with .h5ad and 10x HDF5 in pure Rust |
-//! | `zarr`, `xlsx` | AnnData Zarr; Excel workbooks |
+//! | `zarr`, `rds`, `xlsx` | AnnData Zarr; R objects; Excel workbooks |
 //! | `parquet` | The positions of Visium HD and Xenium; it needs a C compiler |
 //! | `neural` | The modules `neural` and `gnn`, which build burn |
 //! | `dna` | The module `dna`, with no burn |

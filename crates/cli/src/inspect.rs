@@ -18,7 +18,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// An instrument's folder, .h5ad, Zarr, a 10x matrix or a table
+    /// An instrument's folder, .h5ad, Zarr, .rds, a 10x matrix or a table
     path: PathBuf,
     /// Print one JSON object
     #[arg(long)]

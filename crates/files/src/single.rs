@@ -18,7 +18,8 @@ const LIST: &str = ".cellmosaic-files";
 #[doc(hidden)]
 pub struct OutputFile<'a> {
     path: &'a Path,
-    is_signed: fn(&Path) -> bool,
+    /// The mark of the file that was there, if its contents showed it to be this job's.
+    signed: Option<Mark>,
 }
 
 impl<'a> OutputFile<'a> {
@@ -30,7 +31,8 @@ impl<'a> OutputFile<'a> {
     /// As [`new`](Self::new). Of a file on no list, `is_signed` tells whether its contents show it to be this job's.
     pub fn adopting(path: &'a Path, inputs: &[PathBuf], is_signed: fn(&Path) -> bool, run: &Run) -> Result<Self> {
         check_not_input(path, inputs)?;
-        let file = Self { path, is_signed };
+        let signed = (path.is_file() && is_signed(path)).then(|| Mark::of_file(path).ok()).flatten();
+        let file = Self { path, signed };
         if !is_stream(path) {
             try_out(run, || {
                 let (folder, name) = place_of(path).map_err(|cause| Error::write(path, cause))?;
@@ -69,9 +71,10 @@ impl<'a> OutputFile<'a> {
         let (own, mut others): (Vec<_>, Vec<_>) =
             List::read(&folder.join(LIST)).0.into_iter().partition(|(listed, _)| listed == name);
         let mut own = List(own.into_iter().collect());
-        let is_empty = target.metadata().is_ok_and(|file| file.len() == 0);
-        if target.is_file() && (is_empty || own.0.is_empty() && (self.is_signed)(&target)) {
+        if target.metadata().is_ok_and(|file| file.len() == 0) {
             own = List::of_files(folder, vec![name.into()]);
+        } else if own.0.is_empty() {
+            own.0.extend(self.signed.map(|mark| (name.into(), mark)));
         }
         let claim = Claim::new(folder, own);
         claim.check(folder, name).map_err(|error| match error {

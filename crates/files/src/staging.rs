@@ -74,6 +74,17 @@ impl Staging {
     }
 }
 
+impl Drop for Staging {
+    fn drop(&mut self) {
+        // The lock goes last, so that after a kill here the rest is still known as abandoned.
+        for entry in self.hidden.path().read_dir().into_iter().flatten().flatten() {
+            if entry.file_name() != "lock" {
+                _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+            }
+        }
+    }
+}
+
 /// Removes the staging folders of runs that were killed, known by a lock that nobody holds.
 fn clear_abandoned(folder: &Path) -> io::Result<()> {
     for entry in folder.read_dir()?.flatten() {

@@ -40,6 +40,7 @@ fn not_ours(path: &Path) -> Error {
 /// If it is not such a file, or is damaged.
 pub fn read_result(path: impl AsRef<Path>) -> Result<SavedResult> {
     let path = path.as_ref();
+    cellmosaic_files::check_finished(path)?;
     let store = &*Container::Hdf5(path.into()).open()?;
     let text = |name: &str| store.text(name)?.ok_or_else(|| not_ours(path));
     let shares_of = if text("uns/cellmosaic/shares_of")? == "cells" { Shares::Cells } else { Shares::Rna };
