@@ -73,8 +73,8 @@ impl MergeJob {
         let read: Vec<Result<_>> = self.results.par_iter().zip(&files).map(read).collect();
         let (parts, mut saved): (Vec<Part>, Vec<SavedResult>) = read.into_iter().collect::<Result<_>>()?;
         let slides = slide_names(&parts, &files)?;
-        repeats::check(&parts, &slides, &saved)?;
         let mut notes = agreement::check(&parts, &slides, self.assume_same_signatures)?;
+        repeats::check(&parts, &slides, &saved)?;
         let extras = extras::join(&parts, &slides, &mut saved, &mut notes);
         let joined = join::results(&slides, &saved, &mut notes).map_err(concerning(&self.results[..1]))?;
         drop(saved);

@@ -86,7 +86,7 @@ impl PrepareJob {
     /// cancelled.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Prepared> {
         self.check()?;
-        let named = Vec::from_iter(crate::record::files_of(&self.inputs).into_iter().flat_map(|(_, files)| files));
+        let named = Vec::from_iter(crate::record::files_of(&self.inputs).into_values().flatten());
         let file = OutputFile::adopting(out, &named, |path| Prepared::read(path).is_ok(), run)?;
 
         let StudySample { spots, share, slides, sources, options, mut notes, files, source_files, .. } =
