@@ -54,6 +54,7 @@ mod merge;
 mod methods;
 mod normalize;
 mod output;
+mod panels;
 #[cfg(feature = "hdf5")]
 mod prepare;
 
@@ -61,6 +62,7 @@ mod record;
 mod scoring;
 mod settings;
 mod signatures;
+mod stack;
 #[cfg(feature = "hdf5")]
 mod tasks;
 
