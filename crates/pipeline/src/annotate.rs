@@ -15,12 +15,13 @@ use crate::output::{Destination, Files};
 use crate::record::{describe_request, files_of, job_json};
 use crate::{ChosenMethod, Result, RunRecord};
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
     "labels.csv",
     "cells.csv",
     "probabilities.csv",
     "log_likelihoods.csv",
     "profiles.csv",
+    "checks.csv",
     "result.h5ad",
     "report.html",
     "annotation.json",

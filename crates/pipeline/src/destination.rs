@@ -12,7 +12,7 @@ const ALWAYS_WRITTEN: [&str; 6] =
     ["proportions.csv", "rna_shares.csv", "status.csv", "result.h5ad", "report.html", "run.json"];
 const BY_SLIDE: &str = "composition_by_slide.csv";
 /// Someone else's file of one of these names would read as part of the result, even if this run writes none.
-const SOMETIMES_WRITTEN: [&str; 5] = ["abundance.csv", "lower.csv", "upper.csv", BY_SLIDE, EXTRAS];
+const SOMETIMES_WRITTEN: [&str; 6] = ["abundance.csv", "lower.csv", "upper.csv", "checks.csv", BY_SLIDE, EXTRAS];
 
 /// Checks, before the work, that a result can be written into `out`.
 pub(crate) fn for_result<'a>(
@@ -38,6 +38,7 @@ fn unlisted_files(folder: &Path) -> Option<Vec<String>> {
     if record.inputs.contains_key("results") || saved.slides.is_some_and(|slides| slides.n_groups() > 1) {
         names.push(BY_SLIDE.into());
     }
+    names.extend(record.checks.as_ref().map(|_| "checks.csv".into()));
     names.extend(record.extras.into_values().filter_map(|extra| extra.file));
     if names.iter().any(|name| name == EXPRESSION_INDEX) {
         let index = cellmosaic_io::read_frame(folder.join(EXPRESSION_INDEX)).ok();
