@@ -189,7 +189,7 @@ fn a_later_or_damaged_study_is_refused() {
     let (sources, record) = (read_sources(&path).unwrap(), read_sources_record(&path).unwrap());
     let refused = |words| desk.refuse("deconvolve spots.csv --prepared prepared.h5ad --out result", 1, words);
 
-    write_sources(&path, &sources, &record.replace("\"format_version\":3", "\"format_version\":999")).unwrap();
+    write_sources(&path, &sources, &record.replace("\"format_version\":4", "\"format_version\":999")).unwrap();
     refused(&["prepared.h5ad", "999"]);
     write_sources(&path, &sources, &record[..record.len() / 2]).unwrap();
     refused(&["prepared.h5ad", "damaged"]);

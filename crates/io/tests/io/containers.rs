@@ -13,13 +13,13 @@ use crate::damage::batter;
 use crate::tables::{clean_counts, gzip};
 use crate::{Scratch, message};
 
-fn vlen_utf8(texts: &[String]) -> Vec<u8> {
+pub(crate) fn vlen_utf8(texts: &[String]) -> Vec<u8> {
     let each = texts.iter().flat_map(|text| [&(text.len() as u32).to_le_bytes(), text.as_bytes()].concat());
     (texts.len() as u32).to_le_bytes().into_iter().chain(each).collect()
 }
 
 /// Version 2 names around a version 3 `X`, in one shard of 2 × 2 chunks of which the last overhang.
-fn write_zarr(scratch: &Scratch, rows: u64) {
+pub(crate) fn write_zarr(scratch: &Scratch, rows: u64) {
     let counts = clean_counts();
     scratch.file(".zgroup", "{}");
     for (frame, names) in [("obs", counts.rows()), ("var", counts.genes())] {
@@ -87,7 +87,7 @@ fn visium_hd_takes_8_micrometre_bins_and_withstands_damage() {
 
     let spots = read_spots(scratch.path("")).unwrap();
     assert_eq!(spots.positions().unwrap().coordinates().as_slice(), [1.0, 3.0, 2.0, 4.0]);
-    let absent = OpenOptions { bin_size: Some(16), ..OpenOptions::default() };
+    let absent = OpenOptions { bin_size: Some(7), ..OpenOptions::default() };
     assert!(message(open_with(scratch.path(""), &absent)).contains("one of \"2\", \"8\" with the option `bin_size`"));
     assert_eq!(batter(&scratch.path(""), &path), 60);
 }
@@ -131,4 +131,70 @@ fn a_geomx_workbook_is_read_and_withstands_damage() {
     assert_eq!(spots.positions().unwrap().coordinates().as_slice(), [1.0, 3.0, 2.0, 4.0]);
     assert!(message(read_table(&path)).contains("not just one"));
     assert_eq!(batter(&path, &path), 60);
+}
+
+#[test]
+fn a_geomx_workbook_gives_its_pools_and_averages_its_probes() {
+    let scratch = Scratch::new();
+    let path = scratch.path("export.xlsx");
+    let counts = "TargetName,s1,s2\nA2M,76,20\nNegProbe-A,9,10\nLYZ,3,0\nNegProbe-B,1,2";
+    let targets = "TargetName,ProbePool\nLYZ,2\nNegProbe-B,2\nA2M,1\nNegProbe-A,1";
+    write_workbook(File::create(&path).unwrap(), &[("TargetCountMatrix", counts), ("TargetProperties", targets)]);
+    assert_eq!(read_spots(&path).unwrap().controls().unwrap().gene_pools.codes(), [0, 1]);
+
+    let probes = "ProbeName,ProbeDisplayName,TargetName,CodeClass,ProbePool,GeneID,s1,s2\n\
+        11,A2M_01,A2M,Endogenous,1,2,4,0\n12,A2M_02,A2M,Endogenous,1,2,16,4\n13,LYZ_01,LYZ,Endogenous,1,4069,7,0\n\
+        14,N_01,Background,Negative,1,0,1,3\n15,N_02,Background,Negative,1,0,9,3";
+    let segments = "SegmentDisplayName,ROICoordinateX,ROICoordinateY\ns2,3,4\ns1,1,2";
+    write_workbook(File::create(&path).unwrap(), &[("SegmentProperties", segments), ("BioProbeCountMatrix", probes)]);
+    let spots = read_spots(&path).unwrap();
+    // With a zero among them, the probes are 0.5 and 4.5. A lone probe stays as it is.
+    assert_eq!(spots.counts().to_dense().as_slice(), [8.0, 1.5, 7.0, 0.0]);
+    assert_eq!(spots.controls().unwrap().counts.to_dense().as_slice(), [3.0, 3.0]);
+    assert_eq!(spots.positions().unwrap().coordinates().as_slice(), [1.0, 3.0, 2.0, 4.0]);
+}
+
+#[test]
+fn zarr_checksums_half_floats_and_large_shards() {
+    let scratch = Scratch::new();
+    write_zarr(&scratch, 3);
+    let summed = |mut bytes: Vec<u8>| {
+        let step = |sum: u32, _| (sum >> 1) ^ ((sum & 1) * 0x82F6_3B78);
+        let sum = !bytes.iter().fold(!0, |sum, &byte| (0..8).fold(sum ^ u32::from(byte), step));
+        bytes.extend(sum.to_le_bytes());
+        bytes
+    };
+    let codecs = json!([{"name": "bytes"}, {"name": "crc32c"}]);
+    let inner = json!({"chunk_shape": [1000, 3], "codecs": codecs, "index_codecs": codecs});
+    let array = json!({
+        "node_type": "array", "shape": [3, 3], "data_type": "float16", "fill_value": 0,
+        "chunk_grid": {"configuration": {"chunk_shape": [1000, 3]}},
+        "codecs": [{"name": "sharding_indexed", "configuration": inner}],
+    });
+    // As half floats, 1 and 3.
+    let mut chunk = [0x3c00_u16, 0, 0, 0, 0x4200].map(u16::to_le_bytes).concat();
+    chunk.resize(6000, 0);
+    let shard = [summed(chunk), summed([0_u64, 6004].map(u64::to_le_bytes).concat())].concat();
+    scratch.file("X/zarr.json", array.to_string());
+    scratch.file("X/c/0/0", &shard);
+    assert_eq!(read_spots(scratch.path("")).unwrap().counts().row_totals().as_slice(), [1.0, 3.0, 0.0]);
+    for place in [1, shard.len() - 1] {
+        let mut flipped = shard.clone();
+        flipped[place] ^= 4;
+        scratch.file("X/c/0/0", flipped);
+        assert!(message(read_spots(scratch.path(""))).contains("checksum"));
+    }
+
+    // A shard of 600 MB, were it whole, of which one chunk is stored.
+    let mut array = array;
+    array["chunk_grid"]["configuration"]["chunk_shape"][0] = 100_000_000.into();
+    array["codecs"][0]["configuration"]["chunk_shape"][0] = 1_000_000.into();
+    let mut chunk = 0x4200_u16.to_le_bytes().to_vec();
+    chunk.resize(6_000_000, 0);
+    array["codecs"][0]["configuration"]["codecs"][1]["name"] = "gzip".into();
+    let chunk = gzip(chunk);
+    let index = [0, chunk.len() as u64].into_iter().chain([u64::MAX; 198]).flat_map(u64::to_le_bytes).collect();
+    scratch.file("X/zarr.json", array.to_string());
+    scratch.file("X/c/0/0", [chunk, summed(index)].concat());
+    assert_eq!(read_spots(scratch.path("")).unwrap().counts().row_totals().as_slice(), [3.0, 0.0, 0.0]);
 }

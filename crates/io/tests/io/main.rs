@@ -1,17 +1,27 @@
 //! The crate as a caller sees it.
 #![cfg(feature = "hdf5")]
 
+mod anndata;
+mod annotations;
+mod choosing;
+mod columns;
 mod containers;
 mod damage;
+mod folders;
+mod fuzz;
+mod genes;
 mod matching;
 mod outputs;
 mod samples;
+mod slides;
+mod spatialdata;
 mod tables;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Counts, Names};
+use cellmosaic_core::{Counts, Level, Names, Note};
+use cellmosaic_io::{OpenOptions, SpotData, SpotOptions, open_with};
 
 /// A temporary folder to write inputs into.
 struct Scratch(tempfile::TempDir);
@@ -31,6 +41,34 @@ impl Scratch {
         std::fs::write(&path, bytes).unwrap();
         path
     }
+
+    /// A 10x matrix of the barcodes `a-1`, `b-1` and `c-1` by two genes, whose values add up to 296.
+    fn mtx(&self, prefix: &str) -> PathBuf {
+        self.file(&format!("{prefix}barcodes.tsv"), "a-1\nb-1\nc-1\n");
+        self.file(&format!("{prefix}features.tsv"), "G1\tCd3e\tGene Expression\nG2\tLyz\tGene Expression\n");
+        self.file(&format!("{prefix}matrix.mtx"), format!("{MTX_BANNER}2 3 3\n1 1 4\n2 2 15\n1 3 277\n"))
+    }
+}
+
+const MTX_BANNER: &str = "%%MatrixMarket matrix coordinate integer general\n";
+
+fn read_with(path: impl AsRef<Path>, options: &OpenOptions) -> cellmosaic_io::Result<SpotData> {
+    open_with(path, options)?.into_spots(&SpotOptions::default())
+}
+
+#[track_caller]
+fn read(path: impl AsRef<Path>) -> SpotData {
+    read_with(path, &OpenOptions::default()).unwrap()
+}
+
+/// The coordinates of the first spot; none if it has no position.
+fn first_position(data: &SpotData) -> Vec<f64> {
+    data.spots.positions().map(|at| at.coordinates().row(0).iter().copied().collect()).unwrap_or_default()
+}
+
+/// The messages of the warnings, one a line.
+fn warnings(notes: &[Note]) -> String {
+    notes.iter().filter(|note| note.level == Level::Warning).map(|note| format!("{note}\n")).collect()
 }
 
 /// The message of an error that must be there.

@@ -7,7 +7,8 @@ use cellmosaic_core::{Note, NoteKind};
 
 use super::matrix::{Layer, sample};
 use crate::dataset::{Placement, coordinates_in};
-use crate::layouts::anndata::{POSITION_KEYS, counts};
+use crate::layouts::anndata::counts;
+use crate::layouts::anndata::placement::POSITION_KEYS;
 use crate::matrix::Matrix;
 use crate::sparse::Sparse;
 use crate::{Dataset, Error, Format, Frame, Result};

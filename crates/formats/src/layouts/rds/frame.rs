@@ -6,6 +6,7 @@ use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Note, NoteKind};
 
 use super::object::{Data, MISSING, Object};
+use crate::column::{Dtype, Scalar};
 use crate::{Column, Error, Frame, Result};
 
 /// The names of a data frame's rows, unless they are only counted.
@@ -42,12 +43,15 @@ fn column(values: &Object) -> Option<Column> {
             let levels = levels.texts()?;
             let code = |bits: &u32| if (1..=levels.len()).contains(&(*bits as usize)) { bits - 1 } else { u32::MAX };
             Column::from_codes(bits.iter().map(code).collect(), levels.into())
+                .typed(Dtype::Categories { of: Scalar::Text, is_ordered: values.class() == "ordered" })
         }
         (Data::Flags(bits), _) => {
             let code = |&bits: &u32| if bits == MISSING { u32::MAX } else { bits.min(1) };
-            Column::from_codes(bits.iter().map(code).collect(), ["False", "True"].into())
+            Column::from_flags(bits.iter().map(code).collect())
         }
-        (Data::Texts { codes, names }, _) => Column::from_codes(codes.clone(), names.clone().into()),
+        (Data::Texts { codes, names }, _) => {
+            Column::from_codes(codes.clone(), names.clone().into()).typed(Dtype::Plain(Scalar::Text))
+        }
         // The package bit64 keeps whole numbers in the bits of doubles.
         (Data::Doubles(values_64), _) if values.class() == "integer64" => {
             let whole = values_64.iter().map(|value| value.to_bits().cast_signed());
@@ -55,7 +59,8 @@ fn column(values: &Object) -> Option<Column> {
                 whole.map(|n| if n == i64::MIN { String::new() } else { n.to_string() }),
             ))
         }
-        _ => Column::from_numbers(values.numbers()?),
+        (Data::Integers(_), _) => Column::from_numbers(values.numbers()?).typed(Dtype::Plain(Scalar::Whole)),
+        _ => Column::from_numbers(values.numbers()?).typed(Dtype::Plain(Scalar::Double)),
     })
 }
 
