@@ -1,6 +1,5 @@
 //! R objects saved by `saveRDS`: Seurat's, Bioconductor's and spacexr's. Nothing in them is evaluated.
 
-mod ahead;
 mod bioconductor;
 mod bytes;
 mod contents;

@@ -275,7 +275,7 @@ fn read_head(path: &Path, text: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
         let read = text.take(BUFFER_BYTES as u64).read_to_end(&mut head);
         let read = read.map_err(|cause| Error::damaged(path, format_args!("byte {start} of the text"), cause))?;
         if head[start..].contains(&0) {
-            let remedy = "give .h5ad, 10x, Zarr or a text table (an .xls or .rds file must be exported first)";
+            let remedy = "give .h5ad, 10x, Zarr, .rds or a text table (an .xls file must be exported first)";
             return Err(Error::unrecognised(path, "it holds NUL bytes, so it is not text", remedy));
         }
         if read < BUFFER_BYTES {

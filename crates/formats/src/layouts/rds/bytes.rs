@@ -4,14 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::ahead::Ahead;
-
 /// Small enough to stay in cache between being inflated and being converted.
 const BUFFER_BYTES: usize = 1 << 18;
 /// R's strongest xz needs a quarter of this.
 const MOST_XZ_KIB: u32 = 1 << 18;
 
-pub(super) struct Bytes(Box<dyn BufRead + Send>);
+pub(super) struct Bytes(BufReader<Box<dyn Read + Send>>);
 
 impl Bytes {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
@@ -28,11 +26,7 @@ impl Bytes {
                 _ => break,
             };
         }
-        Ok(Self(if rayon::current_num_threads() > 1 {
-            Box::new(Ahead::new(bytes, BUFFER_BYTES)?)
-        } else {
-            Box::new(bytes)
-        }))
+        Ok(Self(bytes))
     }
 
     pub(super) fn array<const N: usize>(&mut self) -> io::Result<[u8; N]> {
@@ -47,12 +41,12 @@ impl Bytes {
     /// Replaces the contents of `out` with the next `len` bytes.
     pub(super) fn read(&mut self, len: u32, out: &mut Vec<u8>) -> io::Result<()> {
         out.clear();
-        let found = (&mut self.0).take(len.into()).read_to_end(out)?;
+        let found = self.0.by_ref().take(len.into()).read_to_end(out)?;
         if found == len as usize { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
     pub(super) fn skip(&mut self, len: u64) -> io::Result<()> {
-        let found = io::copy(&mut (&mut self.0).take(len), &mut io::sink())?;
+        let found = io::copy(&mut self.0.by_ref().take(len), &mut io::sink())?;
         if found == len { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
