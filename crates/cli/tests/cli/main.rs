@@ -13,6 +13,7 @@ mod outside_data;
 mod own_files;
 mod r_objects;
 mod studies;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::fs;
