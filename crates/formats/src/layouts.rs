@@ -12,6 +12,8 @@ mod outline;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 mod platforms;
+#[cfg(feature = "rds")]
+pub(crate) mod rds;
 #[cfg(feature = "zarr")]
 pub(crate) mod spatialdata;
 pub(crate) mod table;

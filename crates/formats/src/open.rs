@@ -75,6 +75,10 @@ fn open_file(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     refuse_gzipped(path)?;
     match Signature::of(path)? {
         Signature::Hdf5 => open_hdf5(path, request),
+        #[cfg(feature = "rds")]
+        Signature::R => crate::layouts::rds::open(path, request.options.matrix.as_deref()),
+        #[cfg(not(feature = "rds"))]
+        Signature::R => Err(Error::NeedsFeature { path: path.into(), format: "R objects", feature: "rds" }),
         Signature::Zip if name.ends_with(".zip") => open_zarr(path, request),
         _ if name.ends_with(".h5ad") || name.ends_with(".h5") => {
             Err(Error::damaged(path, "first bytes", "they are not those of HDF5"))

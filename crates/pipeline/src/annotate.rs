@@ -15,6 +15,18 @@ use crate::output::{Destination, Files};
 use crate::record::{describe_request, files_of, job_json};
 use crate::{ChosenMethod, Result, RunRecord};
 
+const FILES: [&str; 9] = [
+    "labels.csv",
+    "cells.csv",
+    "probabilities.csv",
+    "log_likelihoods.csv",
+    "profiles.csv",
+    "checks.csv",
+    "result.h5ad",
+    "report.html",
+    "annotation.json",
+];
+
 /// Gives each cell its most probable type, as `cellmosaic annotate` does.
 ///
 /// It writes `labels.csv` (the column `cell_type`), `cells.csv` (each label's probability and the cell's
@@ -47,8 +59,7 @@ impl AnnotateJob {
     pub fn run(&self, out: &Path, run: &Run) -> Result<Annotation> {
         run.report("reading", 0, 1)?;
         let mut inputs = load(&self.inputs)?;
-        let destination =
-            Destination::new(out, "annotation", &inputs.files, &["labels.csv", "cells.csv", "profiles.csv"], run)?;
+        let destination = Destination::new(out, "annotation", &inputs.files, &FILES, run)?;
         let cohorts = self.cohort_key.as_ref().map(|key| inputs.annotations.groups(key)).transpose()?;
         let context = Context { cohorts, ..Context::default() };
         let (cells, signatures, sides) = (&inputs.spots, inputs.sources.signatures(), both_sides(&self.inputs));
@@ -82,7 +93,7 @@ impl AnnotateJob {
         let inputs = describe_request(&self.inputs);
         let settings =
             json!({ "inputs": inputs, "typing": self.typing, "adapt": self.adapt, "cohort_key": self.cohort_key });
-        files.write_text("annotation.json", &job_json("annotate", settings, &found.notes))?;
+        files.write_record("annotation.json", &job_json("annotate", settings, &found.notes))?;
         files.commit()?;
         Ok(found)
     }

@@ -10,6 +10,8 @@ mod manual;
 mod merge;
 mod outputs;
 mod outside_data;
+mod own_files;
+mod r_objects;
 mod studies;
 mod trust;
 

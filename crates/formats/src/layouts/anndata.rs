@@ -1,9 +1,9 @@
 //! AnnData of every version, in HDF5 or Zarr.
 
-mod counts;
+pub(super) mod counts;
 mod elements;
 pub mod entries;
-mod placement;
+pub(super) mod placement;
 
 use cellmosaic_core::Note;
 
@@ -36,7 +36,8 @@ pub(crate) fn open(container: &Container, store: &dyn Store, format: Format, req
     let choice = match { spellings }.find(|name| names.contains(name)) {
         Some(name) => counts::Choice { found: read(&name)?, name, lacks_counts: None, note: None },
         None => {
-            let choice = counts::find(store, &names, request.wanted != Wanted::Description, &mut read)?;
+            let choice =
+                counts::find(&names, request.wanted != Wanted::Description, &mut counts::sampling(store, read))?;
             let is_genome = |wanted: &&str| Genomes::of(&choice.found.1).is_some_and(|genomes| genomes.has(wanted));
             // A table of a SpatialData store is chosen by its name.
             if let Some(wanted) = wanted.filter(|wanted| !is_genome(wanted) && !path.ends_with(wanted)) {

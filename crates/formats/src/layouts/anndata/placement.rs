@@ -10,7 +10,8 @@ use crate::tree::Store;
 use crate::{Frame, Result};
 
 /// The last two are where squidpy and spatialdata-io put the slide's coordinates, when `spatial` has each field's own.
-const POSITION_KEYS: [&str; 6] = ["spatial", "X_spatial", "spatial3d", "spatial_3d", "spatial_fov", "global"];
+pub(crate) const POSITION_KEYS: [&str; 6] =
+    ["spatial", "X_spatial", "spatial3d", "spatial_3d", "spatial_fov", "global"];
 
 /// The first positions among `obsm` and `obs`, or later ones that keep the fields of view much further apart.
 pub(super) fn read_placement(store: &dyn Store, obs: &Frame, notes: &mut Vec<Note>) -> Result<Option<Placement>> {
