@@ -4,7 +4,7 @@ use cellmosaic_core::{Method, NoteKind, Result, Run, Signatures, Sources, Spots}
 use cellmosaic_counts::typing::{Annotation, Context, Typing};
 use nalgebra::{DMatrix, DVector};
 
-use crate::Auto;
+use crate::method::Auto;
 
 /// The reference's profile of a type weighs as much as this many of the slide's cells.
 const PRIOR_CELLS: f64 = 10.0;

@@ -146,7 +146,7 @@ pub(crate) struct Opening {
 
 impl From<Opening> for OpenOptions {
     fn from(Opening { matrix, bin_size, region, genes_in, positions, annotations }: Opening) -> Self {
-        Self { matrix, bin_size, region, genes_in, positions, annotations }
+        Self { matrix, bin_size, region, genes_in, positions, annotations, ..Self::default() }
     }
 }
 

@@ -38,6 +38,8 @@ pub enum NoteKind {
     NotUsed,
     /// Names that were joined although they are spelled differently.
     Respelled,
+    /// Gene names that show the slide and the reference to be of different species.
+    OtherSpecies,
     /// Names that repeat.
     RepeatedNames,
     /// Names that one input has and another lacks.

@@ -210,7 +210,9 @@ impl Dataset {
                 return Err(Error::choice(&genes.path, "it holds several genomes", &genomes.names, option));
             }
         }
-        let reference = format!("{}, in {}", genes.rows.examples(), file_name(&genes.path));
+        let species =
+            genes::other_species(&self.var.rows, &genes.rows).map(|said| format!("; {said}")).unwrap_or_default();
+        let reference = format!("{}, in {}{species}", genes.rows.examples(), file_name(&genes.path));
         Err(cellmosaic_core::Error::NoSharedGenes { spots: self.var.rows.examples(), reference }).in_file(&self.path)
     }
 

@@ -25,6 +25,7 @@ mod column;
 mod dataset;
 mod format;
 mod frame;
+mod held;
 mod inspect;
 #[doc(hidden)]
 pub mod layouts;
@@ -52,6 +53,7 @@ pub use column::Column;
 pub use dataset::{CellNumbers, Dataset, Keep, ReferenceOptions, SpotData, SpotOptions, gene_key, gene_lists, overlap};
 pub use format::Format;
 pub use frame::Frame;
+pub use held::Held;
 pub use inspect::{Summary, inspect};
 pub use measurements::{Measurements, read_measurements};
 pub use names::{align_table, make_unique};

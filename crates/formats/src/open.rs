@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::Names;
+use cellmosaic_core::{Names, Note};
 
 use crate::dataset::require_coordinates;
 use crate::layouts::folder::{find_matrix, is_zarr};
@@ -39,8 +39,7 @@ pub fn open_knowing(path: &Path, options: &OpenOptions, known_genes: &[Names], o
 
 pub(crate) fn open_as(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     let mut notes = request.notes.clone();
-    let found = find_matrix(path, request, &mut notes)?;
-    let mut dataset = if is_zarr(&found) { open_zarr(&found, request)? } else { open_file(&found, request)? };
+    let mut dataset = open_matrix(path, request, &mut notes)?;
     dataset.notes.splice(..0, notes);
     dataset.choose_genome(request.options.matrix.as_deref());
     let has_choice = dataset.matrix_name != "counts";
@@ -68,6 +67,16 @@ pub(crate) fn open_as(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
         Some(region) => dataset.cropped(region),
         None => Ok(dataset),
     }
+}
+
+fn open_matrix(path: &Path, request: &Opening<'_>, notes: &mut Vec<Note>) -> Result<Dataset> {
+    #[cfg(feature = "hdf5")]
+    if let Some(tree) = request.options.held.anndata(path) {
+        let container = crate::tree::Container::Held(tree.clone());
+        return crate::layouts::anndata::open(&container, &*tree.store(), Format::H5ad, request);
+    }
+    let found = find_matrix(path, request, notes)?;
+    if is_zarr(&found) { open_zarr(&found, request) } else { open_file(&found, request) }
 }
 
 fn open_file(path: &Path, request: &Opening<'_>) -> Result<Dataset> {

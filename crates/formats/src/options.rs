@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use crate::Held;
+
 /// Which way round a table of counts lies. It parses from `rows` or `columns`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -121,4 +123,6 @@ pub struct OpenOptions {
     pub positions: Option<PathBuf>,
     /// A table of labels or other annotations, joined by name.
     pub annotations: Option<PathBuf>,
+    /// Objects in memory that stand in for files.
+    pub held: Held,
 }

@@ -11,7 +11,7 @@ use crate::dataset::{
 use crate::not_signatures::{check_layout, check_values};
 use crate::signature::{Signature, name_of, refuse_gzipped};
 use crate::text::{Headings, List, Sheet, annotates_signatures, is_total, names_genes};
-use crate::{Dataset, Frame, GenesIn, Result};
+use crate::{Dataset, Frame, GenesIn, Held, Result};
 
 /// Reads a text table of numbers with named rows and columns, such as true or estimated compositions.
 ///
@@ -76,9 +76,16 @@ pub fn read_positions(path: impl AsRef<Path>) -> Result<Positions> {
 /// If the file is not a table of numbers, a value is negative, or a type is named twice; or if it holds
 /// logarithms, marker flags, the statistics of a test, or a row for each gene and type.
 pub fn read_signatures(path: impl AsRef<Path>) -> Result<Signatures> {
-    let mut table = SignatureTable::read(path.as_ref())?;
-    table.orient(None, &[]);
-    table.finish()
+    Held::default().read_signatures(path.as_ref())
+}
+
+#[doc(hidden)]
+impl Held {
+    pub fn read_signatures(&self, path: &Path) -> Result<Signatures> {
+        let mut table = SignatureTable::read(path, self)?;
+        table.orient(None, &[]);
+        table.finish()
+    }
 }
 
 /// Signatures as they were read, whose genes may yet be renamed.
@@ -92,7 +99,12 @@ pub struct SignatureTable {
 }
 
 impl SignatureTable {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path, held: &Held) -> Result<Self> {
+        if let Some(table) = held.table(path) {
+            let genes = Frame::new(path, table.rows());
+            check_layout(table, &genes)?;
+            return Ok(Self { table: table.clone(), corner: String::new(), genes, notes: Vec::new() });
+        }
         if matches!(Signature::of(path)?, Signature::Hdf5 | Signature::R) || path.is_dir() {
             let remedy = "give signatures as a text table, or single cells";
             return Err(crate::Error::needs_option(

@@ -10,7 +10,7 @@ pub(crate) mod zarr;
 use std::ops::Range;
 use std::path::Path;
 
-pub use container::Container;
+pub use container::{Container, Tree};
 pub use matrix::StoredMatrix;
 pub use numbers::Numbers;
 

@@ -44,7 +44,9 @@ mod slides;
 mod study;
 
 pub use cellmosaic_files::{Error, OutputFolder, Result, check_finished, check_not_input, write_whole};
-pub use cellmosaic_formats::{CellNumbers, Column, Dataset, Format, Frame, GenesIn, Keep, Measurements, OpenOptions};
+pub use cellmosaic_formats::{
+    CellNumbers, Column, Dataset, Format, Frame, GenesIn, Held, Keep, Measurements, OpenOptions,
+};
 pub use cellmosaic_formats::{ReferenceOptions, Region, Slide, SpotData, SpotOptions, Summary, inspect};
 pub use cellmosaic_formats::{align_table, format_table, gene_key, open, open_with, write_labels, write_table};
 pub use cellmosaic_formats::{read_frame, read_gene_list, read_measurements};

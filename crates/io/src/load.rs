@@ -109,11 +109,13 @@ fn read_slides(
     }
     check_size(&request.spots, data.spots.len(), sources.signatures().n_types())?;
     if let Some((spots_path, truth_path)) = &request.labelled {
-        let labelled = open_alike(spots_path, &OpenOptions::default(), &genes, &[])?;
+        let held = &request.open.held;
+        let labelled =
+            open_alike(spots_path, &OpenOptions { held: held.clone(), ..OpenOptions::default() }, &genes, &[])?;
         files.extend(labelled.files().iter().chain([truth_path]).cloned());
         let labelled = labelled.into_spots(&SpotOptions::default())?;
-        let (truth, notes) =
-            align_table(&read_table(truth_path)?, labelled.spots.names(), sources.signatures().types());
+        let truth = held.table(truth_path).cloned().map_or_else(|| read_table(truth_path), Ok)?;
+        let (truth, notes) = align_table(&truth, labelled.spots.names(), sources.signatures().types());
         let about = |note: Note| note.adding("that is of the labelled spots");
         data.notes.extend(labelled.notes.into_iter().chain(notes).map(about));
         sources = sources.with_labelled(LabelledSpots::new(labelled.spots, &truth).in_file(truth_path)?);
@@ -155,7 +157,7 @@ impl CellTypes {
                 (Self::Reference(cells.into()), genes)
             }
             Source::Signatures(path) => {
-                let table = SignatureTable::read(path)?;
+                let table = SignatureTable::read(path, &request.source_open.held)?;
                 let genes = table.gene_lists();
                 (Self::Signatures(table.into()), genes)
             }

@@ -4,16 +4,18 @@ use std::path::Path;
 
 use cellmosaic_auto::Auto;
 use cellmosaic_checks::Checks;
-use cellmosaic_core::{Composition, Convergence, Extras, Fit, Run, Shares, Spots, Status, file_name};
+use cellmosaic_core::{
+    Composition, Convergence, Extras, Fit, Output, OutputData, Run, Shares, Spots, Status, file_name,
+};
 use cellmosaic_counts::typing::{Annotation, Context, Typing};
-use cellmosaic_io::{Request, load, write_labels};
+use cellmosaic_io::{Inputs, Request, load, write_labels};
 use serde_json::json;
 
+use crate::clock::Clock;
 use crate::error::{both_sides, concerning};
-use crate::folder::ResultFolder;
 use crate::output::{Destination, Files};
 use crate::record::{describe_request, files_of, job_json};
-use crate::{ChosenMethod, Result, RunRecord};
+use crate::{ChosenMethod, Deconvolution, Result, RunRecord};
 
 const FILES: [&str; 9] = [
     "labels.csv",
@@ -58,8 +60,39 @@ impl AnnotateJob {
     /// If an input cannot be read or used, the output cannot be written, or the run is cancelled.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Annotation> {
         run.report("reading", 0, 1)?;
-        let mut inputs = load(&self.inputs)?;
+        let (clock, inputs) = (Clock::start(), load(&self.inputs)?);
         let destination = Destination::new(out, "annotation", &inputs.files, &FILES, run)?;
+        let (found, result) = self.annotate(inputs, clock, run)?;
+        let mut files = destination.open(run)?;
+        result.folder().write_beside(&mut files, &result.record, |files| {
+            let labels = [("cell_type", &found.labels)];
+            files.write("labels.csv", |path| write_labels(path, "cell", found.probabilities.rows(), &labels))?;
+            found
+                .outputs()
+                .iter()
+                .filter(|output| output.table().is_some())
+                .try_for_each(|output| files.output("", output))
+        })?;
+        let inputs = describe_request(&self.inputs);
+        let settings =
+            json!({ "inputs": inputs, "typing": self.typing, "adapt": self.adapt, "cohort_key": self.cohort_key });
+        files.write_record("annotation.json", &job_json("annotate", settings, &found.notes))?;
+        files.commit()?;
+        Ok(found)
+    }
+
+    /// Does the job, and writes nothing. The second result has the probabilities as proportions, and the checks.
+    ///
+    /// # Errors
+    /// If an input cannot be read or used, or the run is cancelled.
+    pub fn fit(&self, run: &Run) -> Result<(Annotation, Deconvolution)> {
+        run.report("reading", 0, 1)?;
+        let clock = Clock::start();
+        self.annotate(load(&self.inputs)?, clock, run)
+    }
+
+    fn annotate(&self, mut inputs: Inputs, mut clock: Clock, run: &Run) -> Result<(Annotation, Deconvolution)> {
+        clock.lap("reading");
         let cohorts = self.cohort_key.as_ref().map(|key| inputs.annotations.groups(key)).transpose()?;
         let context = Context { cohorts, ..Context::default() };
         let (cells, signatures, sides) = (&inputs.spots, inputs.sources.signatures(), both_sides(&self.inputs));
@@ -72,30 +105,24 @@ impl AnnotateJob {
         let (mut record, composition) = (self.record(run), composition_of(&found, cells));
         record.format = Some(inputs.format);
         record.conclude(Checks::new(cells, signatures, &composition).map_err(concerning(&sides))?, &mut found.notes);
-        let (tables, labels): (Vec<_>, _) = found.outputs().into_iter().partition(|output| output.table().is_some());
-        let fit = Fit::new(composition, Convergence::exact(), found.notes.clone(), labels);
-        let folder = ResultFolder {
+        let labels = Output::new(
+            "labels",
+            "The most probable type of each cell.",
+            OutputData::Labels(cells.names().clone(), found.labels.clone()),
+        );
+        let fit = Fit::new(composition, Convergence::exact(), found.notes.clone(), vec![labels]);
+        clock.lap("fitting");
+        let result = Deconvolution {
+            record: record.describing(&fit),
+            fit,
+            slides: cells.slides().clone(),
             title: file_name(&self.inputs.spots),
-            fit: &fit,
-            positions: cells.positions(),
-            slides: cells.slides(),
-            by_slide: false,
-            annotations: &inputs.annotations,
+            positions: cells.positions().cloned(),
+            annotations: inputs.annotations,
+            opened: inputs.files,
+            clock,
         };
-
-        let mut files = destination.open(run)?;
-        folder.write_beside(&mut files, &record.describing(&fit), |files| {
-            files.write("labels.csv", |path| {
-                write_labels(path, "cell", cells.names(), &[("cell_type", &found.labels)])
-            })?;
-            tables.iter().try_for_each(|output| files.output("", output))
-        })?;
-        let inputs = describe_request(&self.inputs);
-        let settings =
-            json!({ "inputs": inputs, "typing": self.typing, "adapt": self.adapt, "cohort_key": self.cohort_key });
-        files.write_record("annotation.json", &job_json("annotate", settings, &found.notes))?;
-        files.commit()?;
-        Ok(found)
+        Ok((found, result))
     }
 
     fn record(&self, run: &Run) -> RunRecord {

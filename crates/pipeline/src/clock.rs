@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use crate::Effort;
 
+#[derive(Clone, Debug)]
 pub(crate) struct Clock {
     start: Instant,
     last_lap: Instant,
@@ -19,6 +20,11 @@ impl Clock {
     pub(crate) fn lap(&mut self, stage: &str) {
         let since = std::mem::replace(&mut self.last_lap, Instant::now());
         self.laps.insert(stage.to_owned(), seconds(since));
+    }
+
+    /// The same, without the time since its last lap.
+    pub(crate) fn resumed(&self) -> Self {
+        Self { start: self.start + self.last_lap.elapsed(), last_lap: Instant::now(), laps: self.laps.clone() }
     }
 
     pub(crate) fn effort(&self) -> Effort {

@@ -1,6 +1,6 @@
 //! The main job: spots and cell types in, a result folder out.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cellmosaic_bayes::Colocation;
 use cellmosaic_core::{Extras, Fit, Groups, Note, NoteKind, Output, OutputData, Role, Run, file_name};
@@ -9,9 +9,8 @@ use serde_json::Value;
 
 use crate::clock::Clock;
 use crate::error::{both_sides, concerning};
-use crate::folder::ResultFolder;
 use crate::record::{SLIDE_NAME, describe_request, files_of};
-use crate::{ChosenMethod, Error, Fingerprints, Result, RunRecord, SignatureRecipe};
+use crate::{ChosenMethod, Deconvolution, Error, Fingerprints, Result, RunRecord, SignatureRecipe};
 
 /// Reads spots and cell types, fits a method and writes a result folder, as `cellmosaic deconvolve` does.
 ///
@@ -59,7 +58,7 @@ pub struct Outcome {
     /// The contents of `run.json`.
     pub record: RunRecord,
     /// The files that were read.
-    pub opened: Vec<std::path::PathBuf>,
+    pub opened: Vec<PathBuf>,
 }
 
 impl DeconvolveJob {
@@ -81,7 +80,7 @@ impl DeconvolveJob {
     ///
     /// # Errors
     /// [`Error::Needs`] if it has none.
-    pub fn trained(spots: impl Into<std::path::PathBuf>, method: ChosenMethod) -> Result<Self> {
+    pub fn trained(spots: impl Into<PathBuf>, method: ChosenMethod) -> Result<Self> {
         let needs = "a reference, signatures, a prepared study or a trained model";
         let model = method.model_file().ok_or(Error::Needs { asked: "a fit", needs })?;
         let inputs = Request::new(spots, cellmosaic_io::Source::Signatures(model.into()));
@@ -93,7 +92,7 @@ impl DeconvolveJob {
     ///
     /// [`PrepareJob`](crate::PrepareJob) has an example.
     #[cfg(feature = "hdf5")]
-    pub fn prepared(spots: impl Into<std::path::PathBuf>, prepared: crate::Prepared, method: ChosenMethod) -> Self {
+    pub fn prepared(spots: impl Into<PathBuf>, prepared: crate::Prepared, method: ChosenMethod) -> Self {
         let inputs = prepared.request(spots.into());
         Self { method, prepared: Some(prepared), ..Self::new(inputs) }
     }
@@ -123,13 +122,29 @@ impl DeconvolveJob {
     /// If an input cannot be read or fitted, the output cannot be written, or the run is cancelled. The folder is
     /// then as it was.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Outcome> {
+        let (result, destination) =
+            self.fit_after(|files| crate::destination::for_result(out, files, self.expression, run), run)?;
+        let record = result.folder().write(&destination, result.record.clone(), result.clock.clone(), run)?;
+        Ok(Outcome { fit: result.fit, record, opened: result.opened })
+    }
+
+    /// Does the job, and writes nothing.
+    ///
+    /// # Errors
+    /// If an input cannot be read or fitted, or the run is cancelled.
+    pub fn fit(&self, run: &Run) -> Result<Deconvolution> {
+        Ok(self.fit_after(|_| Ok(()), run)?.0)
+    }
+
+    /// `check` gets the files that were read, before the work starts.
+    fn fit_after<T>(&self, check: impl FnOnce(&[PathBuf]) -> Result<T>, run: &Run) -> Result<(Deconvolution, T)> {
         self.check()?;
         let mut clock = Clock::start();
         run.report("reading", 0, 1)?;
         let mut record = self.record(run);
         let Inputs { spots, format, sources, annotations, mut notes, files, .. } = self.load(&mut record)?;
         let (run, preparation) = (&run.with_seed(record.seed), record.fingerprints.take());
-        let destination = crate::destination::for_result(out, &files, self.expression, run)?;
+        let checked = check(&files)?;
         clock.lap("reading");
 
         let sides = both_sides(&self.inputs);
@@ -162,16 +177,9 @@ impl DeconvolveJob {
         record.conclude(checks, &mut fit.notes);
         clock.lap("fitting");
 
-        let folder = ResultFolder {
-            title: self.slide_name.clone().unwrap_or_else(|| file_name(&self.inputs.spots)),
-            fit: &fit,
-            positions: positions.as_ref(),
-            slides: &slides,
-            by_slide: slides.n_groups() > 1,
-            annotations: &annotations,
-        };
-        let record = folder.write(&destination, record.describing(&fit), clock, run)?;
-        Ok(Outcome { fit, record, opened: files })
+        let title = self.slide_name.clone().unwrap_or_else(|| file_name(&self.inputs.spots));
+        let record = record.describing(&fit);
+        Ok((Deconvolution { fit, record, slides, title, positions, annotations, opened: files, clock }, checked))
     }
 
     /// Reads the inputs. With a prepared study, `record` gets its seed, recipe and fingerprints.

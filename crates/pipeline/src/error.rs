@@ -72,6 +72,10 @@ impl Error {
                 path.display(),
                 spell("assume_same_signatures")
             ),
+            Self::OnlyCpu { method } => format!(
+                "{method} runs only on the CPU; leave out {}, or choose a method that trains a network",
+                spell("device")
+            ),
             other => other.to_string(),
         }
     }

@@ -115,7 +115,7 @@ impl ResultFolder<'_> {
     }
 
     /// The page is made to be mailed, so it names files and never the user's folders.
-    fn page(&self, record: &RunRecord) -> Result<String> {
+    pub(crate) fn page(&self, record: &RunRecord) -> Result<String> {
         let RunRecord { version, method, citation, settings, seed, inputs, files, format, .. } = record;
         let y_axis = if format.is_none_or(Format::y_points_down) { YAxis::Down } else { YAxis::Up };
         let report = Report::new(self.fit, Placement { positions: self.positions, slides: Some(self.slides), y_axis })?;

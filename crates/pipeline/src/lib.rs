@@ -41,6 +41,7 @@
 
 mod annotate;
 mod clock;
+mod deconvolution;
 mod deconvolve;
 #[cfg(feature = "hdf5")]
 mod demo;
@@ -67,6 +68,7 @@ mod stack;
 mod tasks;
 
 pub use annotate::AnnotateJob;
+pub use deconvolution::Deconvolution;
 pub use deconvolve::{DeconvolveJob, Outcome};
 #[cfg(feature = "hdf5")]
 pub use demo::demo;

@@ -131,6 +131,7 @@ impl MethodEntry {
 #[derive(Clone)]
 pub struct ChosenMethod {
     method: Arc<dyn DynMethod>,
+    type_name: &'static str,
     pub(crate) settings: Value,
     /// The file of the trained model that it was given, and the model's signatures.
     pub(crate) model: Option<(PathBuf, Signatures)>,
@@ -143,7 +144,12 @@ impl ChosenMethod {
     /// If a setting is out of range.
     pub fn new(method: impl DynMethod + Serialize + 'static) -> Result<Self> {
         method.check_dyn()?;
-        Ok(Self { settings: to_json(&method), model: None, method: Arc::new(method) })
+        Ok(Self {
+            type_name: std::any::type_name_of_val(&method),
+            settings: to_json(&method),
+            model: None,
+            method: Arc::new(method),
+        })
     }
 
     fn with_changes<M>(changes: &[Setting]) -> Result<Self>
@@ -176,6 +182,12 @@ impl ChosenMethod {
     /// If there is no such method in this build, or a change is not valid.
     pub fn named(name: &str, changes: &[Setting]) -> Result<Self> {
         MethodEntry::named(name)?.with_settings(changes)
+    }
+
+    /// The full name of its struct, whose fields are the settings.
+    #[doc(hidden)]
+    pub fn type_name(&self) -> &'static str {
+        self.type_name
     }
 
     /// Every setting, with its value.

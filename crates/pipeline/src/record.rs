@@ -5,7 +5,7 @@ mod earlier;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cellmosaic_checks::Checks;
+use cellmosaic_checks::{Checks, Verdict};
 use cellmosaic_core::{Convergence, Fit, Merging, Note, NoteKind, Output, OutputData, Role, Shares, Splitting};
 use cellmosaic_io::{Format, Request, Slide, Source};
 use serde::{Deserialize, Serialize};
@@ -158,7 +158,11 @@ impl RunRecord {
     }
 
     /// Takes the `checks`, and ends the `notes` with them.
-    pub(crate) fn conclude(&mut self, checks: Checks, notes: &mut Vec<Note>) {
+    pub(crate) fn conclude(&mut self, mut checks: Checks, notes: &mut Vec<Note>) {
+        if let Some(species) = notes.iter().find(|note| note.kind == NoteKind::OtherSpecies) {
+            checks.verdict = checks.verdict.max(Verdict::Doubtful);
+            checks.reasons.push(species.message.clone());
+        }
         // A method that names the confusable pairs itself has said more.
         let has_pairs = notes.iter().any(|note| note.kind == NoteKind::SimilarTypes);
         notes.retain(|note| note.kind != NoteKind::Verdict);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use cellmosaic_core::Note;
 use cellmosaic_eval::{Comparison, Scores, TypeScores};
-use cellmosaic_io::{align_table, read_frame, read_table};
+use cellmosaic_io::{Held, align_table, read_frame, read_table};
 use serde::Serialize;
 
 use crate::Result;
@@ -54,10 +54,16 @@ impl ScoreJob {
     /// # Errors
     /// If a table cannot be read, or they cannot be [compared](Comparison::new).
     pub fn run(&self) -> Result<ScoreSheet> {
+        self.run_with(&Held::default())
+    }
+
+    #[doc(hidden)]
+    pub fn run_with(&self, held: &Held) -> Result<ScoreSheet> {
         cellmosaic_core::setting::non_negative("present_above", self.present_above)?;
         let is_folder = self.proportions.is_dir();
         let proportions = if is_folder { self.proportions.join("proportions.csv") } else { self.proportions.clone() };
-        let (truth, estimate) = (read_table(&self.truth)?, read_table(&proportions)?);
+        let read = |path| held.table(path).cloned().map_or_else(|| read_table(path), Ok);
+        let (truth, estimate) = (read(&self.truth)?, read(&proportions)?);
         let (truth, mut notes) = align_table(&truth, estimate.rows(), estimate.columns());
         let comparison = Comparison::new(&truth, &estimate).map_err(concerning(&[&self.truth, &proportions]))?;
         let comparison = comparison.present_above(self.present_above);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use cellmosaic_bayes::{GeneFilter, Regression};
 use cellmosaic_core::{Note, NoteKind, Reference, Run, Signatures, Sources};
 use cellmosaic_files::OutputFile;
-use cellmosaic_io::{OpenOptions, ReferenceOptions, Request, Source, open_with, write_table};
+use cellmosaic_io::{Dataset, OpenOptions, ReferenceOptions, Request, Source, open_with, write_table};
 use cellmosaic_normalize::Profiles;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -135,14 +135,26 @@ impl SignaturesJob {
     /// If the reference cannot be read or summarised, the file cannot be written, or the run is cancelled.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Signatures> {
         run.report("reading", 0, 1)?;
-        let mut dataset = open_with(&self.reference, &self.open)?;
+        let dataset = open_with(&self.reference, &self.open)?;
         let file = OutputFile::new(out, dataset.files(), run)?;
+        let signatures = self.summarise(dataset, run)?;
+        file.write(run, |path| write_table(path, "gene", signatures.table()))?;
+        Ok(signatures)
+    }
+
+    /// As [`run`](Self::run), with no file written.
+    ///
+    /// # Errors
+    /// If the reference cannot be read or summarised, or the run is cancelled.
+    pub fn make(&self, run: &Run) -> Result<Signatures> {
+        self.summarise(open_with(&self.reference, &self.open)?, run)
+    }
+
+    fn summarise(&self, mut dataset: Dataset, run: &Run) -> Result<Signatures> {
         if let Some(key) = &self.gene_key {
             dataset.name_genes_by(key)?;
         }
         let reference = self.recipe.apply(&dataset.into_reference(&self.cells)?, run);
-        let signatures = Signatures::from(&reference.map_err(concerning(&[&self.reference]))?);
-        file.write(run, |path| write_table(path, "gene", signatures.table()))?;
-        Ok(signatures)
+        Ok(Signatures::from(&reference.map_err(concerning(&[&self.reference]))?))
     }
 }

@@ -7,7 +7,7 @@ const FIT: &str = "deconvolve spots.csv --signatures signatures.csv --out result
 #[test]
 fn any_method_takes_the_cpu_and_few_take_a_gpu() {
     let desk = Desk::new();
-    desk.refuse(&format!("{FIT} -m nnls --device gpu"), 2, &["nnls", "only on the CPU", "--device cpu"]);
+    desk.refuse(&format!("{FIT} -m nnls --device gpu"), 2, &["nnls", "only on the CPU", "leave out --device"]);
     desk.succeed(&format!("{FIT} -m nnls --device cpu"));
 }
 

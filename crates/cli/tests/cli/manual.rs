@@ -78,7 +78,9 @@ fn follow(page: &Page, demo: &Path, workspace: &Workspace, has_gpu: bool) -> Res
         workspace.check(&line.split_terminator('\t').collect::<Vec<_>>())?;
     }
     let python: String = page.blocks_in(&["python"]).map(|block| block.code.as_str()).collect();
-    if let Some(interpreter) = env::var_os("CELLMOSAIC_PYTHON").filter(|_| !python.is_empty()) {
+    // The Python package's own tests run the pages that use it.
+    let is_ours = !python.is_empty() && !python.contains("import cellmosaic");
+    if let Some(interpreter) = env::var_os("CELLMOSAIC_PYTHON").filter(|_| is_ours) {
         let output = Command::new(interpreter).args(["-c", &python]).current_dir(home).output().unwrap();
         if !output.status.success() {
             return Err(errors(&output));

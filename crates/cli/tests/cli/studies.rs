@@ -144,16 +144,10 @@ fn a_prepared_study_has_one_set_of_genes_and_remembers_its_flags() {
     let record = desk.record("fewer");
     assert_eq!((&record.method[..], record.seed, record.inputs["cells-per-spot"].as_f64()), ("nnls", 7, Some(5.0)));
 
-    desk.succeed(&format!("prepare spots.csv {flags} --out other.h5ad"));
+    desk.succeed(&format!("prepare spots.csv {} --out other.h5ad", flags.replace("--seed 7", "--seed 8")));
     desk.succeed("deconvolve spots.csv --prepared other.h5ad --out other");
     desk.refuse("merge fewer other --out mixed", 1, &["different preparations"]);
     desk.refuse("merge fewer joint --out mixed", 1, &["only one", "prepared"]);
-}
-
-#[test]
-fn a_method_that_cannot_share_what_it_learns_says_so() {
-    let (_, shown) = Desk::new().succeed("prepare spots.csv --signatures signatures.csv -m card --out prepared.h5ad");
-    assert!(shown.contains("warning: card cannot share"), "{shown}");
 }
 
 #[test]

@@ -134,3 +134,14 @@ fn annotate_allows_for_the_platform_and_is_calibrated() {
     assert_eq!(saved.composition.types(), cells.labels().names());
     assert!(desk.text("types/report.html").contains("annotate"));
 }
+
+#[test]
+fn another_species_is_named() {
+    let desk = Desk::new();
+    desk.write("mouse.csv", "spot,Cd3e,Ms4a1,Lyz2\na,30,10,5\nb,0,25,5\n");
+    desk.succeed("deconvolve mouse.csv --signatures signatures.csv --out result");
+    let reasons = desk.record("result").checks.unwrap().reasons;
+    assert!(reasons.iter().any(|reason| reason.contains("mouse") && reason.contains("human")), "{reasons:?}");
+    desk.write("ids.csv", "spot,ENSMUSG00000032093,ENSMUSG00000024673\na,30,10\nb,0,25\n");
+    desk.refuse("deconvolve ids.csv --signatures signatures.csv --out other", 1, &["mouse", "human"]);
+}

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use cellmosaic_core::{Level, Names, Note, NoteKind};
+use cellmosaic_core::{Names, Note, NoteKind};
 
 use crate::column::Cells;
 use crate::names::{Join, loose_key};
@@ -76,12 +76,7 @@ pub(crate) fn harmonise_genes(spots: &mut Frame, source: &mut Frame) -> Vec<Note
     let ((our_heading, our_names), (their_heading, their_names)) = best;
     let join = Join::by_key(our_names, their_names, gene_key);
     let mut notes = Vec::from_iter(join.note("gene names"));
-    // One gene's spelling is harmless, but the names of another species differ in case throughout.
-    let pairs =
-        join.places.iter().zip(our_names.iter()).filter_map(|(place, ours)| Some((ours, &their_names[(*place)?])));
-    if 2 * pairs.filter(|(ours, theirs)| ours != theirs && ours.eq_ignore_ascii_case(theirs)).count() > join.found() {
-        notes.iter_mut().for_each(|note| note.level = Level::Warning);
-    }
+    notes.extend(other_species(our_names, their_names).map(|said| Note::warning(NoteKind::OtherSpecies, said)));
     if our_heading.or(*their_heading).is_some() {
         let shown = |heading: &Option<&str>| heading.map_or("row names".into(), |name| format!("column {name:?}"));
         let (ours, theirs) = (shown(our_heading), shown(their_heading));
@@ -95,6 +90,32 @@ pub(crate) fn harmonise_genes(spots: &mut Frame, source: &mut Frame) -> Vec<Note
     }
     (spots.rows, source.rows) = (our_names.clone(), join.respell(our_names, their_names));
     notes
+}
+
+/// The species of most of these genes, where their names show it.
+fn species(genes: &Names) -> Option<&'static str> {
+    const BY_ID: [(&str, &str); 5] =
+        [("ENSG0", "human"), ("ENSMUSG", "mouse"), ("ENSRNOG", "rat"), ("ENSDARG", "zebrafish"), ("FBgn", "fly")];
+    let of_gene = |gene: &str| {
+        let by_id = BY_ID.iter().find(|(prefix, _)| gene.starts_with(prefix)).map(|(_, species)| *species);
+        by_id.or(match gene.as_bytes() {
+            _ if gene.starts_with("ENS") => None,
+            [b'A'..=b'Z', b'A'..=b'Z', ..] => Some("human"),
+            [b'A'..=b'Z', b'a'..=b'z', ..] => Some("mouse or rat"),
+            _ => None,
+        })
+    };
+    let votes = Vec::from_iter(genes.iter().step_by(genes.len().div_ceil(200).max(1)).map(|gene| of_gene(gene)));
+    let is_most = |species: &&str| 2 * votes.iter().filter(|vote| **vote == Some(species)).count() > votes.len();
+    votes.iter().flatten().copied().find(is_most)
+}
+
+/// Says so if the genes of the spots and of the reference are named as those of two species are.
+pub(super) fn other_species(spots: &Names, reference: &Names) -> Option<String> {
+    let (ours, theirs) = (species(spots)?, species(reference)?);
+    (!ours.contains(theirs) && !theirs.contains(ours)).then(|| {
+        format!("by their genes' names the spots are of {ours}, and the reference of another species, {theirs}")
+    })
 }
 
 /// As [`Names::distinct`], with a note on the repeats.

@@ -24,6 +24,7 @@ macro_rules! for_any_type {
 }
 
 #[allow(clippy::unnecessary_cast, reason = "one body serves every type")]
+#[allow(clippy::len_without_is_empty, reason = "no reader asks")]
 impl Numbers {
     /// Reads little-endian elements of a NumPy kind (`i`, `u`, `b` or `f`) and size.
     pub(super) fn decode(bytes: &[u8], kind: char, size: usize) -> Option<Self> {

@@ -1,0 +1,78 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cellmosaic
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def run_page(page, **names):
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), names)  # noqa: S102
+    return names
+
+
+def test_the_readme_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_page(PACKAGE / "README.md")["fit"].verdict == "sound"
+    assert (tmp_path / "result/report.html").exists()
+
+
+def test_the_front_page_runs(task, spots):
+    assert run_page(PACKAGE.parents[1] / "README.md", spots=spots, reference=task.reference)["fit"].verdict == "sound"
+
+
+@pytest.mark.outside_data
+def test_the_manual_runs_on_a_real_slide(tmp_path, monkeypatch):
+    data = Path(os.environ["CELLMOSAIC_DATA"])
+    subprocess.run([sys.executable, data / "make_tasks.py", tmp_path / "tasks"], check=True)
+    monkeypatch.chdir(tmp_path / "tasks/slide-dlpfc")
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names = run_page(PACKAGE.parents[1] / "docs/python.md")
+    spots = names["spots"]
+    assert names["fit"].verdict != "mismatch"
+    assert names["axes"].images, "the spots lie on the H&E image"
+    scores = spots.uns["proportions_dominant_type_nhood_enrichment"]["zscore"]
+    assert np.nanmax(np.diag(scores)) > 10
+    myelin = np.ravel(spots[:, "MBP"].X.toarray() / spots.X.sum(axis=1).reshape(-1, 1))
+    assert np.corrcoef(myelin, spots.obsm["proportions"]["Oligodendrocyte"])[0, 1] > 0.7
+
+
+def test_signatures_are_the_means_of_the_cells(task):
+    expected = task.reference.to_df().groupby(task.reference.obs["cell_type"], observed=True).mean().T
+    np.testing.assert_allclose(cellmosaic.signatures(task.reference), expected, rtol=1e-5)
+
+
+def test_annotate_labels_the_cells(task):
+    cells = task.reference.copy()
+    fit = cellmosaic.annotate(cells, task.signatures)
+    assert (cells.obs["annotation_labels"].astype(str) == cells.obs["cell_type"].astype(str)).mean() > 0.9
+    np.testing.assert_allclose(fit.proportions.sum(axis=1), 1)
+
+
+def test_score_joins_by_name(task):
+    shares = task.truth.div(task.truth.sum(axis=1), axis=0)
+    scores = cellmosaic.score(task.truth, shares.iloc[::-1, ::-1])
+    assert scores.loc["estimate", "rmse"] < 1e-12 < scores.loc["constant_guess", "rmse"]
+    assert sorted(cellmosaic.score(task.truth, shares, by_type=True).index) == sorted(shares.columns)
+
+
+def test_simulate_starts_from_cells_or_signatures(task):
+    from_cells = cellmosaic.simulate(task.reference, spots=20, slides=2)
+    assert (from_cells.spots.shape, from_cells.reference.n_obs) == ((40, 120), task.reference.n_obs // 2)
+    assert cellmosaic.simulate(task.signatures, spots=20).reference is None
+
+
+def test_genorm_finds_the_genes_that_follow_the_depth():
+    random, depths = np.random.default_rng(0), np.array([1, 2, 4, 8, 3, 5])
+    noise = random.lognormal(0, [0.5, 0.01, 0.5, 0.01, 0.5], (6, 5))
+    found = cellmosaic.genorm(pd.DataFrame(100 * depths[:, None] * noise, columns=list("abcde")), best=2)
+    assert set(found.ranking.index[:2]) == {"b", "d"}
+    assert np.std(np.log(found.factors / depths)) < 0.02
+    assert found.normalized.shape == (6, 5)
