@@ -19,7 +19,7 @@ use crate::{ChosenMethod, Error, Result, Setting};
 /// What a [`PrepareJob`](crate::PrepareJob) wrote: all that the slides of a study share. Cheap to clone.
 ///
 /// [`DeconvolveJob::prepared`](crate::DeconvolveJob::prepared) fits a slide with it. The file is an .h5ad, laid out
-/// as [`write_sources`] says, whose record is JSON with a `format_version`.
+/// as [`write_sources`](cellmosaic_io::write_sources) says, whose record is JSON with a `format_version`.
 #[derive(Clone, Debug)]
 pub struct Prepared {
     path: PathBuf,
