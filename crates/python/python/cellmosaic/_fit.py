@@ -164,6 +164,10 @@ class Fit:
         return f"Fit of {self._summary()}: {self.verdict}; {'; '.join(self.reasons)}"
 
     def _repr_html_(self) -> str:
-        heading = f"<p>{html.escape(self._summary())}: <b>{self.verdict}</b>; {html.escape('; '.join(self.reasons))}.</p>"
+        heading = (
+            f"<p>{html.escape(self._summary())}: <b>{self.verdict}</b>; {html.escape('; '.join(self.reasons))}.</p>"
+        )
         style = "width:100%;height:40em;border:0;background:white"
-        return f'{heading}<iframe title="Report" style="{style}" srcdoc="{html.escape(self._result.report())}"></iframe>'
+        return (
+            f'{heading}<iframe title="Report" style="{style}" srcdoc="{html.escape(self._result.report())}"></iframe>'
+        )

@@ -119,9 +119,14 @@ def deconvolve(
     )
     inputs = _gather(options, spots, "spots", reference, signatures, copy)
     if labelled is not None:
-        options.labelled, options.truth = inputs.data(labelled[0], "labelled[0]"), inputs.table(labelled[1], "labelled[1]")
+        options.labelled, options.truth = (
+            inputs.data(labelled[0], "labelled[0]"),
+            inputs.table(labelled[1], "labelled[1]"),
+        )
     with Call(seed, threads, progress) as call:
-        result = _core.deconvolve(inputs, method, [changes(settings), changes(signature_settings or {})], colocation, call)
+        result = _core.deconvolve(
+            inputs, method, [changes(settings), changes(signature_settings or {})], colocation, call
+        )
     tell(result.notes())
     return _deliver(Fit(result), spots, key_added, copy)
 

@@ -37,7 +37,9 @@ def signatures(
     With `batch_key` or `covariates` they come from cell2location's regression. `gene_key` is the column of `var` that
     names the genes. Settings include `filter_genes=True` and `estimator`: "means", "regression" or "profiles".
     """
-    options = Options(label_key=label_key, layer=layer, batch_key=batch_key, covariates=texts(covariates), keep=texts(keep))
+    options = Options(
+        label_key=label_key, layer=layer, batch_key=batch_key, covariates=texts(covariates), keep=texts(keep)
+    )
     inputs = Inputs(options)
     options.reference = inputs.data(reference, "reference")
     with Call(seed, threads, progress) as call:
@@ -155,4 +157,6 @@ def genorm(
         ranking = changes({"candidates": candidates, **settings})
         tables, notes = _core.genorm(inputs, best, zeros_as_ones, cycle_efficiency, ranking, call)
     tell(notes)
-    return GeNorm(frame(tables["genorm.csv"]), frame(tables["factors.csv"]).iloc[:, 0], frame(tables["normalized.csv"]).T)
+    return GeNorm(
+        frame(tables["genorm.csv"]), frame(tables["factors.csv"]).iloc[:, 0], frame(tables["normalized.csv"]).T
+    )

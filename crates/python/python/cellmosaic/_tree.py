@@ -81,7 +81,7 @@ class Tree:
             wanted = _number_type(dtype)
 
             def read(first: int, end: int) -> object:
-                return np.require(values[first:end], wanted, "CAE").reshape(-1)
+                return np.require(values[first:end], wanted, ("C", "A", "E")).reshape(-1)
 
             self.arrays[name] = Leaf("bool" if dtype.kind == "b" else wanted, values.shape, read)
 
