@@ -9,7 +9,14 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
-PANELS = "merfish-mpoa merfish-mpoa-scrna starmap-visp-scrna seqfish-cortex-scrna seqfish-embryo osmfish-cortex".split()
+PANELS = [
+    "merfish-mpoa",
+    "merfish-mpoa-scrna",
+    "starmap-visp-scrna",
+    "seqfish-cortex-scrna",
+    "seqfish-embryo",
+    "osmfish-cortex",
+]
 STUDIES = [
     ("pbmc-3k", "pbmc-control"),
     ("pbmc-stimulated", "pbmc-3k"),
@@ -18,10 +25,10 @@ STUDIES = [
 ]
 
 
-def judge(command: list[str | Path], table: str, truth: pd.Series) -> tuple[float, float]:
+def judge(command: list[object], table: str, truth: pd.Series) -> tuple[float, float]:
     """The accuracy and the calibration error, on the cells whose type the reference has."""
     with tempfile.TemporaryDirectory() as out:
-        subprocess.run([*command, "--out", out], check=True, capture_output=True)
+        subprocess.run([*map(str, command), "--out", out], check=True, capture_output=True)
         found = pd.read_csv(Path(out, table), index_col=0).set_axis(truth.index)
     found = found[truth.isin(found.columns) & (found.sum(axis=1) > 0)]
     right, sure = found.idxmax(axis=1) == truth[found.index], found.max(axis=1)

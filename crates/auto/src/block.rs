@@ -5,14 +5,12 @@
 use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 
 use crate::kernel::{Entries, LEAST_MEAN};
-use crate::rows::Rows;
+use crate::rows::{COLUMNS, Rows};
 
 /// The spots or genes of a block. They fill a whole number of the groups of vectors below, under every instruction set.
 pub(crate) const MEMBERS: usize = 48;
 /// The rows of the table whose means, or the columns whose gradients, are summed at once.
 const ROWS: usize = 6;
-/// The columns left over are taken this many at a time.
-pub(crate) const COLUMNS: usize = 2;
 /// The rows of the table whose ratios stay in the first-level cache.
 const CACHED_ROWS: usize = 10 * ROWS;
 

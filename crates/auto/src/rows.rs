@@ -4,7 +4,8 @@ use cellmosaic_numeric::simd::{MOST_LANES, Simd, WithSimd, dispatch};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::block::COLUMNS;
+/// The columns left over are taken this many at a time.
+pub(crate) const COLUMNS: usize = 2;
 
 /// Rows are handed to threads, and transposed, in tiles of this many.
 const TILE: usize = 32;
