@@ -207,12 +207,13 @@ fn a_quarter_of_mitochondrial_counts_changes_nothing() {
         Counts::from_dense(&values, counts.rows(), Names::from_iter(names)).unwrap()
     };
     let spots = with_counts(&tissue.spots, extended(tissue.spots.counts(), &|spot| 0.15 + 0.1 * (spot % 5) as f64));
+    let plain = with_counts(&tissue.spots, tissue.spots.counts().clone());
     let cells = extended(reference.counts(), &|cell| if reference.labels().codes()[cell] == 0 { 0.05 } else { 0.003 });
     let cells = Reference::new(cells, reference.labels().clone()).unwrap();
     for_every_method(|method| {
         let fit = method.fit_dyn(&spots, &(&cells).into(), &Run::default()).unwrap();
         assert!(fit.notes.iter().any(|note| note.kind == NoteKind::GenesLeftOut && note.subjects.len() == 3));
-        let without = answer(method, &tissue.spots, &reference).mean_proportions();
+        let without = answer(method, &plain, &reference).mean_proportions();
         let mut moves =
             fit.composition.mean_proportions().into_iter().zip(without).map(|(with, without)| with - without);
         assert!(moves.all(|change| change.abs() < 0.03));

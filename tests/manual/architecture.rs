@@ -12,7 +12,11 @@ fn imported(statement: &str) -> Vec<Vec<&str>> {
     let words = |text| {
         str::split(text, "::").map(|word| word.trim_matches([' ', '\n', '{', '}'])).filter(|word| !word.is_empty())
     };
-    leaves.split(',').map(|leaf| words(stem).chain(words(leaf)).collect()).collect()
+    leaves
+        .split(',')
+        .filter(|leaf| words(leaf).next().is_some())
+        .map(|leaf| words(stem).chain(words(leaf)).collect())
+        .collect()
 }
 
 /// The code of each module, by its path from the crate's root, without its tests.

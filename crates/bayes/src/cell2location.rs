@@ -145,7 +145,7 @@ impl Cell2location {
     /// Fits the model with a [`Network`] between w and the counts, under the name `method`.
     ///
     /// The network works on the spots and types of `matched`. If it [asks](Network::holds_platform), the model is first
-    /// fitted without it, and that fit's [platform effect](Cell2locationPlatform) is held.
+    /// fitted without it, and goes on from there with that fit's [platform effect](Cell2locationPlatform) held.
     ///
     /// # Errors
     /// As for [`Method::fit`].
@@ -173,21 +173,16 @@ impl Cell2location {
             model.held = platform.held_in(&model, matched.signatures())?;
         }
         if let Some(network) = &mut network {
-            let mut first = None;
-            if network.holds_platform() {
-                let (guide, _) = variational::fit(method, &mut Fitting::new(&model, None), &self.schedule, run)?;
-                model.held = Cell2locationPlatform::new(&model, &guide, matched.signatures())
-                    .held_in(&model, matched.signatures())?;
-                first = Some(guide).filter(|_| std::env::var("G_WARM").is_ok());
-            }
-            if let Some(guide) = &first {
-                for site in model.hierarchy.sites().to_vec() {
-                    model.hierarchy.start_at(site, guide.means(site).iter().copied());
-                }
-            }
+            let first = network
+                .holds_platform()
+                .then(|| variational::fit(method, &mut Fitting::new(&model, None), &self.schedule, run));
             model.add_gamma_layer(&mut **network);
-            if let Some(guide) = &first {
-                model.hierarchy.start_at(model.abundance(), guide.means(model.cells).iter().copied());
+            if let Some((guide, _)) = first.transpose()? {
+                if std::env::var("G_FREE").is_err() {
+                    model.held = Cell2locationPlatform::new(&model, &guide, matched.signatures())
+                        .held_in(&model, matched.signatures())?;
+                }
+                model.start_from(&guide);
             }
         }
         let (guide, convergence) = variational::fit(method, &mut Fitting::new(&model, network), &self.schedule, run)?;

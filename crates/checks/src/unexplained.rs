@@ -27,8 +27,8 @@ const FREE_SPOTS: f64 = 0.05;
 ///
 /// The known types are fitted to a sample of the spots, with a factor for each gene. Among the residuals, the markers
 /// of a missing type rise and fall together, which a platform effect does not make them do. The 20 genes that do so
-/// most, weighted by their excess over the reference, give each spot a score. The share is the RNA that rises with that
-/// score. It is only the part that sets the missing type apart, so it is well below the type's proportion.
+/// most, weighted by their excess over the reference, give each spot a score. The share is the RNA beyond the fit that
+/// rises with that score. It is only the part that sets the missing type apart, so it is well below the type's proportion.
 ///
 /// One such group of genes is found. It may be a state that the reference lacks, such as a response to interferon, so
 /// read the genes with the map.
@@ -52,8 +52,8 @@ const FREE_SPOTS: f64 = 0.05;
 pub struct Unexplained {
     /// Spots × 1: the share of each spot's RNA.
     pub shares: Table,
-    /// The genes, most telling first. `excess_share` is a gene's part of the unexplained RNA, and `fold` how many times
-    /// more of it the spots with most of that RNA hold than the type that has most of the gene.
+    /// The genes, most telling first. `excess_share` is a gene's part of the unexplained RNA, and `fold` how far
+    /// the spots with most of that RNA exceed the fit, as a multiple of the gene's mean, plus one.
     pub genes: Table,
 }
 
@@ -70,7 +70,8 @@ impl Unexplained {
     pub fn of_matched(matched: &Matched, run: &Run) -> Result<Self> {
         run.report("unexplained share", 0, 1)?;
         let search = Search::new(Survey::new(matched));
-        let residuals = search.residuals();
+        let fitted = search.fit_known();
+        let residuals = search.residuals(&fitted);
         let (loadings, strength) = search.module(&residuals);
         let Search { survey, genes, counts, .. } = &search;
         let usual = median(&mut Vec::from_iter(genes.iter().map(|&gene| survey.observed[gene])));
@@ -89,7 +90,7 @@ impl Unexplained {
         let scores: Vec<f64> = (0..matched.n_spots()).into_par_iter().map(score).collect();
         let mut sampled = Vec::from_iter(survey.spots.iter().map(|&spot| scores[spot]));
 
-        // Each gene's rise with the score, in a regression weighted by depth.
+        // The rise with the score of each gene's counts beyond the fit, in a regression weighted by depth.
         let depths = DVector::from_column_slice(&survey.depths);
         let centred = DVector::from_column_slice(&sampled);
         let centred = centred.add_scalar(-centred.dot(&depths) / depths.sum());
@@ -98,7 +99,12 @@ impl Unexplained {
         let least_lead = 3.0 * of_module.norm() / (sampled.len() as f32).sqrt();
         let slope = |column: usize| {
             let takes_part = variation > 0.0 && (loadings[column] > 0.0 || lead[column] > least_lead);
-            if takes_part { (f64::from(counts.column(column).dot(&centred)) / variation).max(0.0) } else { 0.0 }
+            if takes_part {
+                (f64::from(counts.column(column).dot(&centred) - fitted.column(column).dot(&centred)) / variation)
+                    .max(0.0)
+            } else {
+                0.0
+            }
         };
         let slopes = Vec::from_iter((0..genes.len()).map(slope));
         let [base, peak] = [FREE_SPOTS, 1.0 - FREE_SPOTS].map(|level| quantile(&mut sampled, level));
@@ -111,8 +117,8 @@ impl Unexplained {
         let telling = highest(telling.map(|column| (column, f64::from(loadings[column]))), MODULE_GENES);
         let values = DMatrix::from_fn(telling.len(), 2, |row, figure| {
             let (slope, gene) = (slopes[telling[row]], genes[telling[row]]);
-            let most_known = survey.profiles.row(gene).max() + survey.floor;
-            [slope / total, (slope * (peak - base) + survey.floor) / most_known][figure]
+
+            [slope / total, 1.0 + slope * (peak - base) / survey.observed[gene]][figure]
         });
         let names = telling.iter().map(|&column| &matched.signatures().genes()[genes[column]]);
         let genes = Table::new(values, cellmosaic_core::Names::from_iter(names), ["excess_share", "fold"])?;
@@ -158,7 +164,7 @@ impl<'a> Search<'a> {
         Self { counts: survey.counts(&genes), survey, genes, excesses, spread }
     }
 
-    /// Spots × genes: what the known types would give, by expectation–maximisation.
+    /// Spots × genes: what the known types would give, by expectation–maximisation, with each gene scaled to its total.
     fn fit_known(&self) -> DMatrix<f32> {
         let Self { survey, genes, counts, excesses, .. } = self;
         let (usual, most) =
@@ -183,19 +189,23 @@ impl<'a> Search<'a> {
                 .for_each(|(mean, count)| *mean = count / (*mean + 1e-12));
             loads.zip_apply(&product(&ratios, &weighted), |load, ratio| *load = (*load * ratio).max(1e-6));
         }
-        product(&loads, View::from(&rates).t())
+        let mut fitted = product(&loads, View::from(&rates).t());
+        fitted
+            .column_iter_mut()
+            .zip(counts.column_iter())
+            .for_each(|(mut means, counts)| means *= counts.sum() / means.sum());
+        fitted
     }
 
     /// Spots × genes: centred Pearson residuals, over the root of the number of spots.
-    fn residuals(&self) -> DMatrix<f32> {
-        let (mut residuals, Survey { depths, observed, .. }) = (self.fit_known(), &self.survey);
+    fn residuals(&self, fitted: &DMatrix<f32>) -> DMatrix<f32> {
+        let (mut residuals, Survey { depths, observed, .. }) = (fitted.clone(), &self.survey);
         for ((mut column, counts), &gene) in residuals.column_iter_mut().zip(self.counts.column_iter()).zip(&self.genes)
         {
-            let factor = counts.sum() / column.sum();
             for ((mean, count), depth) in column.as_mut_slice().iter_mut().zip(counts.as_slice()).zip(depths) {
                 // Halfway to the gene's mean, since a missing type's markers are fitted as nearly nothing.
-                let level = 0.5 * (factor * *mean + (depth * observed[gene]) as f32);
-                let residual = (count - factor * *mean) / (level + SCATTER * level * level + 1e-3).sqrt();
+                let level = 0.5 * (*mean + (depth * observed[gene]) as f32);
+                let residual = (count - *mean) / (level + SCATTER * level * level + 1e-3).sqrt();
                 *mean = residual.clamp(-LARGEST_RESIDUAL, LARGEST_RESIDUAL);
             }
             column.add_scalar_mut(-column.mean());

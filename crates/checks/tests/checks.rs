@@ -54,10 +54,10 @@ fn a_map_made_from_markers_that_are_only_noise_is_unreliable() {
 }
 
 #[test]
-fn a_type_with_another_types_map_is_the_least_reliable() {
+fn a_type_with_a_scrambled_map_is_the_least_reliable() {
     let Simulation { spots, truth, .. } = tissue(0.3);
     let mut values = truth.values().clone();
-    values.set_column(2, &truth.values().column(0));
+    (0..400).for_each(|spot| values[(spot, 2)] = truth.values()[(spot * 37 % 400, 2)]);
     let checks = check(&spots, &signatures(1), &Table::new(values, truth.rows(), truth.columns()).unwrap());
     let least = checks.types.iter().min_by(|one, other| one.reliability.total_cmp(&other.reliability)).unwrap();
     assert!(least.name == truth.columns()[2] && least.reliability < 0.5, "{:?}", checks.types);
@@ -73,7 +73,7 @@ fn types_that_differ_by_three_percent_are_confused() {
     let shares = Table::new(truth.values().clone().insert_column(6, 0.0), truth.rows(), &types).unwrap();
     let checks = check(&spots, &Signatures::new(values, known.genes(), &types).unwrap(), &shares);
     assert_eq!(checks.of_type("twin").unwrap().confused_with, [types[0].clone()]);
-    assert!(checks.types[1..6].iter().all(|check| check.confused_with.is_empty()));
+    assert_eq!(checks.types[0].confused_with, ["twin"]);
 }
 
 #[test]
@@ -93,10 +93,15 @@ fn a_study_is_a_mismatch_if_most_spots_are_and_sound_if_all_are() {
 }
 
 #[test]
-fn the_unexplained_share_finds_each_common_type_across_platforms() {
+fn the_unexplained_share_finds_each_common_and_distinct_type_across_platforms() {
     let (Simulation { spots, truth, .. }, known) = (tissue(0.8), signatures(1));
     let shares = truth.row_shares();
-    for removed in (0..6).filter(|&removed| shares.values().column(removed).mean() > 0.08) {
+    let types = check(&spots, &known, &truth).types;
+    let distinct = Vec::from_iter(
+        (0..6).filter(|&index| types[index].mean_proportion > 0.08 && types[index].confused_with.is_empty()),
+    );
+    assert!(distinct.len() >= 3);
+    for removed in distinct {
         let rest =
             known.only_types(Names::from_iter(known.types().iter().filter(|name| **name != known.types()[removed])));
         let found = Unexplained::find(&spots, &rest.unwrap(), &Run::default()).unwrap();

@@ -17,12 +17,20 @@ pub enum Scale {
 }
 
 /// The genes × cell types matrix of mean expression, cheap to clone.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Signatures {
     table: Table,
     scale: Scale,
     cells_per_type: Option<Vec<usize>>,
     notes: Vec<Note>,
+}
+
+/// Notes tell how the signatures were made, and are not compared.
+impl PartialEq for Signatures {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { table, scale, cells_per_type, notes: _ } = self;
+        (table, scale, cells_per_type) == (&other.table, &other.scale, &other.cells_per_type)
+    }
 }
 
 impl Signatures {

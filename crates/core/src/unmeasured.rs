@@ -4,10 +4,12 @@ use crate::{Names, Signatures, Spots};
 
 /// A gene of which a slide would show fewer counts than this may as well be a zero.
 const MISSED_COUNTS: f64 = 5.0;
-/// A gene that every type would give this many counts cannot be a zero by chance, or for want of a type.
+/// A gene that most types would give this many counts is hardly a zero by chance, or for want of a type.
 const SURE_COUNTS: f64 = 20.0;
 /// A slide is short of genes if it lacks this many of the sure ones, and this share of them. The Y chromosome is less.
 const SHORTFALL: (usize, f64) = (3, 0.02);
+/// A gene is faint at this share of its expected counts. Absent types leave more faint genes than zeros.
+const FAINT: f64 = 0.1;
 
 /// The genes that one slide did not measure.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,17 +25,20 @@ impl Spots {
     /// For each slide, the genes of `signatures` that others measured and it did not.
     ///
     /// Unless the slide was [told](Self::with_unmeasured), they are found from the zeros that an outer join leaves. A
-    /// slide with no count at all in genes that every type expresses is taken to have measured none of the genes in
+    /// slide with no count at all in many genes that most types express, and few faint ones, is taken to have measured none of the genes in
     /// which it has no count. A gene of which it would have shown under five counts passes as a zero.
     pub fn unmeasured(&self, signatures: &Signatures) -> Vec<Unmeasured> {
         let slides = self.slides();
-        if slides.n_groups() < 2 {
+        if slides.n_groups() < 2 || signatures.n_types() == 0 {
             return vec![Unmeasured::default(); slides.n_groups()];
         }
         let (ours, theirs) = self.counts().genes().shared_with(signatures.genes());
         let (genes, profiles) = (signatures.genes().select(&theirs), signatures.values().select_rows(&theirs));
         let sizes = profiles.row_sum().map(|size| size.max(f64::MIN_POSITIVE));
-        let least_shares = Vec::from_iter(profiles.row_iter().map(|row| row.component_div(&sizes).min()));
+        let lower_median =
+            |mut shares: Vec<f64>| *shares.select_nth_unstable_by((sizes.len() - 1) / 2, f64::total_cmp).1;
+        let usual_shares =
+            Vec::from_iter(profiles.row_iter().map(|row| lower_median(row.component_div(&sizes).data.into())));
         let totals = self.counts().group_totals(slides).select_rows(&ours);
         let of_all = totals.column_sum();
         let of_slide = |(slide, name): (usize, &String)| {
@@ -45,9 +50,11 @@ impl Spots {
             if let Some(told) = self.told_unmeasured(name).map(Names::lookup) {
                 missed.retain(|&gene| told.contains_key(genes[gene].as_str()));
             } else {
-                let is_sure = |gene: &usize| (depth * least_shares[*gene]).min(scale * others[*gene]) >= SURE_COUNTS;
-                let (lacking, sure) = (missed.iter().copied().filter(is_sure), (0..own.len()).filter(is_sure));
-                if lacking.count() < SHORTFALL.0.max((SHORTFALL.1 * sure.count() as f64) as usize) {
+                let expected = |gene: usize| (depth * usual_shares[gene]).min(scale * others[gene]);
+                let sure = Vec::from_iter((0..own.len()).filter(|&gene| expected(gene) >= SURE_COUNTS));
+                let lacking = sure.iter().filter(|&&gene| own[gene] == 0.0).count();
+                let faint = sure.iter().filter(|&&gene| own[gene] > 0.0 && own[gene] < FAINT * expected(gene)).count();
+                if lacking < SHORTFALL.0.max((SHORTFALL.1 * sure.len() as f64) as usize).max(2 * faint) {
                     missed.clear();
                 }
             }

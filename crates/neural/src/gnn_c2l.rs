@@ -53,7 +53,7 @@ pub struct MlpC2l {
     pub width: usize,
     /// The weights that the network starts from.
     pub start: Start,
-    /// Whether to keep the genes' sensitivities of a first fit without the network; the original fits them with it.
+    /// Whether to go on from a fit without the network, and keep its genes' sensitivities. The original does neither.
     pub hold_platform: bool,
     /// Where the network runs. The likelihood is always on the CPU.
     pub device: Processor,
@@ -102,7 +102,7 @@ pub struct SgcC2l {
     pub self_weight: f64,
     /// The weights that the network starts from.
     pub start: Start,
-    /// Whether to keep the genes' sensitivities of a first fit without the network; the original fits them with it.
+    /// Whether to go on from a fit without the network, and keep its genes' sensitivities. The original does neither.
     pub hold_platform: bool,
     /// Where the network runs. The likelihood is always on the CPU.
     pub device: Processor,
@@ -156,7 +156,7 @@ pub struct GatC2l {
     pub neighbours: Neighbourhood,
     /// The weights that the network starts from.
     pub start: Start,
-    /// Whether to keep the genes' sensitivities of a first fit without the network; the original fits them with it.
+    /// Whether to go on from a fit without the network, and keep its genes' sensitivities. The original does neither.
     pub hold_platform: bool,
     /// Where the network runs. The likelihood is always on the CPU.
     pub device: Processor,

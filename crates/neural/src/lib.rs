@@ -36,8 +36,8 @@
 //! - It follows cell2location's [`Schedule`](cellmosaic_bayes::Schedule), with the weights at a tenth of its rate
 //!   over the square of the depth, and stops when converged. The original takes 25,000 steps at a rate of 0.002.
 //! - The network [starts](Start) near the identity. The original starts at random.
-//! - The genes' sensitivities are those of a first fit without the network (`hold_platform`). A network can shift the
-//!   mean of every type at no cost, and would trade the slide's composition against them.
+//! - It goes on from a fit without the network, and keeps its genes' sensitivities (`hold_platform`). A network can shift
+//!   the mean of every type at no cost, and would trade the slide's composition against them.
 //! - The settings of the model are cell2location's. The paper's experiments set `detection_alpha` to 200.
 //!
 //! ## Example

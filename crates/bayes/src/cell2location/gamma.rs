@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::model::Spatial;
-use crate::variational::{Draw, Float, Gradient};
+use crate::variational::{Draw, Float, Gradient, Guide};
 
 /// Keeps the prior mean of γ above zero.
 const SMALLEST_MEAN: f32 = 1e-5;
@@ -33,6 +33,14 @@ impl Spatial {
     pub(super) fn add_gamma_layer(&mut self, network: &mut dyn Network) {
         let start = self.gamma_means(&Draw::<f64>::at(self.hierarchy.start()), network);
         self.gamma = Some(self.hierarchy.free("a_sf", [self.cells.rows, self.cells.columns], start));
+    }
+
+    /// Starts every variable where a fit without γ left it, and γ at that fit's w.
+    pub(super) fn start_from(&mut self, guide: &Guide<f32>) {
+        for site in self.hierarchy.sites().to_vec() {
+            let source = if Some(site) == self.gamma { self.cells } else { site };
+            self.hierarchy.start_at(site, guide.means(source).iter().copied());
+        }
     }
 
     fn gamma_means<T: Float>(&self, draw: &Draw<T>, network: &mut dyn Network) -> Vec<T> {

@@ -63,7 +63,7 @@ fn the_same_signatures_merge_in_any_order_and_spelling() {
     fit(&desk, "--signatures turned.csv --out two");
     let (_, shown) = desk.succeed("merge one two --out both --quiet");
     assert!(
-        shown.starts_with("warning: slide \"two\": gene names are spelled") && shown.lines().count() == 1,
+        shown.starts_with("warning: slide \"two\": by their genes' names") && shown.lines().count() == 1,
         "{shown}"
     );
     let merged = desk.table("both/proportions.csv");

@@ -64,12 +64,12 @@ fn positions_must_be_finite_and_cover_the_spots() {
 }
 
 #[test]
-fn a_reference_reports_unlabelled_cells_and_lone_types() {
+fn a_reference_reports_unlabelled_cells_and_rare_types() {
     let cells = counts(&dmatrix![2.0; 9.0; 4.0; 7.0]).unwrap();
     let reference = Reference::from_labels(cells, [Some("T"), None, Some("T"), Some("B")]).unwrap();
     assert_eq!(reference.signatures().values(), &dmatrix![7.0, 3.0]);
     let notes: Vec<String> = reference.signatures().notes().iter().map(Note::to_string).collect();
-    assert!(notes[0].ends_with(r#"1 ("B")"#) && notes[1].ends_with(r#"1 ("spot1")"#), "{notes:?}");
+    assert!(notes[0].ends_with(r#"2 ("B", "T")"#) && notes[1].ends_with(r#"1 ("spot1")"#), "{notes:?}");
     assert_eq!(reference.select_types(&[1]).unwrap().counts().rows(), &["spot0", "spot2"].into());
 }
 

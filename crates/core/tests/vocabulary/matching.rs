@@ -68,3 +68,19 @@ fn no_shared_gene_shows_names_from_both_sides() {
     let message = Matched::new(&spots, &signatures()).unwrap_err().to_string();
     assert!(message.contains("ENSG01") && message.contains("\"y\""), "{message}");
 }
+
+#[test]
+fn zeros_of_an_absent_type_are_measured_and_those_of_an_outer_join_are_not() {
+    let (genes, types) = (Names::numbered("gene", 40), Names::numbered("type", 3));
+    // The first ten genes are the last type's alone.
+    let rates = DMatrix::from_fn(40, 3, |gene, kind| if gene < 10 && kind < 2 { 0.0 } else { 50.0 });
+    let signatures = Signatures::new(rates, &genes, types).unwrap();
+    let lacking = |absent: std::ops::Range<usize>| {
+        let values =
+            DMatrix::from_fn(2, 40, |spot, gene| if spot == 1 && absent.contains(&gene) { 0.0 } else { 100.0 });
+        let spots = Spots::new(Counts::from_dense(&values, ["a", "b"], &genes).unwrap());
+        let found = spots.with_slides(Groups::from_labels(["a", "b"])).unwrap().unmeasured(&signatures);
+        Vec::from_iter(found.iter().map(|slide| slide.genes.len()))
+    };
+    assert_eq!([lacking(0..10), lacking(5..15)], [[0, 0], [0, 10]]);
+}

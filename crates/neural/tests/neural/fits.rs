@@ -19,9 +19,13 @@ fn assert_neighbours_help(spots: usize, start: Start) {
         let types = Comparison::new(&tissue.truth, fit.proportions()).unwrap().by_type();
         types.iter().map(|scores| scores.pearson).sum::<f64>() / types.len() as f64
     };
-    let alone = correlation(&MlpC2l { start, ..MlpC2l::default() });
-    let (averaging, attending) =
-        (SgcC2l { start, ..SgcC2l::default() }, GatC2l { start, width: 16, ..GatC2l::default() });
+    // The paper starts at random, and fits the platform with the network.
+    let hold_platform = start == Start::Identity;
+    let alone = correlation(&MlpC2l { start, hold_platform, ..MlpC2l::default() });
+    let (averaging, attending) = (
+        SgcC2l { start, hold_platform, ..SgcC2l::default() },
+        GatC2l { start, hold_platform, width: 16, ..GatC2l::default() },
+    );
     for spatial in [correlation(&averaging), correlation(&attending)] {
         assert!(spatial > alone + 0.03, "{spatial} against {alone}");
     }
