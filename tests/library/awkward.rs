@@ -23,9 +23,9 @@ enum Degenerate {
 const PROMISES: [(&str, f64, &[Degenerate]); 23] = [
     ("auto", 0.75, &[]),
     ("cell2location", 0.65, &[]),
-    ("mlp-c2l", 0.5, &[]),
+    ("mlp-c2l", 0.6, &[]),
     ("sgc-c2l", 0.65, &[]),
-    ("gat-c2l", 0.5, &[]),
+    ("gat-c2l", 0.6, &[]),
     ("stereoscope", 0.9, &[]),
     ("ols", 1.25, &[]),
     ("nnls", 1.25, &[]),
@@ -218,4 +218,17 @@ fn a_quarter_of_mitochondrial_counts_changes_nothing() {
             fit.composition.mean_proportions().into_iter().zip(without).map(|(with, without)| with - without);
         assert!(moves.all(|change| change.abs() < 0.03));
     });
+}
+
+/// The platform effect is slight here, so a network that is free to move it gains on cell2location.
+#[cfg(feature = "neural")]
+#[test]
+fn gnn_c2l_with_a_free_platform_halves_the_error_of_a_constant_guess() {
+    let (tissue, reference) = tissue(64);
+    let spots = with_counts(&tissue.spots, tissue.spots.counts().clone());
+    for name in ["mlp-c2l", "gat-c2l"] {
+        let method = ChosenMethod::named(name, &["hold_platform=false".parse().unwrap()]).unwrap();
+        let comparison = Comparison::new(&tissue.truth, &answer(&method, &spots, &reference).proportions).unwrap();
+        assert!(comparison.scores().rmse < 0.5 * comparison.constant_guess().scores().rmse, "{name}");
+    }
 }

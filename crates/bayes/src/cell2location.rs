@@ -178,10 +178,8 @@ impl Cell2location {
                 .then(|| variational::fit(method, &mut Fitting::new(&model, None), &self.schedule, run));
             model.add_gamma_layer(&mut **network);
             if let Some((guide, _)) = first.transpose()? {
-                if std::env::var("G_FREE").is_err() {
-                    model.held = Cell2locationPlatform::new(&model, &guide, matched.signatures())
-                        .held_in(&model, matched.signatures())?;
-                }
+                let platform = Cell2locationPlatform::new(&model, &guide, matched.signatures());
+                model.held = platform.held_in(&model, matched.signatures())?;
                 model.start_from(&guide);
             }
         }

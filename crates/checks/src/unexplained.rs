@@ -14,7 +14,8 @@ const EXCESS_GENES: usize = 100;
 const LEAST_SPREAD: f64 = 0.15;
 /// A gene's factor in the fit of the known types is at most this many spreads, or it would hide a missing type.
 const MOST_SPREADS: f64 = 1.5;
-const FITTING_STEPS: usize = 15;
+/// A fit that stops early leaves residuals that go together, as a missing type's do.
+const FITTING_STEPS: usize = 24;
 /// The squared coefficient of variation that is allowed for beyond counting noise, and the largest residual.
 const SCATTER: f32 = 0.05;
 const LARGEST_RESIDUAL: f32 = 8.0;
@@ -180,14 +181,18 @@ impl<'a> Search<'a> {
         let even = 0.3 / survey.mixture.len() as f64;
         let start = |spot: usize, column: usize| (survey.depths[spot] * (survey.mixture[column] + even)) as f32;
         let mut loads = DMatrix::from_fn(counts.nrows(), rates.ncols(), start);
-        for _ in 0..FITTING_STEPS {
+        for step in 0..FITTING_STEPS {
             let mut ratios = product(&loads, View::from(&rates).t());
             ratios
                 .as_mut_slice()
                 .iter_mut()
                 .zip(counts.as_slice())
                 .for_each(|(mean, count)| *mean = count / (*mean + 1e-12));
-            loads.zip_apply(&product(&ratios, &weighted), |load, ratio| *load = (*load * ratio).max(1e-6));
+            // Going half as far again halves the steps that are needed.
+            let further = |ratio: f32| if step < 2 { 1.0 } else { ratio.sqrt().min(1.5) };
+            loads.zip_apply(&product(&ratios, &weighted), |load, ratio| {
+                *load = (*load * ratio * further(ratio)).max(1e-6)
+            });
         }
         let mut fitted = product(&loads, View::from(&rates).t());
         fitted

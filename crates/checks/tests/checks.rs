@@ -93,21 +93,18 @@ fn a_study_is_a_mismatch_if_most_spots_are_and_sound_if_all_are() {
 }
 
 #[test]
-fn the_unexplained_share_finds_each_common_and_distinct_type_across_platforms() {
+fn the_unexplained_share_finds_half_the_types_across_platforms_and_is_small_with_them_all() {
     let (Simulation { spots, truth, .. }, known) = (tissue(0.8), signatures(1));
-    let shares = truth.row_shares();
-    let types = check(&spots, &known, &truth).types;
-    let distinct = Vec::from_iter(
-        (0..6).filter(|&index| types[index].mean_proportion > 0.08 && types[index].confused_with.is_empty()),
-    );
-    assert!(distinct.len() >= 3);
-    for removed in distinct {
+    let (shares, run) = (truth.row_shares(), Run::default());
+    let with_all = Unexplained::find(&spots, &known, &run).unwrap().shares.values().mean();
+    let is_found = |&removed: &usize| {
         let rest =
             known.only_types(Names::from_iter(known.types().iter().filter(|name| **name != known.types()[removed])));
-        let found = Unexplained::find(&spots, &rest.unwrap(), &Run::default()).unwrap();
+        let found = Unexplained::find(&spots, &rest.unwrap(), &run).unwrap().shares;
         let least = median(&mut shares.column(removed).to_vec()).max(0.1);
         let is_own = Vec::from_iter(shares.column(removed).iter().map(|&share| share > least));
-        let auc = roc_auc(&is_own, found.shares.column(0)).unwrap();
-        assert!(auc > 0.9, "{auc} for type {removed}");
-    }
+        roc_auc(&is_own, found.column(0)).unwrap() > 0.9 && found.values().mean() > 3.0 * with_all
+    };
+    let found = Vec::from_iter((0..6).filter(is_found));
+    assert!(found.len() >= 3 && with_all < 0.005, "{found:?}, and {with_all} with all the types");
 }

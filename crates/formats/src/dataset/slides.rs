@@ -17,18 +17,13 @@ const LIKELY_COLUMNS: &str = "library origident batch sample section slice regio
     donor patient subject animal mouse dataset fov";
 
 /// The slides: the first of the customary columns, or else the column whose groups lie over one another.
-pub(super) fn find_slides(
-    obs: &Frame,
-    points: &DMatrix<f64>,
-    may_overlap: bool,
-    notes: &mut Vec<Note>,
-) -> Option<Groups> {
+pub(super) fn find_slides(obs: &Frame, points: Option<&DMatrix<f64>>, notes: &mut Vec<Note>) -> Option<Groups> {
     let split = |key: &str| {
         obs.column(key).filter(|column| column.labels().any(|label| label != column.label(0)))?;
         obs.groups(key).ok().filter(|groups| groups.n_groups() <= obs.rows.len() / 4)
     };
     let customary = SLIDE_COLUMNS.into_iter().find_map(|key| Some((key, split(key)?)));
-    let (key, slides) = customary.or_else(|| overlaid(obs, points, &split).filter(|_| may_overlap))?;
+    let (key, slides) = customary.or_else(|| overlaid(obs, points?, &split))?;
     let note = Note::info(NoteKind::ReadAs, format!("slides, taken from the column {key:?}")).about(slides.names());
     notes.extend(note.map(|note| note.advising("choose another", "slide_key")));
     Some(slides)

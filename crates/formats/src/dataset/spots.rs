@@ -107,13 +107,13 @@ impl Dataset {
             let Some(placement) = placement else {
                 let note = Note::info(NoteKind::ReadAs, "it has no positions").in_file(&path);
                 notes.push(note.advising("for maps, give a table of them", "positions"));
-                return Ok((None, slides));
+                return Ok((None, slides.or_else(|| find_slides(&obs, None, &mut notes))));
             };
             let positions = placement.positions(&rows, &obs.rows, &mut notes)?;
             // The segments of one GeoMx region share its coordinates.
-            let may_overlap = self.format != Format::Geomx;
-            let slides =
-                slides.or_else(|| find_slides(&obs, positions.as_ref()?.coordinates(), may_overlap, &mut notes));
+            let points =
+                positions.as_ref().filter(|_| self.format != Format::Geomx).map(|positions| positions.coordinates());
+            let slides = slides.or_else(|| find_slides(&obs, points, &mut notes));
             Ok((positions, slides))
         };
         let (lanes, placed): (_, Result<_>) = rayon::join(|| matrix.rows(&rows), name_and_place);
