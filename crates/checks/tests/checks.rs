@@ -5,7 +5,7 @@ use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::rand::RngExt;
 use cellmosaic_core::{Composition, Counts, Level, Names, Run, Shares, Signatures, Spots, Status, Table};
 use cellmosaic_eval::{Simulation, Simulator, SyntheticCells};
-use cellmosaic_numeric::{roc_auc, stats::median};
+use cellmosaic_numeric::stats::pearson;
 
 fn signatures(seed: u64) -> Signatures {
     SyntheticCells { genes: 400, types: 6, ..Default::default() }.signatures(&Run::seeded(seed)).unwrap()
@@ -101,9 +101,7 @@ fn the_unexplained_share_finds_half_the_types_across_platforms_and_is_small_with
         let rest =
             known.only_types(Names::from_iter(known.types().iter().filter(|name| **name != known.types()[removed])));
         let found = Unexplained::find(&spots, &rest.unwrap(), &run).unwrap().shares;
-        let least = median(&mut shares.column(removed).to_vec()).max(0.1);
-        let is_own = Vec::from_iter(shares.column(removed).iter().map(|&share| share > least));
-        roc_auc(&is_own, found.column(0)).unwrap() > 0.9 && found.values().mean() > 3.0 * with_all
+        pearson(found.column(0), shares.column(removed)) > 0.8 && found.values().mean() > 3.0 * with_all
     };
     let found = Vec::from_iter((0..6).filter(is_found));
     assert!(found.len() >= 3 && with_all < 0.005, "{found:?}, and {with_all} with all the types");

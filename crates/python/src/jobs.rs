@@ -2,7 +2,7 @@
 
 use cellmosaic::bayes::Colocation;
 use cellmosaic::eval::{Simulator, SyntheticCells};
-use cellmosaic::io::{Source, open_with, read_measurements};
+use cellmosaic::io::{Source, SpotOptions, open_with, read_measurements};
 use cellmosaic::normalize::{GeNorm, Recipe, Scaling};
 use cellmosaic::pipeline::{
     AnnotateJob, ChosenMethod, DeconvolveJob, ScoreJob, Setting, SignatureRecipe, SignaturesJob,
@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arguments::{Inputs, required, settings};
-use crate::results::{Fit, Object, bytes, counts, groups, table};
+use crate::results::{Fit, Object, counts, groups, spots, table};
 use crate::work::{Call, OrRaise, Said, exception_naming, said};
 
 fn recipe(changes: &[String]) -> PyResult<SignatureRecipe> {
@@ -105,15 +105,7 @@ pub(crate) fn simulate<'py>(py: Python<'py>, inputs: Inputs, changes: [Vec<Strin
         };
         simulator.simulate(&sources, run).or_raise()
     })?;
-    let (parts, spots) = (PyDict::new(py), &tissue.spots);
-    parts.set_item("counts", counts(py, spots.counts())?)?;
-    parts.set_item("slides", groups(py, spots.slides())?)?;
-    if let Some(positions) = spots.positions() {
-        parts.set_item(
-            "positions",
-            bytes(py, positions.coordinates().as_slice().iter().map(|value| value.to_ne_bytes()))?,
-        )?;
-    }
+    let parts = spots(py, &tissue.spots)?;
     parts.set_item("truth", table(py, &tissue.truth, false)?)?;
     parts.set_item("signatures", table(py, tissue.signatures.table(), false)?)?;
     if let Some(reference) = &tissue.reference {
@@ -150,4 +142,28 @@ pub(crate) fn genorm<'py>(
     let tables = PyDict::new(py);
     done.tables.iter().try_for_each(|(name, values)| tables.set_item(name, table(py, values, false)?))?;
     Ok((tables, said(&done.notes)))
+}
+
+/// The counts, positions, slides and annotations of a file or folder.
+#[pyfunction]
+pub(crate) fn read<'py>(py: Python<'py>, inputs: Inputs, call: Call) -> Object<'py> {
+    let (held, options) = inputs.split(py)?;
+    let data = call.run(py, move |_| {
+        let dataset = open_with(required(&options.spots, "path")?, &options.open(&held)?).or_raise()?;
+        dataset.into_spots(&SpotOptions::default()).or_raise()
+    })?;
+    let (parts, columns) = (spots(py, &data.spots)?, PyDict::new(py));
+    for (heading, column) in data.annotations.columns() {
+        // Labels such as 01 stay text.
+        let loses_nothing = |numbers: &Vec<f64>| {
+            column.labels().zip(numbers).all(|(label, number)| label.is_none_or(|label| label == number.to_string()))
+        };
+        match column.numbers().ok().filter(loses_nothing) {
+            Some(numbers) => columns.set_item(heading, numbers)?,
+            None => columns.set_item(heading, Vec::from_iter(column.labels()))?,
+        }
+    }
+    parts.set_item("annotations", columns)?;
+    parts.set_item("notes", said(&data.notes))?;
+    Ok(parts.into_any())
 }

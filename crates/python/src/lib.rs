@@ -17,7 +17,7 @@ mod _core {
     #[pymodule_export]
     use crate::help::{methods, settings};
     #[pymodule_export]
-    use crate::jobs::{annotate, deconvolve, genorm, score, signatures, simulate};
+    use crate::jobs::{annotate, deconvolve, genorm, read, score, signatures, simulate};
     #[pymodule_export]
     use crate::results::Fit;
 

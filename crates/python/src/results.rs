@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cellmosaic::pipeline::Deconvolution;
-use cellmosaic::{Counts, Groups, OutputData, Status, Table};
+use cellmosaic::{Counts, Groups, OutputData, Spots, Status, Table};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyDict, PyList};
 
@@ -12,7 +12,7 @@ use crate::work::{Call, OrRaise, Said, said};
 
 pub(crate) type Object<'py> = PyResult<Bound<'py, PyAny>>;
 
-pub(crate) fn bytes<'py, const N: usize>(
+fn bytes<'py, const N: usize>(
     py: Python<'py>,
     values: impl ExactSizeIterator<Item = [u8; N]>,
 ) -> PyResult<Bound<'py, PyByteArray>> {
@@ -40,6 +40,20 @@ pub(crate) fn counts<'py>(py: Python<'py>, counts: &Counts) -> Object<'py> {
     let values = bytes(py, matrix.data().iter().map(|value| value.to_ne_bytes()))?;
     let indices = bytes(py, matrix.indices().iter().map(|index| index.to_ne_bytes()))?;
     Ok((values, indices, &starts[..], &counts.rows()[..], &counts.genes()[..]).into_pyobject(py)?.into_any())
+}
+
+/// The counts and slides, and any positions column by column.
+pub(crate) fn spots<'py>(py: Python<'py>, spots: &Spots) -> PyResult<Bound<'py, PyDict>> {
+    let parts = PyDict::new(py);
+    parts.set_item("counts", counts(py, spots.counts())?)?;
+    parts.set_item("slides", groups(py, spots.slides())?)?;
+    if let Some(positions) = spots.positions() {
+        parts.set_item(
+            "positions",
+            bytes(py, positions.coordinates().as_slice().iter().map(|value| value.to_ne_bytes()))?,
+        )?;
+    }
+    Ok(parts)
 }
 
 /// A result that stays in Rust until a part is asked for.

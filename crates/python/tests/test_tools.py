@@ -44,6 +44,14 @@ def test_the_manual_runs_on_a_real_slide(tmp_path, monkeypatch):
     assert np.corrcoef(myelin, spots.obsm["proportions"]["Oligodendrocyte"])[0, 1] > 0.7
 
 
+def test_read_gives_counts_positions_and_annotations(tmp_path):
+    (tmp_path / "counts.csv").write_text("spot,CD3E,MS4A1,donor,x,y\na,3,0,first,1.5,2\nb,1,7,second,4,5\n")
+    spots = cellmosaic.read(tmp_path / "counts.csv")
+    assert spots.to_df().to_dict("index") == {"a": {"CD3E": 3, "MS4A1": 0}, "b": {"CD3E": 1, "MS4A1": 7}}
+    assert spots.obsm["spatial"].tolist() == [[1.5, 2], [4, 5]]
+    assert list(spots.obs["donor"]) == ["first", "second"]
+
+
 def test_signatures_are_the_means_of_the_cells(task):
     expected = task.reference.to_df().groupby(task.reference.obs["cell_type"], observed=True).mean().T
     np.testing.assert_allclose(cellmosaic.signatures(task.reference), expected, rtol=1e-5)

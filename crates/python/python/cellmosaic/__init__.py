@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ._calls import CellmosaicWarning
     from ._fit import Fit
     from ._fitting import annotate, deconvolve, methods, settings
-    from ._tools import GeNorm, Simulation, genorm, score, signatures, simulate
+    from ._tools import GeNorm, Simulation, genorm, read, score, signatures, simulate
 
 __all__ = [
     "CellmosaicWarning",
@@ -23,6 +23,7 @@ __all__ = [
     "deconvolve",
     "genorm",
     "methods",
+    "read",
     "score",
     "settings",
     "signatures",

@@ -1,4 +1,4 @@
-"""Signatures, scores, simulations and geNorm."""
+"""Reading, signatures, scores, simulations and geNorm."""
 
 from __future__ import annotations
 
@@ -94,6 +94,27 @@ def _anndata(counts: Any, **columns: _core._Groups) -> AnnData:
     return AnnData(sparse.csr_matrix(parts, (len(rows), len(genes))), obs=obs, var=pd.DataFrame(index=genes))
 
 
+def _spots(parts: dict[str, Any]) -> AnnData:
+    spots = _anndata(parts["counts"], sample=parts["slides"])
+    if "positions" in parts:
+        spots.obsm["spatial"] = np.frombuffer(parts["positions"]).reshape(-1, spots.n_obs).T.copy()
+    return spots
+
+
+def read(path: Path, *, layer: str | None = None, bin_size: int | None = None) -> AnnData:
+    """The counts, positions and annotations of any file or folder that the command reads, such as a Seurat object.
+
+    Images and control probes are not read. Unless the input has that column, `obs["sample"]` holds the slides.
+    """
+    with Call() as call:
+        parts = _core.read(Inputs(Options(spots=path, layer=layer, bin_size=bin_size)), call)
+    tell(parts["notes"])
+    spots = _spots(parts)
+    for heading, values in parts["annotations"].items():
+        spots.obs[heading] = values if isinstance(values[0], float) else pd.Categorical(values)
+    return spots
+
+
 def simulate(
     reference: Data | pd.DataFrame | None = None,
     *,
@@ -117,10 +138,8 @@ def simulate(
     with Call(seed, threads, progress) as call:
         parts = _core.simulate(inputs, [changes(settings), changes(of_cells)], call)
     tell(parts["notes"])
-    spots = _anndata(parts["counts"], sample=parts["slides"])
-    spots.obsm["spatial"] = np.frombuffer(parts["positions"]).reshape(-1, spots.n_obs).T.copy()
     cells = _anndata(parts["reference"][0], cell_type=parts["reference"][1]) if "reference" in parts else None
-    return Simulation(spots, frame(parts["truth"]), frame(parts["signatures"]), cells)
+    return Simulation(_spots(parts), frame(parts["truth"]), frame(parts["signatures"]), cells)
 
 
 @dataclass
