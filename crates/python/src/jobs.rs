@@ -155,10 +155,12 @@ pub(crate) fn read<'py>(py: Python<'py>, inputs: Inputs, call: Call) -> Object<'
     let (parts, columns) = (spots(py, &data.spots)?, PyDict::new(py));
     for (heading, column) in data.annotations.columns() {
         // Labels such as 01 stay text.
-        let loses_nothing = |numbers: &Vec<f64>| {
-            column.labels().zip(numbers).all(|(label, number)| label.is_none_or(|label| label == number.to_string()))
-        };
-        match column.numbers().ok().filter(loses_nothing) {
+        let number = |label: &str| label.parse::<f64>().ok().filter(|number| number.to_string() == label);
+        match column
+            .labels()
+            .map(|label| label.map_or(Some(f64::NAN), |label| number(&label)))
+            .collect::<Option<Vec<_>>>()
+        {
             Some(numbers) => columns.set_item(heading, numbers)?,
             None => columns.set_item(heading, Vec::from_iter(column.labels()))?,
         }
