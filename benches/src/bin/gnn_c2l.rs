@@ -33,7 +33,9 @@ impl Model {
         match self {
             Self::Plain => Box::new(model),
             Self::Mlp => Box::new(MlpC2l { hold_platform: false, model, ..MlpC2l::default() }),
-            Self::Sgc(layers) => Box::new(SgcC2l { hold_platform: false, layers, model, ..SgcC2l::default() }),
+            Self::Sgc(layers) => {
+                Box::new(SgcC2l { hold_platform: false, self_weight: 2.0, layers, model, ..SgcC2l::default() })
+            }
             Self::Gat(layers) => Box::new(GatC2l { hold_platform: false, layers, model, ..GatC2l::default() }),
         }
     }

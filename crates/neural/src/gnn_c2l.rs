@@ -84,7 +84,7 @@ impl Default for MlpC2l {
 /// | `layers` | 1 |
 /// | `width` | 64 |
 /// | `neighbours` | the 8 nearest |
-/// | `self_weight` | 2, as in the original's code; its paper says 1 |
+/// | `self_weight` | 5; the original's code has 2, and its paper says 1 |
 /// | `start` | the identity |
 /// | `hold_platform` | yes |
 /// | `device` | the CPU |
@@ -116,7 +116,7 @@ impl Default for SgcC2l {
             layers: 1,
             width: WIDTH,
             neighbours: NEIGHBOURS,
-            self_weight: 2.0,
+            self_weight: 5.0,
             start: Start::Identity,
             hold_platform: true,
             device: Processor::Cpu,

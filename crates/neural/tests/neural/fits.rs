@@ -21,9 +21,10 @@ fn assert_neighbours_help(spots: usize, start: Start) {
     };
     // The paper starts at random, and fits the platform with the network.
     let hold_platform = start == Start::Identity;
+    let self_weight = if hold_platform { SgcC2l::default().self_weight } else { 2.0 };
     let alone = correlation(&MlpC2l { start, hold_platform, ..MlpC2l::default() });
     let (averaging, attending) = (
-        SgcC2l { start, hold_platform, ..SgcC2l::default() },
+        SgcC2l { start, hold_platform, self_weight, ..SgcC2l::default() },
         GatC2l { start, hold_platform, width: 16, ..GatC2l::default() },
     );
     for spatial in [correlation(&averaging), correlation(&attending)] {
