@@ -41,7 +41,7 @@
 //! With sparse counts, positions and single cells, as most data come:
 //!
 //! ```
-//! use cellmosaic::nalgebra::dmatrix;
+//! use cellmosaic::nalgebra::{self, dmatrix};
 //! use cellmosaic::prelude::*;
 //! use cellmosaic::sprs::CsMat;
 //!
