@@ -2,6 +2,7 @@
 
 import _thread
 import multiprocessing
+import signal
 import subprocess
 import sys
 import threading
@@ -14,6 +15,8 @@ ENDLESS = {"method": "cell2location", "schedule": {"stop_early": False, "max_ste
 
 
 def test_other_threads_run_and_ctrl_c_stops_a_fit(task, spots, capsys):
+    # A job in the background starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         cellmosaic.deconvolve(spots, task.reference, progress=True, **ENDLESS)
