@@ -1,12 +1,12 @@
 //! Every method, on inputs that trip the originals. Each gives a sound answer or a named cause.
 
-use cellmosaic::eval::Comparison;
+use cellmosaic::eval::{Comparison, Simulation};
 use cellmosaic::nalgebra::DMatrix;
 use cellmosaic::pipeline::ChosenMethod;
 use cellmosaic::prelude::*;
 use cellmosaic::{Error, Names, NoteKind};
 
-use crate::{for_every_method, tissue};
+use crate::{for_every_method, tissue, tissue_of};
 
 /// An input that leaves a method nothing to work with.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,57 +104,73 @@ fn cells_of_first_type(reference: &Reference) -> DMatrix<f64> {
     reference.counts().select_rows(&reference.labels().members()[0]).to_dense()
 }
 
-fn assert_accurate(method: &ChosenMethod, truth: &Table, found: &Composition) {
+/// Runs `check` on ordinary cells, where each method has its own bound, and on quiet ones, where even least squares
+/// must beat a constant guess clearly.
+fn on_both_tissues(check: impl Fn(&Simulation, &Reference, Bound)) {
+    let (ordinary, reference) = tissue(64);
+    check(&ordinary, &reference, |method| promise(method).1);
+    let cells = SyntheticCells { counts_per_cell: 10_000.0, biological_variation: 0.1, ..Default::default() };
+    let (quiet, reference) = tissue_of(64, cells);
+    check(&quiet, &reference, |_| 0.8);
+}
+
+/// The most that a method's RMSE may be, as a share of a constant guess's.
+type Bound = fn(&ChosenMethod) -> f64;
+
+fn assert_accurate(bound: f64, truth: &Table, found: &Composition) {
     let comparison = Comparison::new(truth, &found.proportions).unwrap();
     let error = comparison.scores().rmse / comparison.constant_guess().scores().rmse;
-    let (_, bound, _) = promise(method);
-
     assert!(error < bound, "its RMSE is {error} of a constant guess's, and must be under {bound}");
 }
 
 #[test]
 fn an_empty_spot_keeps_its_row() {
-    let (tissue, reference) = tissue(64);
-    let spots = with_counts(&tissue.spots, edited(tissue.spots.counts(), |counts| counts.row_mut(3).fill(0.0)));
-    for_every_method(|method| {
-        let found = answer(method, &spots, &reference);
-        assert_eq!((found.status[3], found.fitted_spots().len()), (Status::NoCounts, 63));
-        assert_accurate(method, &tissue.truth, &found);
+    on_both_tissues(|tissue, reference, bound| {
+        let spots = with_counts(&tissue.spots, edited(tissue.spots.counts(), |counts| counts.row_mut(3).fill(0.0)));
+        for_every_method(|method| {
+            let found = answer(method, &spots, reference);
+            assert_eq!((found.status[3], found.fitted_spots().len()), (Status::NoCounts, 63));
+            assert_accurate(bound(method), &tissue.truth, &found);
+        });
     });
 }
 
 #[test]
 fn genes_that_are_zero_on_either_side_or_both() {
-    let (tissue, reference) = tissue(64);
-    let spots = with_counts(&tissue.spots, edited(tissue.spots.counts(), |counts| counts.columns_mut(0, 2).fill(0.0)));
-    let cells = edited(reference.counts(), |counts| counts.columns_mut(1, 2).fill(0.0));
-    let reference = Reference::new(cells, reference.labels().clone()).unwrap();
-    for_every_method(|method| {
-        assert_accurate(method, &tissue.truth, &answer(method, &spots, &reference));
+    on_both_tissues(|tissue, reference, bound| {
+        let spots =
+            with_counts(&tissue.spots, edited(tissue.spots.counts(), |counts| counts.columns_mut(0, 2).fill(0.0)));
+        let cells = edited(reference.counts(), |counts| counts.columns_mut(1, 2).fill(0.0));
+        let reference = Reference::new(cells, reference.labels().clone()).unwrap();
+        for_every_method(|method| {
+            assert_accurate(bound(method), &tissue.truth, &answer(method, &spots, &reference));
+        });
     });
 }
 
 #[test]
 fn an_all_zero_signature_gets_no_share() {
-    let (tissue, reference) = tissue(64);
-    let reference = with_type(&reference, "silent", &DMatrix::zeros(5, 120));
-    for_every_method(|method| {
-        let found = answer(method, &tissue.spots, &reference);
-        assert_eq!(found.mean_proportions()[found.types().position("silent").unwrap()], 0.0);
-        assert_accurate(method, &tissue.truth, &found);
+    on_both_tissues(|tissue, reference, bound| {
+        let reference = with_type(reference, "silent", &DMatrix::zeros(5, 120));
+        for_every_method(|method| {
+            let found = answer(method, &tissue.spots, &reference);
+            assert_eq!(found.mean_proportions()[found.types().position("silent").unwrap()], 0.0);
+            assert_accurate(bound(method), &tissue.truth, &found);
+        });
     });
 }
 
 #[test]
 fn two_identical_types_share_what_one_would_get() {
-    let (tissue, reference) = tissue(64);
-    let twinned = with_type(&reference, "zz twin", &cells_of_first_type(&reference));
-    for_every_method(|method| {
-        let Some(mut found) = answer_to(Degenerate::TwinTypes, method, &tissue.spots, &twinned) else { return };
-        let mut merged = found.proportions.values().columns(0, 4).into_owned();
-        merged.column_mut(0).axpy(1.0, &found.proportions.values().column(4), 1.0);
-        found.proportions = Table::new(merged, found.spots(), reference.signatures().types()).unwrap();
-        assert_accurate(method, &tissue.truth, &found);
+    on_both_tissues(|tissue, reference, bound| {
+        let twinned = with_type(reference, "zz twin", &cells_of_first_type(reference));
+        for_every_method(|method| {
+            let Some(mut found) = answer_to(Degenerate::TwinTypes, method, &tissue.spots, &twinned) else { return };
+            let mut merged = found.proportions.values().columns(0, 4).into_owned();
+            merged.column_mut(0).axpy(1.0, &found.proportions.values().column(4), 1.0);
+            found.proportions = Table::new(merged, found.spots(), reference.signatures().types()).unwrap();
+            assert_accurate(bound(method), &tissue.truth, &found);
+        });
     });
 }
 

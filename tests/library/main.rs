@@ -14,9 +14,12 @@ use cellmosaic::prelude::*;
 
 /// A small tissue with four types, and a reference of other cells, as noisy and as alike as real ones.
 fn tissue(spots: usize) -> (Simulation, Reference) {
+    tissue_of(spots, SyntheticCells { counts_per_cell: 1500.0, ..Default::default() })
+}
+
+fn tissue_of(spots: usize, cells: SyntheticCells) -> (Simulation, Reference) {
     let run = Run::seeded(5);
-    let cells =
-        SyntheticCells { genes: 120, types: 4, cells_per_type: 60, counts_per_cell: 1500.0, ..Default::default() };
+    let cells = SyntheticCells { genes: 120, types: 4, cells_per_type: 60, ..cells };
     let simulator = Simulator { spots, cells_per_spot: Some(8.0), platform_effect: 0.1, ..Default::default() };
     let tissue = simulator.simulate(&cells.reference(&run).unwrap(), &run).unwrap();
     let reference = tissue.reference.clone().unwrap();

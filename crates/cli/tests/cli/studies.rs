@@ -116,7 +116,12 @@ fn bad_slides_leave_no_trace_in_the_preparation() {
     desk.succeed(&format!("prepare --samples samples.csv {flags} --out clean.h5ad"));
     let paths = Vec::from_iter(bad.iter().chain(&SLIDES).map(|name| format!("{name}.h5ad"))).join(" ");
     let (_, shown) = desk.succeed(&format!("prepare {paths} {flags} --out prepared.h5ad"));
-    assert!(bad.iter().all(|name| shown.contains(&format!("the slide {name:?} is left out"))), "{shown}");
+    let is_warned_of = |name: &&str| {
+        shown
+            .lines()
+            .any(|line| line.starts_with("warning: ") && line.contains(&format!("the slide {name:?} is left out")))
+    };
+    assert!(bad.iter().all(is_warned_of), "{shown}");
     assert_eq!(Prepared::read(desk.path("prepared.h5ad")).unwrap().slides()[..], SLIDES);
     desk.succeed("deconvolve b.h5ad --prepared clean.h5ad --out clean");
     desk.succeed("deconvolve b.h5ad --prepared prepared.h5ad --out b");
