@@ -46,10 +46,14 @@ fn select(spots: &Spots, rows: &[usize], lacking: &Names) -> Spots {
 }
 
 /// The spots from which a platform effect is learned: the slides that measured nearly every gene, or else the fullest.
+#[cfg(feature = "hdf5")]
 pub(crate) fn fullest(spots: &Spots, sources: &Sources) -> Spots {
-    let panels = panels(spots, sources);
+    fullest_of(&panels(spots, sources), spots)
+}
+
+fn fullest_of(panels: &[Panel], spots: &Spots) -> Spots {
     let whole = panels.iter().filter(|panel| panel.lacks.share <= NEARLY_WHOLE);
-    match &panels[..] {
+    match panels {
         [] | [_] => spots.clone(),
         [first, ..] if first.lacks.share > NEARLY_WHOLE => select(spots, &first.rows, &first.lacks.genes),
         _ => select(spots, &Vec::from_iter(whole.flat_map(|panel| &panel.rows).copied()), &Names::default()),
@@ -75,16 +79,17 @@ pub(crate) fn fit(
     if panels.len() < 2 {
         return checked(spots, platform);
     }
-    let (teachers, mut learned) = (fullest(spots, sources), None);
+    let mut learned = None;
     if let (Splitting::Shares(method), None) = (method.splitting_dyn(), platform) {
+        let teachers = fullest_of(&panels, spots);
         let study = Study::new(1.0, teachers.counts().gene_totals().data.into())?;
-        learned = Some(method.learn_json(&teachers, sources, &study, run)?);
+        learned = Some((method.learn_json(&teachers, sources, &study, run)?, teachers.counts().genes().clone()));
     }
     let (mut parts, mut notes, mut alone) = (Vec::new(), Vec::new(), Vec::new());
     for panel in &panels {
         let own = select(spots, &panel.rows, &panel.lacks.genes);
-        let is_covered = !teachers.counts().genes().positions(own.counts().genes()).contains(&None);
-        let shared = platform.or(learned.as_deref().filter(|_| is_covered));
+        let covering = learned.as_ref().filter(|(_, genes)| !genes.positions(own.counts().genes()).contains(&None));
+        let shared = platform.or(covering.map(|(platform, _)| platform.as_str()));
         parts.push(match shared.map(|platform| checked(&own, Some(platform))) {
             None | Some(Err(Error::Unsuitable { .. })) => {
                 alone.extend(panel.slides.iter());

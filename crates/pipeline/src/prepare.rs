@@ -5,7 +5,7 @@ mod file;
 use std::path::Path;
 
 use cellmosaic_core::nalgebra::DVector;
-use cellmosaic_core::{Note, NoteKind, Run, Sources, Splitting, Study};
+use cellmosaic_core::{Note, NoteKind, Run, Sources, Splitting, Spots, Study};
 use cellmosaic_files::OutputFile;
 use cellmosaic_io::{Request, SampleSize, StudySample, check_not_input, sample_study};
 
@@ -111,21 +111,15 @@ impl PrepareJob {
             None => Sources::from(&sources.signatures().select_genes(&in_sources)),
         };
 
-        let teachers = crate::panels::fullest(&spots, &sources);
-        let is_teacher = |name: &String| teachers.len() == spots.len() || teachers.slides().names().contains(name);
-        let taught = slides
-            .iter()
-            .filter(|(name, _)| is_teacher(name))
-            .map(|(_, totals)| totals.clone())
-            .reduce(|sum, totals| sum + totals);
-        let genes = spots.counts().genes().shared_with(teachers.counts().genes()).0;
-        // Slides within one file have no totals of their own.
-        let totals =
-            taught.map_or_else(|| teachers.counts().gene_totals() / share, |totals| totals.select_rows(&genes));
-        let study = Study::new(share, totals.data.into()).map_err(concerning(&sides))?;
         let platform = match self.method.splitting_dyn() {
             Splitting::Shares(method) => {
-                Some(method.learn_json(&teachers, &sources, &study, run).map_err(concerning(&sides))?)
+                let teachers = crate::panels::fullest(&spots, &sources);
+                let study = Study::new(share, teachers_totals(&teachers, &spots, &slides, share).data.into());
+                Some(
+                    study
+                        .and_then(|study| method.learn_json(&teachers, &sources, &study, run))
+                        .map_err(concerning(&sides))?,
+                )
             }
             _ => None,
         };
@@ -170,5 +164,16 @@ impl PrepareJob {
                 format!("{method} fits each spot by itself, so the slides need share only signatures and genes"),
             ),
         }
+    }
+}
+
+/// The gene totals of the whole slides whose part of the `sample` is `teachers`.
+fn teachers_totals(teachers: &Spots, sample: &Spots, slides: &[(String, DVector<f64>)], share: f64) -> DVector<f64> {
+    let is_teacher = |name: &String| teachers.len() == sample.len() || teachers.slides().names().contains(name);
+    let totals = slides.iter().filter(|(name, _)| is_teacher(name)).map(|(_, totals)| totals.clone());
+    match totals.reduce(|sum, totals| sum + totals) {
+        Some(sum) => sum.select_rows(&sample.counts().genes().shared_with(teachers.counts().genes()).0),
+        // Slides within one file have no totals of their own.
+        None => teachers.counts().gene_totals() / share,
     }
 }
