@@ -1,6 +1,7 @@
 //! The genes that are fitted, and the spots' counts in them.
 
 use cellmosaic_core::{Counts, Matched, Spots};
+use cellmosaic_numeric::stats;
 use rayon::prelude::*;
 
 use crate::atlas::Atlas;
@@ -84,9 +85,7 @@ pub(crate) fn markers(atlas: &Atlas, totals: &[f64], n_spots: usize, constants: 
             let reliability = 1.0 + constants.sampling_weight * atlas.sampling_errors[(gene, index)];
             (1.0 - (rival / rate).sqrt()) * level.sqrt() / reliability
         };
-        let mut ranked = Vec::from_iter((0..n_genes).map(|gene| (merit(gene), gene)));
-        ranked.select_nth_unstable_by(wanted - 1, |one, other| other.0.total_cmp(&one.0).then(one.1.cmp(&other.1)));
-        ranked.into_iter().take(wanted).map(|(_, gene)| gene)
+        stats::highest((0..n_genes).map(|gene| (gene, merit(gene))), wanted)
     };
     let mut genes: Vec<usize> = (0..n_types).into_par_iter().flat_map_iter(of_type).collect();
     genes.sort_unstable();

@@ -2,6 +2,7 @@
 
 use cellmosaic_core::Matched;
 use cellmosaic_counts::bulk;
+use cellmosaic_numeric::stats::highest;
 use nalgebra::{DMatrix, DVector};
 
 /// The sample is one spot in this many, within these bounds: a large slide has shallow spots, and time to spare.
@@ -98,18 +99,6 @@ fn markers(profiles: &DMatrix<f64>, totals: &DVector<f64>, floor: f64) -> Vec<Ve
         }
     };
     profiles.as_slice().chunks(totals.len()).map(of_type).collect()
-}
-
-/// The indices with the `most` highest scores, highest first.
-pub(crate) fn highest(scored: impl Iterator<Item = (usize, f64)>, most: usize) -> Vec<usize> {
-    let mut scored = Vec::from_iter(scored);
-    let order = |one: &(usize, f64), other: &(usize, f64)| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0));
-    if scored.len() > most {
-        scored.select_nth_unstable_by(most, order);
-        scored.truncate(most);
-    }
-    scored.sort_unstable_by(order);
-    scored.into_iter().map(|(index, _)| index).collect()
 }
 
 pub(crate) fn sorted_once(indices: impl Iterator<Item = usize>) -> Vec<usize> {

@@ -1,12 +1,12 @@
 //! The RNA that no type of the reference explains.
 
 use cellmosaic_core::{Matched, Result, Run, Signatures, Spots, Table};
-use cellmosaic_numeric::stats::{median, quantile};
+use cellmosaic_numeric::stats::{highest, median, quantile};
 use cellmosaic_numeric::{View, gram, product};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use crate::survey::{Survey, highest, sorted_once};
+use crate::survey::{Survey, sorted_once};
 
 /// Beside the known types' markers, the search takes the genes that vary most, and those most in excess.
 const VARIABLE_GENES: usize = 300;

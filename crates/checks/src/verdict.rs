@@ -1,12 +1,12 @@
 //! The verdict on a result, and the reliability of each type.
 
 use cellmosaic_core::{Composition, Matched, Names, Note, NoteKind, Result, Signatures, Spots};
-use cellmosaic_numeric::stats::{median, variance};
+use cellmosaic_numeric::stats::{highest, median, variance};
 use serde::{Deserialize, Serialize};
 
 use crate::markers::MarkerScores;
 use crate::resolution::Resolution;
-use crate::survey::{Survey, highest, sorted_once};
+use crate::survey::{Survey, sorted_once};
 
 /// A gene starts to count as foreign at this many times its share in the mixture, and counts in full e² above that.
 const FOREIGN_FOLD: f64 = 6.0;

@@ -29,6 +29,12 @@ impl Status {
     pub const ALL: [Self; 6] =
         [Self::Fitted, Self::NotConverged, Self::NoCounts, Self::OffTissue, Self::Unexplained, Self::FewCounts];
 
+    /// Its place in [`ALL`](Self::ALL).
+    #[doc(hidden)]
+    pub fn code(self) -> u32 {
+        Self::ALL.iter().position(|&known| known == self).map_or(u32::MAX, |code| code as u32)
+    }
+
     /// Whether the spot has proportions. The others are rows of zeros, and belong in no summary.
     pub fn is_fitted(self) -> bool {
         matches!(self, Self::Fitted | Self::NotConverged)
@@ -129,5 +135,19 @@ impl Composition {
     pub fn mean_proportions(&self) -> Vec<f64> {
         let fitted = self.fitted_spots().len().max(1) as f64;
         self.proportions.values().column_iter().map(|column| column.sum() / fitted).collect()
+    }
+
+    /// Each spot's most abundant type, the first of equals; `u32::MAX` for a row of zeros.
+    #[doc(hidden)]
+    pub fn dominant_codes(&self) -> Vec<u32> {
+        let (mut largest, mut codes) = (vec![0.0; self.spots().len()], vec![u32::MAX; self.spots().len()]);
+        for (shares, code) in self.proportions.values().column_iter().zip(0..) {
+            for (spot, &share) in shares.iter().enumerate() {
+                if share > largest[spot] {
+                    (largest[spot], codes[spot]) = (share, code);
+                }
+            }
+        }
+        codes
     }
 }

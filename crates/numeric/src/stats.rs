@@ -81,6 +81,18 @@ pub fn ranks(values: &[f64]) -> Vec<f64> {
     ranks
 }
 
+/// The indices with the `most` highest scores, highest first. Of equal scores the lower index wins.
+pub fn highest(scored: impl Iterator<Item = (usize, f64)>, most: usize) -> Vec<usize> {
+    let mut scored = Vec::from_iter(scored);
+    let order = |one: &(usize, f64), other: &(usize, f64)| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0));
+    if scored.len() > most {
+        scored.select_nth_unstable_by(most, order);
+        scored.truncate(most);
+    }
+    scored.sort_unstable_by(order);
+    scored.into_iter().map(|(index, _)| index).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -75,9 +75,15 @@ impl Fit {
     }
 
     fn status<'py>(&self, py: Python<'py>) -> Object<'py> {
-        let code = |status| Status::ALL.iter().position(|known| known == status).unwrap_or_default() as i32;
-        let codes = bytes(py, self.0.fit.composition.status.iter().map(|status| code(status).to_ne_bytes()))?;
+        let codes = bytes(py, self.0.fit.composition.status.iter().map(|status| status.code().to_ne_bytes()))?;
         Ok((codes, Status::ALL.map(Status::name)).into_pyobject(py)?.into_any())
+    }
+
+    /// As 32-bit signed codes, in which a spot of no type is pandas' -1.
+    fn dominant_types<'py>(&self, py: Python<'py>) -> Object<'py> {
+        let composition = &self.0.fit.composition;
+        let codes = bytes(py, composition.dominant_codes().into_iter().map(u32::to_ne_bytes))?;
+        Ok((codes, &composition.types()[..]).into_pyobject(py)?.into_any())
     }
 
     fn slides<'py>(&self, py: Python<'py>) -> Object<'py> {

@@ -132,20 +132,9 @@ fn describe_spots(path: &Path, result: &ResultFile<'_>) -> Result<Frame> {
         cellmosaic_core::Error::check_length(what, expected, found.unwrap_or(expected)).in_file(path)?;
     }
     let mut obs = Frame::new(path, composition.spots());
-    let code =
-        |status: &Status| Status::ALL.iter().position(|known| known == status).map_or(u32::MAX, |code| code as u32);
-    let (codes, names) = (composition.status.iter().map(code).collect(), Status::ALL.map(Status::name).into());
-    obs.insert("status", Column::from_codes(codes, names));
-
-    let (mut largest, mut codes) = (vec![0.0; obs.rows().len()], vec![u32::MAX; obs.rows().len()]);
-    for (shares, code) in composition.proportions.values().column_iter().zip(0..) {
-        for (spot, &share) in shares.iter().enumerate() {
-            if share > largest[spot] {
-                (largest[spot], codes[spot]) = (share, code);
-            }
-        }
-    }
-    obs.insert("dominant_type", Column::from_codes(codes, composition.types().clone()));
+    let codes = composition.status.iter().copied().map(Status::code).collect();
+    obs.insert("status", Column::from_codes(codes, Status::ALL.map(Status::name).into()));
+    obs.insert("dominant_type", Column::from_codes(composition.dominant_codes(), composition.types().clone()));
     if let Some(slides) = result.slides {
         obs.insert("slide", slides.into());
     }

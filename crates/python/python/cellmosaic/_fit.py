@@ -65,15 +65,10 @@ class Fit:
     @cached_property
     def obs(self) -> pd.DataFrame:
         """Each spot's `status`, `slide` and `dominant_type`."""
-        shares = self.proportions.to_numpy()
-        codes, largest = np.full(len(shares), -1), np.zeros(len(shares))
-        for code, column in enumerate(shares.T):
-            codes[column > largest] = code
-            np.maximum(largest, column, out=largest)
         columns = {
             "status": categorical(self._result.status()),
             "slide": categorical(self._result.slides()),
-            "dominant_type": pd.Categorical.from_codes(codes, self.proportions.columns),
+            "dominant_type": categorical(self._result.dominant_types()),
         }
         return pd.DataFrame(columns, index=self._spots)
 
