@@ -106,6 +106,7 @@
 //! | `io`, `report`, `pipeline` | The modules of those names. The last brings the other two |
 //! | `hdf5` (default) | `pipeline`, with .h5ad and 10x HDF5 in pure Rust |
 //! | `zarr`, `rds`, `xlsx` | AnnData Zarr; R objects; Excel workbooks |
+//! | `png` | Plots as PNG, with resvg and a font |
 //! | `parquet` | The positions of Visium HD and Xenium; it needs a C compiler |
 //! | `neural` | The modules `neural` and `gnn`, which build burn |
 //! | `dna` | The module `dna`, with no burn |

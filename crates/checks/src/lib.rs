@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod marker_map;
 mod markers;
 mod resolution;
 mod survey;

@@ -1,9 +1,10 @@
 //! The verdict on a result, and the reliability of each type.
 
-use cellmosaic_core::{Composition, Matched, Names, Note, NoteKind, Result, Signatures, Spots};
+use cellmosaic_core::{Composition, Counts, Matched, Names, Note, NoteKind, Result, Signatures, Spots, Table};
 use cellmosaic_numeric::stats::{highest, median, variance};
 use serde::{Deserialize, Serialize};
 
+use crate::marker_map::marker_shares;
 use crate::markers::MarkerScores;
 use crate::resolution::Resolution;
 use crate::survey::{Survey, sorted_once};
@@ -71,12 +72,22 @@ pub struct TypeCheck {
     /// Pearson's r of its map with the score of its 20 best markers, times the root of that score's internal
     /// consistency (Cronbach's alpha), which no fit can raise; 0 if negative.
     pub marker_agreement: f64,
+    /// Those markers, the best first.
+    #[serde(default)]
+    pub markers: Vec<String>,
     /// Its cells in the reference, if that is known.
     pub reference_cells: Option<usize>,
     /// The types that a usual spot's counts cannot tell it from.
     pub confused_with: Vec<String>,
     /// The chance that its map correlates with the truth by more than 0.6.
     pub reliability: f64,
+}
+
+impl TypeCheck {
+    /// Whether its map is more likely wrong than right.
+    pub fn is_unreliable(&self) -> bool {
+        self.reliability < 0.5
+    }
 }
 
 /// A verdict on a composition, with its reasons and a check of each type.
@@ -125,6 +136,8 @@ impl Checks {
                 name: name.clone(),
                 mean_proportion,
                 marker_agreement,
+                markers: index
+                    .map_or(Vec::new(), |index| matched.signatures().genes().select(&survey.markers[index]).to_vec()),
                 reference_cells: signatures
                     .types()
                     .position(name)
@@ -184,6 +197,13 @@ impl Checks {
         self.types.iter().find(|check| check.name == name)
     }
 
+    /// Spots × types: the share of each spot's counts that are of the type's [markers](TypeCheck::markers).
+    pub fn marker_shares(&self, counts: &Counts) -> Table {
+        let markers = Vec::from_iter(self.types.iter().map(|check| Names::from_iter(&check.markers)));
+        let types = Names::from_iter(self.types.iter().map(|check| &check.name));
+        Table::new(marker_shares(counts, &markers), counts.rows(), types).expect("a row a spot and a column a type")
+    }
+
     /// The checks in words: the types that are confused or unreliable, and last the verdict, a warning if it is a mismatch.
     pub fn notes(&self) -> Vec<Note> {
         let named = |holds: fn(&TypeCheck) -> bool| {
@@ -197,10 +217,7 @@ impl Checks {
             _ => Note::info(NoteKind::Verdict, message),
         };
         let confused = confused.about(&named(|check| !check.confused_with.is_empty()));
-        [confused, unreliable.about(&named(|check| check.reliability < 0.5)), Some(verdict)]
-            .into_iter()
-            .flatten()
-            .collect()
+        [confused, unreliable.about(&named(TypeCheck::is_unreliable)), Some(verdict)].into_iter().flatten().collect()
     }
 }
 
@@ -230,7 +247,7 @@ fn judge(survey: &Survey<'_>, evidence: Evidence, types: &[TypeCheck]) -> (Verdi
         );
         return (Verdict::Doubtful, vec![reason]);
     }
-    let unreliable: f64 = types.iter().filter(|check| check.reliability < 0.5).map(|check| check.mean_proportion).sum();
+    let unreliable: f64 = types.iter().filter(|check| check.is_unreliable()).map(|check| check.mean_proportion).sum();
     let (verdict, how) = match score {
         ..MISMATCH => (Verdict::Mismatch, "the reference does not describe this slide, and may be of another tissue"),
         ..DOUBTFUL => (Verdict::Doubtful, "the reference describes this slide poorly, and may lack some of its types"),

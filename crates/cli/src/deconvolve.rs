@@ -24,7 +24,7 @@ Examples:
   cellmosaic deconvolve spots.h5ad --reference atlas.h5ad --keep tissue=lung --batch-key donor_id \\
       --method cell2location --cells-per-spot 8 --set detection_alpha=200 --out result
 
-Several slides are fitted together, on the genes that all have, with a graph of neighbours each.
+Several slides are fitted together, each on the genes that it measured, with a graph of neighbours each.
 Open report.html in the result first. Beside it are proportions.csv, result.h5ad and run.json.";
 
 /// The flags whose choices a prepared study has already made.
@@ -57,6 +57,9 @@ pub(crate) struct Arguments {
     /// The name of the slide, in the report and in a later merge
     #[arg(long, value_name = "NAME", conflicts_with = "samples")]
     slide_name: Option<String>,
+    /// The name of the study, which heads the report [default: the slide's, or its file's]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
     #[command(flatten)]
     cell_types: CellTypes,
     /// A file from `cellmosaic prepare`, which also sets the method, its settings and the seed
@@ -112,6 +115,7 @@ impl Arguments {
         job.colocation = self.colocating.settings()?;
         job.expression = self.expression;
         job.slide_name = self.slide_name;
+        job.title = self.title;
         job.inputs.labelled = self.labelled.zip(self.labelled_truth);
         self.slides.add_to(&mut job.inputs, terminal)?;
         let outcome = job.run(&self.out, run)?;

@@ -12,8 +12,10 @@ mod merge;
 mod methods;
 mod normalize;
 mod opened;
+mod plot;
 mod prepare;
 mod pseudospots;
+mod report;
 mod samples;
 mod score;
 mod signatures;
@@ -67,6 +69,8 @@ enum Command {
     Deconvolve(Box<deconvolve::Arguments>),
     Methods(methods::Arguments),
     Inspect(inspect::Arguments),
+    Plot(plot::Arguments),
+    Report(report::Arguments),
     Signatures(signatures::Arguments),
     Prepare(Box<prepare::Arguments>),
     Merge(merge::Arguments),
@@ -91,6 +95,8 @@ fn run(arguments: Arguments, terminal: &Terminal) -> Result {
         Command::Deconvolve(command) => command.run(terminal, run),
         Command::Methods(command) => command.run(terminal),
         Command::Inspect(command) => command.run(terminal),
+        Command::Plot(command) => command.run(terminal, run),
+        Command::Report(command) => command.run(terminal, run),
         Command::Signatures(command) => command.run(terminal, run),
         Command::Prepare(command) => command.run(terminal, run),
         Command::Merge(command) => command.run(terminal, run),

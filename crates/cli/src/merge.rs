@@ -29,6 +29,12 @@ pub(crate) struct Arguments {
     /// The folder to write into
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
+    /// A sample sheet, whose other columns become annotations of the slides of those names
+    #[arg(long, value_name = "FILE")]
+    samples: Option<PathBuf>,
+    /// The name of the study, which heads the report
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
     /// Accept results from an earlier cellmosaic, which did not record its signatures
     #[arg(long)]
     assume_same_signatures: bool,
@@ -40,6 +46,8 @@ impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal, run: &Run) -> Result {
         let mut job = MergeJob::new(self.results);
         job.assume_same_signatures = self.assume_same_signatures;
+        job.samples = self.samples;
+        job.title = self.title;
         job.colocation = self.colocating.settings()?;
         let fit = job.run(&self.out, run)?.fit;
 

@@ -89,6 +89,8 @@ pub enum Role {
     ConfusablePairs,
     /// Each type's recovery from mixtures of the reference, with the column `pearson`.
     SelfTest,
+    /// Spots × types: the share of the spot's counts that are of the type's marker genes.
+    MarkerShares,
 }
 
 /// What a merge does with an [`Output`].

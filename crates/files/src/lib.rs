@@ -18,7 +18,7 @@ pub use folder::OutputFolder;
 pub use model::{read_model, write_model};
 pub use single::OutputFile;
 pub use staging::{WRITING, start_writing};
-pub use text::{BUFFER_BYTES, open_text};
+pub use text::{BUFFER_BYTES, open_bytes, open_text};
 pub use turn::check_finished;
 pub use whole::{check_not_input, write_whole};
 

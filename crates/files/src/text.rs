@@ -10,15 +10,21 @@ use crate::{Error, Result};
 #[doc(hidden)]
 pub const BUFFER_BYTES: usize = 1 << 16;
 
-/// The text of a file as UTF-8, unzipped if it starts as gzip does and decoded as its byte-order mark says.
+/// The bytes of a file, unzipped if it starts as gzip does.
 #[doc(hidden)]
-pub fn open_text(path: &Path) -> Result<Box<dyn Read + Send>> {
+pub fn open_bytes(path: &Path) -> Result<Box<dyn Read + Send>> {
     let failed = |cause| Error::read(path, cause);
     let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path).map_err(failed)?);
-    let bytes: Box<dyn Read + Send> = if file.fill_buf().map_err(failed)?.starts_with(&[0x1f, 0x8b]) {
+    Ok(if file.fill_buf().map_err(failed)?.starts_with(&[0x1f, 0x8b]) {
         Box::new(flate2::bufread::MultiGzDecoder::new(file))
     } else {
         Box::new(file)
-    };
+    })
+}
+
+/// Those bytes as UTF-8, decoded as their byte-order mark says.
+#[doc(hidden)]
+pub fn open_text(path: &Path) -> Result<Box<dyn Read + Send>> {
+    let bytes = open_bytes(path)?;
     Ok(Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
 }

@@ -65,6 +65,16 @@ impl Column {
         Cells::Coded { codes, names }.into()
     }
 
+    /// A column of these cells of a text table.
+    pub(crate) fn written(cells: &[String]) -> Self {
+        let (mut text, mut ends) = (String::new(), Vec::new());
+        for cell in cells {
+            text.push_str(cell);
+            ends.push(text.len());
+        }
+        Cells::Written { text, ends, delimiter: b',' }.into()
+    }
+
     /// A column of 0 for false and 1 for true, where any other code is missing.
     pub(crate) fn from_flags(codes: Vec<u32>) -> Self {
         Self::from_codes(codes, FLAGS.into()).typed(Dtype::Plain(Scalar::Flag))
@@ -116,6 +126,48 @@ impl Column {
     pub(crate) fn distinct(&self, most: usize) -> Vec<Cow<'_, str>> {
         let mut seen = HashSet::new();
         self.labels().flatten().filter(|label| seen.insert(label.clone())).take(most).collect()
+    }
+
+    /// The column as categories, in its own order if it has one, and each row's. `None` if there are more than
+    /// `most`, or if it holds measurements: numbers with over a dozen values.
+    #[doc(hidden)]
+    pub fn categories(&self, most: usize) -> Option<(Names, Vec<Option<usize>>)> {
+        const MOST_NUMBERS: usize = 12;
+        let mut found = Vec::<f64>::new();
+        match &self.cells {
+            Cells::Numbers(numbers) => {
+                for number in numbers.iter().filter(|number| !number.is_nan()) {
+                    if let Err(place) = found.binary_search_by(|other| other.total_cmp(number)) {
+                        (found.len() < most.min(MOST_NUMBERS)).then(|| found.insert(place, *number))?;
+                    }
+                }
+                let code = |number: &f64| found.binary_search_by(|other| other.total_cmp(number)).ok();
+                Some((found.iter().map(f64::to_string).collect(), numbers.iter().map(code).collect()))
+            }
+            Cells::Coded { codes, names } if matches!(self.dtype, Some(Dtype::Categories { .. })) => {
+                let mut places = vec![None; names.len()];
+                codes
+                    .iter()
+                    .filter(|&&code| (code as usize) < names.len())
+                    .for_each(|&code| places[code as usize] = Some(0));
+                let used = Vec::from_iter((0..names.len()).filter(|&code| places[code].is_some()));
+                used.iter().enumerate().for_each(|(place, &code)| places[code] = Some(place));
+                let place = |&code: &u32| places.get(code as usize).copied().flatten();
+                (used.len() <= most).then(|| (names.select(&used), codes.iter().map(place).collect()))
+            }
+            _ => {
+                let mut names = self.distinct(most.saturating_add(1));
+                names.sort_unstable();
+                let names: Names = names.iter().map(AsRef::<str>::as_ref).collect();
+                let is_measured = || names.len() > MOST_NUMBERS && self.as_quantities().is_some();
+                if names.len() > most || is_measured() {
+                    return None;
+                }
+                let lookup = names.lookup();
+                let codes = self.labels().map(|label| Some(lookup[label?.as_ref()])).collect();
+                Some((names.clone(), codes))
+            }
+        }
     }
 
     /// The rows as numbers with NaN for missing, or a row that is not a number and the cause.

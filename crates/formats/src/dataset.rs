@@ -5,6 +5,7 @@ mod controls;
 mod filters;
 mod genes;
 mod genomes;
+mod images;
 mod keep;
 mod positions;
 mod reference;
@@ -29,6 +30,7 @@ pub(crate) use positions::{Placement, coordinates_in, require_coordinates};
 pub use reference::ReferenceOptions;
 pub use spots::{CellNumbers, SpotData, SpotOptions};
 
+use crate::histology::Imaging;
 use crate::matrix::Matrix;
 use crate::sparse::{DROPPED, Sparse};
 use crate::{Error, Format, Frame, Result};
@@ -56,6 +58,9 @@ pub struct Dataset {
     pub(crate) probe_columns: Vec<usize>,
     pub(crate) n_features: usize,
     pub(crate) placement: Option<Placement>,
+    pub(crate) imaging: Imaging,
+    /// The size of the bins, if they were added up from smaller ones.
+    pub(crate) bin_microns: Option<u32>,
     pub(crate) notes: Vec<Note>,
     pub(crate) files: Vec<PathBuf>,
 }
@@ -96,6 +101,8 @@ impl Dataset {
             probe_columns,
             n_features: roles.len(),
             placement: None,
+            imaging: Imaging::Absent,
+            bin_microns: None,
             notes: notes.into_iter().flatten().collect(),
             files: vec![path.into()],
         })

@@ -36,6 +36,17 @@ impl Frame {
         self.columns.push((name, column));
     }
 
+    /// Adds a column of `labels[codes[row]]` as a table of text would hold it, with a blank for a missing value.
+    /// A column of that name is kept, as `input_<name>`.
+    #[doc(hidden)]
+    pub fn fill(&mut self, name: &str, codes: &[usize], labels: &Names) {
+        let column = Column::written(labels).settled().pick(codes.iter().copied().map(Some));
+        if let Some(earlier) = self.remove(name).filter(|earlier| !earlier.labels().eq(column.labels())) {
+            self.insert(format!("input_{name}"), earlier);
+        }
+        self.insert(name, column);
+    }
+
     /// Takes the column of exactly that name out.
     pub fn remove(&mut self, name: &str) -> Option<Column> {
         Some(self.columns.remove(self.columns.iter().position(|(other, _)| other == name)?).1)

@@ -3,7 +3,7 @@
 #[cfg(feature = "hdf5")]
 pub mod anndata;
 mod companions;
-mod file_name;
+pub(crate) mod file_name;
 pub(crate) mod folder;
 pub(crate) mod geojson;
 mod geomx;

@@ -26,6 +26,7 @@ mod dataset;
 mod format;
 mod frame;
 mod held;
+mod histology;
 mod inspect;
 #[doc(hidden)]
 pub mod layouts;
@@ -54,7 +55,12 @@ pub use dataset::{CellNumbers, Dataset, Keep, ReferenceOptions, SpotData, SpotOp
 pub use format::Format;
 pub use frame::Frame;
 pub use held::Held;
+#[cfg(feature = "hdf5")]
+#[doc(hidden)]
+pub use histology::uns::read_histologies;
 pub use inspect::{Summary, inspect};
+#[doc(hidden)]
+pub use layouts::file_name::sample_name;
 pub use measurements::{Measurements, read_measurements};
 pub use names::{align_table, make_unique};
 pub use open::{open, open_knowing, open_with};

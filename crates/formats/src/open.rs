@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use cellmosaic_core::{Names, Note};
 
 use crate::dataset::require_coordinates;
+use crate::histology::Imaging;
 use crate::layouts::folder::{find_matrix, is_zarr};
 use crate::layouts::{mtx, table, tenx};
 use crate::opening::Opening;
@@ -52,6 +53,9 @@ pub(crate) fn open_as(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     if matches!(dataset.format, Format::TenxH5 | Format::TenxMtx) {
         tenx::complete(&mut dataset, request)?;
     }
+    if matches!(dataset.format, Format::Xenium | Format::Merscope) {
+        dataset.imaging = Imaging::Microns;
+    }
     if let Some(size) = request.options.bin_size {
         dataset = dataset.binned(size)?;
     }
@@ -61,6 +65,10 @@ pub(crate) fn open_as(path: &Path, request: &Opening<'_>) -> Result<Dataset> {
     if let Some(table) = &request.positions {
         let coordinates = require_coordinates(table, &mut dataset.notes)?;
         dataset.place(table, &coordinates, true)?;
+        // Other positions than Space Ranger's own may be in any unit.
+        if table.column("pxl_col_in_fullres").is_none() {
+            dataset.imaging = Imaging::Absent;
+        }
     }
     dataset.place_by_names();
     match &request.options.region {

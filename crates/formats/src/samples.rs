@@ -25,12 +25,15 @@ pub struct Slide {
     pub positions: Option<PathBuf>,
     /// As [`OpenOptions::annotations`](crate::OpenOptions::annotations).
     pub annotations: Option<PathBuf>,
+    /// The sheet's other columns, such as `patient` or `condition`, as headings and values. They become annotations
+    /// of the slide's spots.
+    pub columns: Vec<(String, String)>,
 }
 
 impl Slide {
     /// A slide with no tables beside it.
     pub fn new(name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
-        Self { name: name.into(), path: path.into(), positions: None, annotations: None }
+        Self { name: name.into(), path: path.into(), positions: None, annotations: None, columns: Vec::new() }
     }
 
     /// A slide for each path, named by the last of its parts that tells it from all the others, or else by number.
@@ -58,7 +61,7 @@ impl Slide {
 
 /// Reads a sample sheet: a table with the columns `sample` and `path`, and perhaps `positions` and `annotations`.
 ///
-/// Other columns are ignored. A relative path starts from the sheet's folder. The slides themselves are not opened.
+/// Other [columns](Slide::columns) describe the slides. A relative path starts from the sheet's folder. The slides themselves are not opened.
 /// The notes say which lines, if any, were skipped.
 ///
 /// ```
@@ -87,6 +90,8 @@ pub fn read_samples(path: impl AsRef<Path>) -> Result<(Vec<Slide>, Vec<Note>)> {
     };
     let (names, paths) = (require(&NAME_HEADINGS)?, require(&PATH_HEADINGS)?);
     let tables = [column(&["positions"]), column(&["annotations"])];
+    let is_read = |column: usize| [Some(names), Some(paths)].iter().chain(&tables).any(|&known| known == Some(column));
+    let others = Vec::from_iter((0..headings.len()).filter(|&column| !is_read(column) && !headings[column].is_empty()));
     let folder = path.parent().unwrap_or(Path::new(""));
 
     let (mut slides, mut lines_of_names, mut lines_of_paths) = (Vec::new(), HashMap::new(), HashMap::new());
@@ -103,7 +108,8 @@ pub fn read_samples(path: impl AsRef<Path>) -> Result<(Vec<Slide>, Vec<Note>)> {
         // R writes NA where a slide has no table.
         let table = |column: Option<usize>| Some(&cells[column?]).filter(|cell| !matches!(cell.as_str(), "" | "NA"));
         let [positions, annotations] = tables.map(|column| Some(folder.join(table(column)?)));
-        let slide = Slide { positions, annotations, ..Slide::new(name, folder.join(&cells[paths])) };
+        let columns = others.iter().map(|&column| (headings[column].clone(), cells[column].clone())).collect();
+        let slide = Slide { positions, annotations, columns, ..Slide::new(name, folder.join(&cells[paths])) };
         // Folders are named after the samples, and many file systems ignore case.
         if let Some(first) = lines_of_names.insert(letters(name), line) {
             return refuse(format!("the name {} is on line {first} too", quote(name)), "give each sample its own");

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "hdf5")]
 pub mod anndata;
+#[cfg(feature = "hdf5")]
+pub mod histology;
 pub(crate) mod table;
 #[cfg(feature = "hdf5")]
 pub mod task;

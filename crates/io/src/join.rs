@@ -1,8 +1,8 @@
 //! How the spots of several slides are named and laid end to end, before a fit or after it.
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Groups, Names, Note, NoteKind, Positions, Result};
-use cellmosaic_formats::make_unique;
+use cellmosaic_core::{Groups, Histologies, Names, Note, NoteKind, Positions, Result};
+use cellmosaic_formats::{Frame, Slide, make_unique};
 
 /// `<slide>_<name>`.
 pub fn spot_names<'a>(slides: &Names, parts: impl Iterator<Item = &'a Names>, notes: &mut Vec<Note>) -> Names {
@@ -13,11 +13,37 @@ pub fn spot_names<'a>(slides: &Names, parts: impl Iterator<Item = &'a Names>, no
 
 /// The name of each spot's part, followed by that of its slide within the part if there are several.
 pub fn slide_labels<'a>(slides: &Names, parts: impl Iterator<Item = &'a Groups>) -> Groups {
-    Groups::from_labels(slides.iter().zip(parts).flat_map(|(slide, inner)| {
-        let label =
-            move |spot| if inner.n_groups() > 1 { format!("{slide}_{}", inner.label(spot)) } else { slide.clone() };
-        (0..inner.len()).map(label)
-    }))
+    Groups::from_labels(
+        slides
+            .iter()
+            .zip(parts)
+            .flat_map(|(slide, inner)| (0..inner.len()).map(move |spot| slide_label(slide, inner, inner.label(spot)))),
+    )
+}
+
+fn slide_label(part: &str, inner: &Groups, slide: &str) -> String {
+    if inner.n_groups() > 1 { format!("{part}_{slide}") } else { part.into() }
+}
+
+/// Each part's histologies, under the names that [`slide_labels`] gives its slides.
+pub fn histologies<'a>(slides: &Names, parts: impl Iterator<Item = (&'a Groups, &'a Histologies)>) -> Histologies {
+    let renamed = slides.iter().zip(parts).flat_map(|(part, (inner, histologies))| {
+        histologies.iter().map(move |(slide, histology)| (slide_label(part, inner, slide), histology.clone()))
+    });
+    renamed.collect()
+}
+
+/// Gives the spots the columns of the sample sheet, given each part's row of it and its number of spots.
+pub fn add_sheet_columns(annotations: &mut Frame, parts: &[(&Slide, usize)]) {
+    let headings = Names::from_iter(parts.iter().flat_map(|(slide, _)| &slide.columns).map(|(heading, _)| heading));
+    let codes =
+        Vec::from_iter(parts.iter().enumerate().flat_map(|(part, &(_, spots))| std::iter::repeat_n(part, spots)));
+    for heading in headings.distinct().0.iter() {
+        let value = |(slide, _): &(&Slide, usize)| {
+            slide.columns.iter().find(|(other, _)| other == heading).map(|(_, value)| value.clone()).unwrap_or_default()
+        };
+        annotations.fill(heading, &codes, &parts.iter().map(value).collect());
+    }
 }
 
 /// `None` unless every part has positions.

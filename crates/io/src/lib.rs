@@ -44,6 +44,8 @@ mod slides;
 mod study;
 
 pub use cellmosaic_files::{Error, OutputFolder, Result, check_finished, check_not_input, write_whole};
+#[doc(hidden)]
+pub use cellmosaic_formats::sample_name;
 pub use cellmosaic_formats::{
     CellNumbers, Column, Dataset, Format, Frame, GenesIn, Held, Keep, Measurements, OpenOptions,
 };
@@ -54,7 +56,9 @@ pub use cellmosaic_formats::{read_positions, read_samples, read_signatures};
 #[cfg(feature = "hdf5")]
 pub use cellmosaic_formats::{write_matrix, write_reference, write_spots};
 #[cfg(feature = "hdf5")]
-pub use cellmosaic_results::{ResultFile, SavedResult, read_result, write_expression, write_result};
+pub use cellmosaic_results::{
+    ResultFile, SavedResult, read_result, write_expression, write_result, write_result_on_tissue,
+};
 #[cfg(feature = "hdf5")]
 pub use cellmosaic_results::{read_sources, read_sources_record, write_sources};
 pub use load::{Inputs, load, load_onto, load_with};

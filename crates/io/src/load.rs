@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{LabelledSpots, Names, Note, NoteKind, Sources, Spots, file_name};
+use cellmosaic_core::{Histologies, LabelledSpots, Names, Note, NoteKind, Sources, Spots, file_name};
 use cellmosaic_files::InFile;
 use cellmosaic_formats::{SignatureTable, gene_lists, open_knowing};
 
 use crate::request::{check_distinct, open_alike};
 use crate::{
-    Dataset, Error, Format, Frame, OpenOptions, ReferenceOptions, Request, Result, Slide, Source, SpotOptions,
+    Dataset, Error, Format, Frame, OpenOptions, ReferenceOptions, Request, Result, Slide, Source, SpotData, SpotOptions,
 };
-use crate::{align_table, read_table, slides};
+use crate::{align_table, join, read_table, slides};
 
 /// What [`load`] read.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,8 +22,10 @@ pub struct Inputs {
     pub format: Format,
     /// The cell types, whose genes are named as the spots' are. Notes on them travel in their signatures.
     pub sources: Sources,
-    /// The annotations of the spots.
+    /// The annotations of the spots, with the columns of the sample sheet.
     pub annotations: Frame,
+    /// The tissue image and the scale of each slide that has them.
+    pub histologies: Histologies,
     /// What was chosen, joined or left out of the spots.
     pub notes: Vec<Note>,
     /// The files that were read, which no output may replace.
@@ -92,20 +94,24 @@ fn read_slides(
     files.extend_from_slice(first.files());
     let (format, genes) = (first.format(), first.var().rows().clone());
     let mut matrices = vec![first.files()[0].clone()];
-    let mut data = first.into_spots(options)?;
+    let (mut data, mut histologies) = first.into_spots_with_histology(options)?;
     if slides.len() > 1 || !request.slides.is_empty() {
-        let mut parts = vec![data];
+        let mut parts = vec![(data, histologies)];
         for slide in &slides[1..] {
             let other = request.open_alike(slide, &genes)?;
             files.extend_from_slice(other.files());
             matrices.push(other.files()[0].clone());
-            parts.push(other.into_spots(options)?);
+            parts.push(other.into_spots_with_histology(options)?);
         }
         // A folder and the matrix in it are one slide.
         check_distinct(matrices.iter().map(PathBuf::as_path))?;
         files.push(request.spots.clone());
         let names = slides.iter().map(|slide| &slide.name).collect();
+        histologies = join::histologies(&names, parts.iter().map(|(data, own)| (data.spots.slides(), own)));
+        let rows = Vec::from_iter(slides.iter().zip(parts.iter().map(|(data, _)| data.spots.len())));
+        let parts = parts.into_iter().map(|(data, _)| data).collect();
         data = slides::join(&names, parts, options.batch_key.is_some()).in_file(&request.spots)?;
+        join::add_sheet_columns(&mut data.annotations, &rows);
     }
     check_size(&request.spots, data.spots.len(), sources.signatures().n_types())?;
     if let Some((spots_path, truth_path)) = &request.labelled {
@@ -120,7 +126,8 @@ fn read_slides(
         data.notes.extend(labelled.notes.into_iter().chain(notes).map(about));
         sources = sources.with_labelled(LabelledSpots::new(labelled.spots, &truth).in_file(truth_path)?);
     }
-    Ok(Inputs { spots: data.spots, format, sources, annotations: data.annotations, notes: data.notes, files })
+    let SpotData { spots, annotations, notes } = data;
+    Ok(Inputs { spots, format, sources, annotations, histologies, notes, files })
 }
 
 /// Refuses a fit whose dense tables of spots × types could not be held.

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use cellmosaic_auto::Auto;
 use cellmosaic_checks::Checks;
-use cellmosaic_core::{
-    Composition, Convergence, Extras, Fit, Output, OutputData, Run, Shares, Spots, Status, file_name,
-};
+use cellmosaic_core::{Composition, Convergence, Extras, Fit, Output, OutputData, Run, Shares, Spots, Status};
 use cellmosaic_counts::typing::{Annotation, Context, Typing};
 use cellmosaic_io::{Inputs, Request, load, write_labels};
 use serde_json::json;
@@ -64,7 +62,7 @@ impl AnnotateJob {
         let destination = Destination::new(out, "annotation", &inputs.files, &FILES, run)?;
         let (found, result) = self.annotate(inputs, clock, run)?;
         let mut files = destination.open(run)?;
-        result.folder().write_beside(&mut files, &result.record, |files| {
+        result.write_beside(&mut files, |files| {
             let labels = [("cell_type", &found.labels)];
             files.write("labels.csv", |path| write_labels(path, "cell", found.probabilities.rows(), &labels))?;
             found
@@ -104,19 +102,26 @@ impl AnnotateJob {
         found.notes.splice(..0, inputs.notes.drain(..));
         let (mut record, composition) = (self.record(run), composition_of(&found, cells));
         record.format = Some(inputs.format);
-        record.conclude(Checks::new(cells, signatures, &composition).map_err(concerning(&sides))?, &mut found.notes);
+        let checks = Checks::new(cells, signatures, &composition).map_err(concerning(&sides))?;
+        let markers = cells.positions().map(|_| crate::figures::marker_output(&checks, cells));
+        record.conclude(checks, &mut found.notes);
         let labels = Output::new(
             "labels",
             "The most probable type of each cell.",
             OutputData::Labels(cells.names().clone(), found.labels.clone()),
         );
-        let fit = Fit::new(composition, Convergence::exact(), found.notes.clone(), vec![labels]);
+        let fit = Fit::new(
+            composition,
+            Convergence::exact(),
+            found.notes.clone(),
+            [labels].into_iter().chain(markers).collect(),
+        );
         clock.lap("fitting");
         let result = Deconvolution {
             record: record.describing(&fit),
             fit,
             slides: cells.slides().clone(),
-            title: file_name(&self.inputs.spots),
+            histologies: inputs.histologies,
             positions: cells.positions().cloned(),
             annotations: inputs.annotations,
             opened: inputs.files,
@@ -127,6 +132,7 @@ impl AnnotateJob {
 
     fn record(&self, run: &Run) -> RunRecord {
         RunRecord {
+            title: cellmosaic_io::sample_name(&self.inputs.spots),
             method: "annotate".into(),
             citation: "Danaher et al., bioRxiv 2022.10.19.512902 (2022)".into(),
             settings: json!({ "typing": self.typing, "adapt": self.adapt }),

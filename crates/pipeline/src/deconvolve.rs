@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use cellmosaic_bayes::Colocation;
-use cellmosaic_core::{Extras, Fit, Groups, Note, NoteKind, Output, OutputData, Role, Run, file_name};
-use cellmosaic_io::{Inputs, Request, load, load_onto};
+use cellmosaic_core::{Extras, Fit, Groups, Note, NoteKind, Output, OutputData, Role, Run};
+use cellmosaic_io::{Inputs, Request, load, load_onto, sample_name};
 use serde_json::Value;
 
 use crate::clock::Clock;
 use crate::error::{both_sides, concerning};
+use crate::figures::marker_output;
 use crate::record::{SLIDE_NAME, describe_request, files_of};
 use crate::{ChosenMethod, Deconvolution, Error, Fingerprints, Result, RunRecord, SignatureRecipe};
 
@@ -23,7 +24,7 @@ use crate::{ChosenMethod, Deconvolution, Error, Fingerprints, Result, RunRecord,
 /// | `checks.csv` | The [checks](cellmosaic_checks::TypeCheck) on each type, with its reliability |
 /// | `composition_by_slide.csv` | The mean proportions on each slide, if there are several |
 /// | `extras/` | The method's own results, listed in `run.json` |
-/// | `result.h5ad` | All of those for scanpy, with the feature `hdf5` |
+/// | `result.h5ad` | All of those and the tissue image, for scanpy, with the feature `hdf5` |
 /// | `report.html` | Maps and charts, in one file |
 /// | `run.json` | A [`RunRecord`] |
 ///
@@ -45,6 +46,8 @@ pub struct DeconvolveJob {
     pub expression: bool,
     /// The name of the slide, in the report and in a later merge.
     pub slide_name: Option<String>,
+    /// The name of the study, which heads the report. Without it, the slide's name serves, or that of its file.
+    pub title: Option<String>,
     #[cfg(feature = "hdf5")]
     pub(crate) prepared: Option<crate::Prepared>,
 }
@@ -71,6 +74,7 @@ impl DeconvolveJob {
             colocation: None,
             expression: false,
             slide_name: None,
+            title: None,
             #[cfg(feature = "hdf5")]
             prepared: None,
         }
@@ -124,7 +128,7 @@ impl DeconvolveJob {
     pub fn run(&self, out: &Path, run: &Run) -> Result<Outcome> {
         let (result, destination) =
             self.fit_after(|files| crate::destination::for_result(out, files, self.expression, run), run)?;
-        let record = result.folder().write(&destination, result.record.clone(), result.clock.clone(), run)?;
+        let record = result.write(&destination, result.clock.clone(), run)?;
         Ok(Outcome { fit: result.fit, record, opened: result.opened })
     }
 
@@ -142,7 +146,8 @@ impl DeconvolveJob {
         let mut clock = Clock::start();
         run.report("reading", 0, 1)?;
         let mut record = self.record(run);
-        let Inputs { spots, format, sources, annotations, mut notes, files, .. } = self.load(&mut record)?;
+        let Inputs { spots, format, sources, annotations, mut histologies, mut notes, files, .. } =
+            self.load(&mut record)?;
         let (run, preparation) = (&run.with_seed(record.seed), record.fingerprints.take());
         let checked = check(&files)?;
         clock.lap("reading");
@@ -163,9 +168,13 @@ impl DeconvolveJob {
             crate::panels::fit(&self.method, &spots, &sources, self.platform(), run).map_err(concerning(&sides))?;
         fit.extras.retain(|output| self.expression || !matches!(output.data, OutputData::Expression(_)));
         let slides = match &self.slide_name {
-            Some(name) if spots.slides().n_groups() == 1 => Groups::single(name, spots.len()),
+            Some(name) if spots.slides().n_groups() == 1 => {
+                histologies = histologies.into_values().map(|histology| (name.clone(), histology)).collect();
+                Groups::single(name, spots.len())
+            }
             _ => spots.slides().clone(),
         };
+        fit.extras.extend(spots.positions().map(|_| marker_output(&checks, &spots)));
         // The counts are the largest thing held, and nothing from here on needs them.
         let positions = spots.positions().cloned();
         drop((spots, sources));
@@ -177,9 +186,8 @@ impl DeconvolveJob {
         record.conclude(checks, &mut fit.notes);
         clock.lap("fitting");
 
-        let title = self.slide_name.clone().unwrap_or_else(|| file_name(&self.inputs.spots));
         let record = record.describing(&fit);
-        Ok((Deconvolution { fit, record, slides, title, positions, annotations, opened: files, clock }, checked))
+        Ok((Deconvolution { fit, record, slides, positions, histologies, annotations, opened: files, clock }, checked))
     }
 
     /// Reads the inputs. With a prepared study, `record` gets its seed, recipe and fingerprints.
@@ -224,7 +232,9 @@ impl DeconvolveJob {
         let mut inputs = describe_request(&self.inputs);
         inputs.extend(self.slide_name.as_deref().map(|name| (SLIDE_NAME.to_owned(), Value::from(name))));
         let colocation = self.colocation.as_ref().map(crate::settings::to_json);
-        let mut record = RunRecord { inputs, colocation, ..RunRecord::new(&self.method, run.seed()) };
+        let named = || sample_name(&self.inputs.spots).filter(|_| self.inputs.more_spots.is_empty());
+        let title = self.title.clone().or_else(|| self.slide_name.clone()).or_else(named);
+        let mut record = RunRecord { title, inputs, colocation, ..RunRecord::new(&self.method, run.seed()) };
         record.files.extend(files_of(&self.inputs));
         record
     }

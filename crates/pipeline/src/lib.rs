@@ -48,6 +48,7 @@ mod demo;
 mod destination;
 mod device;
 mod error;
+mod figures;
 mod fingerprint;
 mod folder;
 #[cfg(feature = "hdf5")]
@@ -57,9 +58,13 @@ mod normalize;
 mod output;
 mod panels;
 #[cfg(feature = "hdf5")]
+mod plot;
+#[cfg(feature = "hdf5")]
 mod prepare;
 
 mod record;
+#[cfg(feature = "hdf5")]
+mod saved;
 mod scoring;
 mod settings;
 mod signatures;
@@ -81,6 +86,8 @@ pub use fingerprint::Fingerprints;
 pub use merge::MergeJob;
 pub use methods::{ChosenMethod, DEFAULT_METHOD, METHODS, MethodEntry};
 pub use normalize::NormalizeJob;
+#[cfg(feature = "hdf5")]
+pub use plot::{Plot, PlotJob, ReportJob};
 #[cfg(feature = "hdf5")]
 pub use prepare::{PrepareJob, Prepared};
 pub use record::{Effort, ExtraRecord, RunRecord};

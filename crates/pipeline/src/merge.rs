@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use cellmosaic_bayes::Colocation;
 use cellmosaic_checks::Checks;
-use cellmosaic_core::{Convergence, Fit, Names, Run};
-use cellmosaic_io::{SavedResult, Slide, read_result};
+use cellmosaic_core::{Convergence, Fit, Names, Note, Run};
+use cellmosaic_io::{SavedResult, Slide, read_samples};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -21,9 +21,9 @@ use self::part::Part;
 use crate::clock::Clock;
 use crate::deconvolve::add_colocation;
 use crate::error::concerning;
-use crate::folder::ResultFolder;
 use crate::record::{SLIDE_NAME, TRAINED, path_json};
-use crate::{Error, Outcome, Result, RunRecord};
+use crate::saved::{read_saved, result_file};
+use crate::{Deconvolution, Outcome, Result, RunRecord};
 
 /// The inputs that say how the cell types were described, which a merged record repeats if all parts agree on them.
 const SHARED_INPUTS: [&str; 5] = ["reference", "signatures", "prepared", "label-key", "cells-per-spot"];
@@ -46,38 +46,47 @@ pub struct MergeJob {
     pub assume_same_signatures: bool,
     /// Finds groups of types that occur together, over all the slides.
     pub colocation: Option<Colocation>,
+    /// A [sample sheet](read_samples), whose columns become annotations of the slides of those names.
+    pub samples: Option<PathBuf>,
+    /// The name of the study, which heads the report.
+    pub title: Option<String>,
 }
 
 impl MergeJob {
     /// Joins these results, in this order.
     pub fn new(results: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        Self { results: results.into_iter().map(Into::into).collect(), assume_same_signatures: false, colocation: None }
+        let results = results.into_iter().map(Into::into).collect();
+        Self { results, assume_same_signatures: false, colocation: None, samples: None, title: None }
     }
 
     /// Does the job, and writes into the folder `out`.
     ///
     /// # Errors
-    /// [`Error::Mismatch`] if two results do not belong together; and if one cannot be read, the output cannot be
+    /// [`Error::Mismatch`](crate::Error::Mismatch) if two results do not belong together; and if one cannot be read, the output cannot be
     /// written, or the run is cancelled. The folder is then as it was.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Outcome> {
         cellmosaic_core::setting::at_least("results", self.results.len(), 1)?;
         let mut clock = Clock::start();
-        let file = |path: &PathBuf| if path.is_file() { path.clone() } else { path.join("result.h5ad") };
-        let files = Vec::from_iter(self.results.iter().map(file));
-        let inputs = [&files[..], &self.results].concat();
+        let files = Vec::from_iter(self.results.iter().map(|path| result_file(path)));
+        let inputs = [&files[..], &self.results, self.samples.as_slice()].concat();
         let destination = crate::destination::for_result(out, &inputs, false, run)?;
 
-        let read = |(path, file): (&PathBuf, &PathBuf)| {
+        let read = |path: &PathBuf| {
             run.report("reading", 0, 1)?;
-            read_part(path, file)
+            read_saved(path).map(|(saved, record)| (Part { path: path.clone(), record }, saved))
         };
-        let read: Vec<Result<_>> = self.results.par_iter().zip(&files).map(read).collect();
+        let read: Vec<Result<_>> = self.results.par_iter().map(read).collect();
         let (parts, mut saved): (Vec<Part>, Vec<SavedResult>) = read.into_iter().collect::<Result<_>>()?;
         let slides = slide_names(&parts, &files)?;
         let mut notes = agreement::check(&parts, &slides, self.assume_same_signatures)?;
         repeats::check(&parts, &slides, &saved)?;
         let extras = extras::join(&parts, &slides, &mut saved, &mut notes);
-        let joined = join::results(&slides, &saved, &mut notes).map_err(concerning(&self.results[..1]))?;
+        let mut joined = join::results(&slides, &saved, &mut notes).map_err(concerning(&self.results[..1]))?;
+        if let Some(sheet) = &self.samples {
+            let rows = rows_of(sheet, &slides, &mut notes)?;
+            let sizes = saved.iter().map(|result| result.composition.status.len());
+            cellmosaic_io::join::add_sheet_columns(&mut joined.annotations, &Vec::from_iter(rows.iter().zip(sizes)));
+        }
         drop(saved);
         notes.extend(notes::gather(&parts, &slides));
         clock.lap("reading");
@@ -85,7 +94,7 @@ impl MergeJob {
         let records = || parts.iter().map(|part| &part.record);
         let steps = records().map(|record| record.convergence.steps).max().unwrap_or(0);
         let convergence = Convergence::after(steps, records().all(|record| record.convergence.converged));
-        let join::Joined { composition, positions, slides: labels, annotations } = joined;
+        let join::Joined { composition, positions, slides: labels, histologies, annotations } = joined;
         let extras = extras.into_outputs(composition.spots(), &annotations);
         let mut fit = Fit::new(composition, convergence, notes, extras);
         if let Some(colocation) = &self.colocation {
@@ -99,17 +108,10 @@ impl MergeJob {
             record.conclude(checks, &mut fit.notes);
         }
         let record = record.describing(&fit);
-        let folder = ResultFolder {
-            title: format!("{} {}", slides.len(), if slides.len() == 1 { "slide" } else { "slides" }),
-
-            fit: &fit,
-            positions: positions.as_ref(),
-            slides: &labels,
-            by_slide: true,
-            annotations: &annotations,
-        };
-        let record = folder.write(&destination, record, clock, run)?;
-        Ok(Outcome { fit, record, opened: files })
+        let result =
+            Deconvolution { fit, record, slides: labels, positions, histologies, annotations, opened: files, clock };
+        let record = result.write(&destination, result.clock.clone(), run)?;
+        Ok(Outcome { fit: result.fit, record, opened: result.opened })
     }
 
     fn record(&self, parts: &[Part]) -> RunRecord {
@@ -124,6 +126,7 @@ impl MergeJob {
         files.retain(|key, _| inputs.contains_key(key) || key == TRAINED);
         RunRecord {
             files,
+            title: self.title.clone().or_else(|| cellmosaic_io::sample_name(self.samples.as_ref()?)),
             version: crate::VERSION.to_owned(),
             inputs,
             colocation: self.colocation.as_ref().map(crate::settings::to_json),
@@ -133,19 +136,18 @@ impl MergeJob {
     }
 }
 
-fn read_part(path: &Path, file: &Path) -> Result<(Part, SavedResult)> {
-    let refuse = |cause: String, remedy: &str| {
-        Error::Io(cellmosaic_io::Error::Unrecognised { path: path.into(), cause, remedy: remedy.to_owned() })
+/// The row of the sample sheet for each of `slides`.
+fn rows_of(sheet: &Path, slides: &Names, notes: &mut Vec<Note>) -> Result<Vec<Slide>> {
+    let (rows, mut skipped) = read_samples(sheet)?;
+    notes.append(&mut skipped);
+    let row = |name: &String| {
+        rows.iter().find(|row| row.name == *name).cloned().ok_or_else(|| {
+            let cause = format!("it has no sample {name:?}");
+            cellmosaic_io::Error::unrecognised(sheet, cause, "add that slide's row, under the name that its result has")
+                .into()
+        })
     };
-    cellmosaic_files::check_finished(file)?;
-    if !file.exists() {
-        let cause = if path.is_dir() { "it holds no result.h5ad" } else { "there is no such folder" };
-        return Err(refuse(cause.to_owned(), "give the folder of a finished `cellmosaic deconvolve`"));
-    }
-    let saved = read_result(file)?;
-    let record =
-        RunRecord::from_json(&saved.run_json).map_err(|error| refuse(error.to_string(), "fit the slide again"))?;
-    Ok((Part { path: path.into(), record }, saved))
+    slides.iter().map(row).collect()
 }
 
 fn slide_names(parts: &[Part], files: &[PathBuf]) -> Result<Names> {

@@ -32,6 +32,9 @@ pub struct RunRecord {
     pub format_version: u32,
     /// The version of cellmosaic.
     pub version: String,
+    /// The name of the study, which heads its report; `None` if nothing named it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     /// The name of the method.
     pub method: String,
     /// The work to cite for the method.
@@ -85,7 +88,7 @@ pub struct RunRecord {
 pub struct ExtraRecord {
     /// What it holds.
     pub description: String,
-    /// Its file within the result folder, unless it is one number.
+    /// Its file within the result folder, unless it is one number or is only in `result.h5ad`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// Its value, if it is one number.
@@ -105,12 +108,21 @@ impl ExtraRecord {
         let value = if let OutputData::Number(number) = output.data { Some(number) } else { None };
         let file = match output.data {
             OutputData::Number(_) => None,
+            _ if output.role == Some(Role::MarkerShares) => None,
             OutputData::Model(_) => Some(format!("{prefix}{}.safetensors", output.name)),
             OutputData::Expression(_) => Some(EXPRESSION_INDEX.to_owned()),
             _ => Some(format!("{prefix}{}.csv", output.name)),
         };
         let (description, value) = (output.description.clone(), value.filter(|value| value.is_finite()));
         Self { description, file, value, role: output.role, merging: output.merging }
+    }
+
+    /// The output that this describes. `None` if its `name`, which comes from a file and will name one, is not plain.
+    #[cfg(feature = "hdf5")]
+    pub(crate) fn output(&self, name: &str, data: OutputData) -> Option<Output> {
+        let mut output = Output::new(name, &self.description, data);
+        (output.role, output.merging) = (self.role, self.merging);
+        name.chars().all(|letter| letter.is_alphanumeric() || letter == '_').then_some(output)
     }
 }
 
@@ -135,6 +147,7 @@ impl RunRecord {
         Self {
             format_version: Self::FORMAT_VERSION,
             version: crate::VERSION.to_owned(),
+            title: None,
             method: method.name().to_owned(),
             citation: method.citation().to_owned(),
             settings: method.settings.clone(),

@@ -1,6 +1,7 @@
 //! What colours mean: legends for categories, and colour bars for numbers.
 
 use crate::chart::Axis;
+use crate::svg::NARROW;
 use crate::text::{self, Unit};
 use crate::{Canvas, Color, Font, Ramp, Svg};
 
@@ -41,9 +42,9 @@ const ROW: f64 = 20.0;
 
 /// A dot of `color`, with `number` on it if there is one.
 pub(crate) fn badge(canvas: &mut Canvas, centre: [f64; 2], color: Color, number: Option<usize>) {
-    canvas.circle(centre, if number.is_some() { 9.0 } else { 7.0 }, color);
+    canvas.circle(centre, if number.is_some() { 9.5 } else { 7.0 }, color);
     if let Some(number) = number {
-        canvas.text(centre, &number.to_string(), Font::sized(10.0).bold().centred().colored(color.contrasting()));
+        canvas.text(centre, &number.to_string(), Font::sized(11.0).bold().centred().colored(color.contrasting()));
     }
 }
 
@@ -71,7 +72,7 @@ pub(crate) fn with_legend(plot: &Svg, entries: &[Entry], label: &str) -> Svg {
     let [width, height] = plot.size();
     let mut canvas = Canvas::default();
     canvas.place([0.0, 0.0], plot);
-    if entries.len() as f64 * ROW <= height + 3.0 * ROW && width <= 840.0 {
+    if entries.len() as f64 * ROW <= height + 3.0 * ROW && width > NARROW && width <= 840.0 {
         let key = legend(entries, 0.0);
         canvas.place([width + GAP, ((height - key.size()[1]) / 2.0).max(0.0)], &key);
         canvas.finish(label, [width + GAP + key.size()[0], height.max(key.size()[1])])
@@ -156,8 +157,17 @@ impl ColorScale {
             let (left, width) = (x - half + f64::from(step) * STEP, if step + 1 < STEPS { 2.0 * STEP } else { STEP });
             canvas.rectangle([left, y - 4.0], [width, 8.0], self.ramp.at(f64::from(step) / f64::from(STEPS - 1)));
         }
+        let [low, high] = self.end_labels();
+        canvas.text([x - half - 6.0, y], &low, Font::SMALL.ending());
+        canvas.text([x + half + 6.0, y], &high, Font::SMALL);
+    }
+
+    pub(crate) fn range(&self) -> [f64; 2] {
+        [self.axis.low, self.axis.high]
+    }
+
+    pub(crate) fn end_labels(&self) -> [String; 2] {
         let end = |value, clipped, sign| format!("{}{}", if clipped { sign } else { "" }, self.axis.label(value));
-        canvas.text([x - half - 6.0, y], &end(self.axis.low, self.clipped[0], "≤ "), Font::SMALL.ending());
-        canvas.text([x + half + 6.0, y], &end(self.axis.high, self.clipped[1], "≥ "), Font::SMALL);
+        [end(self.axis.low, self.clipped[0], "≤ "), end(self.axis.high, self.clipped[1], "≥ ")]
     }
 }

@@ -5,10 +5,10 @@
 //! | The page of a fit, or one of its plots | [`Report`] |
 //! | A map of any numbers or labels of spots | [`TissueMap`] |
 //! | A chart | [`Bars`], [`StackedBars`], [`Histogram`], [`Lines`], [`Heatmap`] |
-
 //! | A page of your own | [`Page`] |
 //!
-//! Every plot is an [`Svg`]. Pages have no scripts and load nothing, and all text is escaped.
+//! Every plot is an [`Svg`], which with the feature `png` also saves as PNG. A page is one file that loads nothing and
+//! reads without its script, and all text is escaped.
 //!
 //! ```
 //! use cellmosaic_core::nalgebra::dmatrix;
@@ -30,6 +30,10 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+#[cfg(feature = "png")]
+mod bitmap;
 mod chart;
 mod color;
 mod key;
@@ -44,7 +48,7 @@ pub use color::{Color, Ramp};
 pub use key::{Category, Shading};
 pub use map::{Placement, TissueMap, YAxis};
 pub use page::{Figure, Page};
-pub use report::{Description, Report};
+pub use report::{Annotation, Description, Report};
 pub use svg::{Canvas, Font, Svg};
 pub use text::Unit;
 

@@ -1,20 +1,28 @@
 //! Maps of numbers, labels and mixtures over the tissue.
 
+mod backdrop;
 mod badges;
+mod geometry;
 mod panel;
 mod raster;
 mod sheet;
 
 use std::sync::{Arc, OnceLock};
 
-use cellmosaic_core::{Error, Groups, Positions, Result, Spots, setting};
+use cellmosaic_core::{Error, Groups, Histologies, Positions, Result, Spots, setting};
 use nalgebra::DMatrix;
 
+use self::backdrop::Backdrop;
+pub(crate) use self::geometry::Geometry;
 use self::panel::Panel;
 use self::raster::Raster;
 use self::sheet::Frame;
 use crate::key::{ColorScale, Entry, badge, with_legend};
+use crate::svg::NARROW;
 use crate::{Canvas, Category, Color, Shading, Svg, Unit};
+
+/// Under marks, the image is paled so that their colours stand out.
+const UNDER_MARKS: f64 = 0.7;
 
 /// Which way y grows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,6 +73,8 @@ impl<'a> Placement<'a> {
 #[derive(Clone, Debug)]
 pub struct TissueMap {
     panels: Arc<[Panel]>,
+    /// One for each panel, or none.
+    backdrops: Arc<[Backdrop]>,
     width: f64,
     bytes: usize,
     rasters: Arc<OnceLock<Option<Vec<Raster>>>>,
@@ -94,9 +104,29 @@ impl TissueMap {
         setting::require("spot index", last, last < positions.len(), format_args!("below {}", positions.len()))?;
         Error::check_length("slide labels", positions.len(), slides.map_or(positions.len(), Groups::len))?;
         let panels = panel::panels(positions, slides, y_axis, spots, Self::MOST_PANELS);
-        let map = Self { panels: panels.into(), width: 0.0, bytes: 1_500_000, rasters: Arc::default() };
+        let map = Self {
+            panels: panels.into(),
+            backdrops: Arc::default(),
+            width: 0.0,
+            bytes: 1_500_000,
+            rasters: Arc::default(),
+        };
         let widest = if map.spread() > 3.0 { 1080.0 } else { (680.0 * map.spread()).min(820.0) };
         Ok(map.with_width((26.0 * map.spots_across()).max(130.0 * map.spread()).min(widest)))
+    }
+
+    /// The same map over each slide's tissue image, and with a scale bar, as far as they are known. An image is drawn
+    /// only where y grows down.
+    #[must_use]
+    pub fn with_histology(&self, histologies: &Histologies) -> Self {
+        Self { backdrops: backdrop::backdrops(&self.panels, histologies).into(), ..self.clone() }
+    }
+
+    /// The tissue images alone, cut and placed as in the maps. `None` if there are none.
+    pub fn histology(&self) -> Option<Svg> {
+        let mut canvas = Canvas::default();
+        let (_, height) = sheet::arrange(&mut canvas, &self.panels, &self.backdrops, self.width, 1.0);
+        self.has_image().then(|| canvas.finish("Tissue image", [self.width, height]))
     }
 
     /// The same map, this many pixels wide without its legend (from 240 to 4,000).
@@ -114,12 +144,7 @@ impl TissueMap {
 
     /// A map of one number for each spot, with a colour bar. Numbers that are not finite count as missing.
     pub fn values(&self, values: &[f64], shading: Shading) -> Svg {
-        let mean = |spots: &[u32]| {
-            let known = spots.iter().filter_map(|&spot| values.get(spot as usize)).filter(|value| value.is_finite());
-            let (sum, count) = known.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-            sum / count
-        };
-        let marks = self.marks(mean);
+        let marks = self.means(values);
         let scale = shading.fitted_to(&marks);
         let levels: Vec<u8> = marks.into_iter().map(|value| scale.level(value)).collect();
         let (mut canvas, _, height) = self.paint(&levels, &scale.colors());
@@ -134,16 +159,7 @@ impl TissueMap {
     pub fn labels(&self, labels: &[Option<usize>], categories: &[Category]) -> Svg {
         let categories = &categories[..categories.len().min(Self::MOST_CATEGORIES)];
         let category_of = |spot: usize| labels.get(spot).copied().flatten().filter(|&label| label < categories.len());
-        let mut votes = Vec::new();
-        let levels = self.marks(|spots| {
-            votes.clear();
-            votes.extend(spots.iter().filter_map(|&spot| category_of(spot as usize)));
-            votes.sort_unstable();
-            // Ties go by place, as always giving them to the first or last category would enlarge it.
-            let turn = |run: &[usize]| (run[0] as u32 ^ spots[0]).wrapping_mul(0x9e37_79b9);
-            let commonest = votes.chunk_by(|a, b| a == b).max_by_key(|run| (run.len(), turn(run)));
-            commonest.map_or(categories.len(), |run| run[0]) as u8
-        });
+        let levels = self.commonest(labels, categories.len());
         let colors: Vec<Color> = categories.iter().map(|category| category.color).chain([Color::FAINT]).collect();
         let (mut canvas, frames, height) = self.paint(&levels, &colors);
 
@@ -170,7 +186,7 @@ impl TissueMap {
         with_legend(&canvas.finish("", [self.width, height]), &entries, "Map of categories")
     }
 
-    /// A map with a pie for each spot, from spots × `categories` weights. It suits up to about 1,500 spots.
+    /// A map with a pie for each spot, from spots × `categories` weights. It suits a few thousand spots at most.
     ///
     /// Slices under 2% are merged into a grey one. The size limit does not apply.
     pub fn pies(&self, weights: &DMatrix<f64>, categories: &[Category]) -> Svg {
@@ -191,7 +207,7 @@ impl TissueMap {
         entries.extend([(&Category { name: "Smaller slices".into(), color: Color::OTHER }).into(), missing()]);
         let colors: Vec<Color> = entries.iter().map(|entry| entry.category.color).collect();
         let mut canvas = Canvas::default();
-        let (frames, height) = sheet::arrange(&mut canvas, &self.panels, self.width);
+        let (frames, height) = sheet::arrange(&mut canvas, &self.panels, &self.backdrops, self.width, UNDER_MARKS);
         frames.iter().for_each(|frame| frame.pies(&mut canvas, &slices, &colors));
 
         let mut is_used = vec![false; entries.len()];
@@ -199,6 +215,50 @@ impl TissueMap {
         let entries: Vec<Entry> =
             entries.into_iter().zip(is_used).filter_map(|(entry, used)| used.then_some(entry)).collect();
         with_legend(&canvas.finish("", [self.width, height]), &entries, "Map with a pie for each spot")
+    }
+
+    pub(crate) fn width(&self) -> f64 {
+        self.width
+    }
+
+    pub(crate) fn has_image(&self) -> bool {
+        self.backdrops.iter().any(|backdrop| backdrop.image.is_some())
+    }
+
+    /// `draw` on this map, and on one for a phone.
+    pub(crate) fn responsive(&self, draw: impl Fn(&Self) -> Svg) -> Svg {
+        const BYTES: usize = 100_000;
+        let narrow = if self.bytes > BYTES { self.with_size_limit(BYTES) } else { self.clone() };
+        draw(self).or_narrow(draw(&narrow.with_width(NARROW)))
+    }
+
+    /// The same map with a mark for each spot or, if they are more than `most`, for squares of them.
+    pub(crate) fn with_most_marks(&self, most: usize) -> Self {
+        let rasters = (self.n_spots() > most).then(|| self.rasterize(most, true));
+        Self { rasters: Arc::new(rasters.into()), ..self.clone() }
+    }
+
+    /// The mean of the finite `values` of each mark.
+    pub(crate) fn means(&self, values: &[f64]) -> Vec<f64> {
+        self.marks(|spots| {
+            let known = spots.iter().filter_map(|&spot| values.get(spot as usize)).filter(|value| value.is_finite());
+            let (sum, count) = known.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+            sum / count
+        })
+    }
+
+    /// The commonest label of each mark, among those below `n_labels`; `n_labels` where it has none.
+    pub(crate) fn commonest(&self, labels: &[Option<usize>], n_labels: usize) -> Vec<u8> {
+        let mut votes = Vec::new();
+        self.marks(|spots| {
+            votes.clear();
+            votes.extend(spots.iter().filter_map(|&spot| labels.get(spot as usize)?.filter(|&label| label < n_labels)));
+            votes.sort_unstable();
+            // Ties go by place, as always giving them to the first or last category would enlarge it.
+            let turn = |run: &[usize]| (run[0] as u32 ^ spots[0]).wrapping_mul(0x9e37_79b9);
+            let commonest = votes.chunk_by(|a, b| a == b).max_by_key(|run| (run.len(), turn(run)));
+            commonest.map_or(n_labels, |run| run[0]) as u8
+        })
     }
 
     pub(crate) fn n_panels(&self) -> usize {
@@ -254,7 +314,7 @@ impl TissueMap {
     }
 
     /// Sums up the spots of each dot, or of each pixel that has any, a panel after another.
-    fn marks<T>(&self, mut summary: impl FnMut(&[u32]) -> T) -> Vec<T> {
+    pub(crate) fn marks<T>(&self, mut summary: impl FnMut(&[u32]) -> T) -> Vec<T> {
         match self.rasters() {
             Some(rasters) => {
                 rasters.iter().flat_map(Raster::pixels).filter(|spots| !spots.is_empty()).map(summary).collect()
@@ -266,7 +326,7 @@ impl TissueMap {
     /// Paints the [`marks`](Self::marks) in the colours at `levels`. Returns the frames and the height too.
     fn paint(&self, mut levels: &[u8], colors: &[Color]) -> (Canvas, Vec<Frame<'_>>, f64) {
         let mut canvas = Canvas::default();
-        let (frames, height) = sheet::arrange(&mut canvas, &self.panels, self.width);
+        let (frames, height) = sheet::arrange(&mut canvas, &self.panels, &self.backdrops, self.width, UNDER_MARKS);
         for (index, frame) in frames.iter().enumerate() {
             let raster = self.rasters().map(|rasters| &rasters[index]);
             let filled = |raster: &Raster| raster.pixels().filter(|spots| !spots.is_empty()).count();

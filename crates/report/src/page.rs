@@ -1,12 +1,23 @@
 //! A page of figures in one HTML file.
 
-use cellmosaic_core::{Level, Note};
+use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cellmosaic_core::{Level, Note};
+use sha2::{Digest, Sha256};
+
+use crate::svg::{Picture, gather};
 use crate::text::escape;
 use crate::{Color, Svg};
 
-/// The browser itself then refuses scripts and anything from outside the file.
-const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
+const STYLE: &str = include_str!("../assets/page.css");
+const SCRIPT: &str = include_str!("../assets/page.js");
+const EXPLORER: &str = include_str!("../assets/explorer.html");
+const EXPLORER_SCRIPT: &str = concat!(
+    include_str!("../assets/view.js"),
+    include_str!("../assets/pane.js"),
+    include_str!("../assets/explorer.js")
+);
 
 /// A plot or a table with its title, as one card of a [`Page`].
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +35,7 @@ enum Content {
 }
 
 impl Figure {
-    /// A plot, which fills the window when clicked. It takes a quarter of the page's width if it is up to 260
+    /// A plot, with buttons that enlarge it and save it. It takes a quarter of the page's width if it is up to 260
     /// pixels wide, half if up to 560, and otherwise all.
     pub fn plot(title: impl Into<String>, plot: Svg) -> Self {
         let title = title.into();
@@ -61,14 +72,18 @@ impl Figure {
 
     fn html(&self) -> String {
         let content = match &self.content {
-            Content::Plot(plot) => format!(r#"<label><input type="checkbox" aria-label="Enlarge">{plot}</label>"#),
+            Content::Plot(plot) => {
+                let mut html = String::from(r#"<div class="plot">"#);
+                plot.write_in_page(&mut html);
+                html + "</div>"
+            }
             Content::Table { header, rows } => {
                 let row = |tag: &str, cells: &[String]| {
                     let cells: String = cells.iter().map(|cell| element(tag, cell)).collect();
                     if cells.is_empty() { cells } else { format!("<tr>{cells}</tr>") }
                 };
                 let (head, body) = (row("th", header), rows.iter().map(|cells| row("td", cells)).collect::<String>());
-                format!(r#"<div class="scroll"><table>{head}{body}</table></div>"#)
+                format!(r#"<div class="scroll" tabindex="0"><table>{head}{body}</table></div>"#)
             }
         };
         let class = match self.span() {
@@ -84,7 +99,7 @@ impl Figure {
     }
 }
 
-/// An HTML page that needs no other file, no script and no network. All text given to it stays text.
+/// An HTML page that needs no other file and no network, and reads without its script. All text given to it stays text.
 ///
 /// ```
 /// use cellmosaic_report::{Figure, Lines, Page, Series};
@@ -101,12 +116,16 @@ pub struct Page {
     subtitle: String,
     sections: Vec<String>,
     body: String,
+    pictures: Vec<Arc<Picture>>,
+    /// What the map to explore shows, as JSON.
+    explorer: Option<String>,
 }
 
 impl Page {
     /// An empty page under this heading.
     pub fn new(title: impl Into<String>, subtitle: impl Into<String>) -> Self {
-        Self { title: title.into(), subtitle: subtitle.into(), sections: Vec::new(), body: String::new() }
+        let (title, subtitle) = (title.into(), subtitle.into());
+        Self { title, subtitle, sections: Vec::new(), body: String::new(), pictures: Vec::new(), explorer: None }
     }
 
     /// Starts a section, with a link to it at the top of the page.
@@ -159,9 +178,43 @@ impl Page {
             return self;
         }
         self.body += &format!("<div class=\"{class}\">");
-        self.body.extend(figures.map(|figure| figure.html()));
+        for figure in figures {
+            self.body += &figure.html();
+            if let Content::Plot(plot) = &figure.content {
+                gather(&mut self.pictures, plot.pictures());
+            }
+        }
         self.body += "</div>\n";
         self
+    }
+
+    /// Adds figures that a click on `summary` shows and hides.
+    pub(crate) fn folded(&mut self, summary: &str, is_open: bool, figures: impl IntoIterator<Item = Figure>) {
+        self.body += &format!("<details{}>{}", if is_open { " open" } else { "" }, element("summary", summary));
+        self.figures(figures).body += "</details>\n";
+    }
+
+    /// Adds a box of sentences under a heading. `class` is ours, and colours it.
+    pub(crate) fn verdict(&mut self, class: &'static str, heading: &str, sentences: &[String]) -> &mut Self {
+        let text = String::from_iter(sentences.iter().map(|sentence| element("p", sentence)));
+        self.body += &format!("<section class=\"verdict {class}\">{}{text}</section>\n", element("h2", heading));
+        self
+    }
+
+    /// Adds the frame of the map to explore, which shows once it is [given its data](Self::set_explorer).
+    pub(crate) fn explorer_frame(&mut self) -> &mut Self {
+        self.body += EXPLORER;
+        self
+    }
+
+    /// The page must have a plot with each picture that `json` names.
+    pub(crate) fn set_explorer(&mut self, json: String) {
+        self.explorer = Some(json);
+    }
+
+    /// About the bytes of the document so far.
+    pub(crate) fn len(&self) -> usize {
+        self.body.len() + self.pictures.iter().map(|picture| picture.element.len()).sum::<usize>()
     }
 
     /// The whole document.
@@ -169,18 +222,37 @@ impl Page {
         let link =
             |(number, title): (usize, &String)| format!(r##"<a href="#section-{number}">{}</a>"##, escape(title));
         let links: String = (1..).zip(&self.sections).map(link).collect();
-        let (title, subtitle, style) = (escape(&self.title), escape(&self.subtitle), include_str!("page.css"));
+        let (title, subtitle) = (escape(&self.title), escape(&self.subtitle));
+        let scripts = Vec::from_iter(self.explorer.iter().map(|_| EXPLORER_SCRIPT).chain([SCRIPT]));
+        // The browser itself then refuses any other script, and anything from outside the file.
+        let hash = |script: &&str| format!(" 'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(as_parsed(script))));
+        let hashes = String::from_iter(scripts.iter().map(hash));
         let head = format!(
             "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
+             <meta http-equiv=\"Content-Security-Policy\" \
+             content=\"default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src{hashes}\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-             <link rel=\"icon\" href=\"data:,\"><title>{title}</title>\n<style>\n{style}</style></head>\n\
+             <link rel=\"icon\" href=\"data:,\"><title>{title}</title>\n<style>\n{STYLE}</style></head>\n\
              <body><header><h1>{title}</h1><p>{subtitle}</p></header><nav><div>{links}</div></nav><main>\n"
         );
-        let mut html = self.body;
-        html.insert_str(0, &head);
-        html + "</main></body></html>\n"
+        let mut parts = vec![head.as_str(), &self.body, "</main>"];
+        if !self.pictures.is_empty() {
+            parts.push(r#"<svg xmlns:xlink="http://www.w3.org/1999/xlink" id="pictures" aria-label="Images"><defs>"#);
+            parts.extend(self.pictures.iter().map(|picture| picture.element.as_str()).chain(["</defs></svg>"]));
+        }
+        // JSON has this character only within strings, where the escape means the same and cannot end the element.
+        let data = self.explorer.map(|json| json.replace('<', "\\u003c"));
+        parts
+            .extend(data.iter().flat_map(|json| [r#"<script type="application/json" id="marks">"#, json, "</script>"]));
+        parts.extend(scripts.into_iter().flat_map(|script| [r#"<script type="module">"#, script, "</script>"]));
+        parts.push("</body></html>\n");
+        parts.concat()
     }
+}
+
+/// A browser hashes a script after it has changed Windows' line ends, which a checkout may have.
+fn as_parsed(script: &str) -> String {
+    script.replace("\r\n", "\n")
 }
 
 fn element(tag: &str, text: &str) -> String {

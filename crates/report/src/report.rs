@@ -1,25 +1,34 @@
 //! The plots of a fit, and the page that gathers them.
 
+mod annotations;
 mod colocation;
+mod explorer;
 mod extras;
+mod packed;
 mod sections;
 mod trust;
+mod verdict;
 
+use cellmosaic_checks::Checks;
 use cellmosaic_core::{
-    Composition, Convergence, Error, Extras, Fit, Groups, Names, Note, Output, Result, Status, Table,
+    Composition, Convergence, Error, Extras, Fit, Groups, Histologies, Names, Note, Output, Result, Role, Shares,
+    Status, Table,
 };
 use nalgebra::DMatrix;
 
+pub use self::annotations::Annotation;
 use self::colocation::Colocation;
+use crate::svg::NARROW;
 use crate::{
-    Bar, Bars, Category, Color, Histogram, Lines, Placement, Series, Shading, StackedBars, Svg, TissueMap, Unit,
+    Bar, Bars, Category, Color, Histogram, Lines, Placement, Ramp, Series, Shading, StackedBars, Svg, TissueMap, Unit,
 };
 
 /// Types past this many, in order of abundance, share one colour and are left out of charts.
 const MOST_NAMED: usize = 60;
 /// The most rows of a chart of stacked bars.
 const MOST_BARS: usize = 150;
-const MOST_PIES: usize = 1_500;
+const MOST_PIES: usize = 5_000;
+const MARKER_SHADING: Shading = Shading { ramp: Ramp::Cool, unit: Unit::Plain, range: None };
 /// Past this many, spots tend to hold a cell or two each, and patterns show best among neighbourhoods.
 const MANY_SPOTS: usize = 20_000;
 
@@ -42,6 +51,8 @@ pub struct Description {
 ///
 /// A type has one colour throughout, and the most abundant types get the most distinct ones. Spots off the tissue
 /// are not drawn, other unfitted spots are grey, and neither enters a summary. The [crate page](crate) has an example.
+///
+/// The methods that start with `with_` add the verdict, the tissue image and the spots' annotations.
 #[derive(Clone, Debug)]
 pub struct Report<'a> {
     composition: &'a Composition,
@@ -50,6 +61,14 @@ pub struct Report<'a> {
     outputs: Vec<Output>,
     slides: Option<&'a Groups>,
     map: Option<TissueMap>,
+    checks: Option<&'a Checks>,
+    /// What described the cell types.
+    source: String,
+    annotations: Vec<(String, Annotation)>,
+    /// The names of the types as they are shown, with a mark on the doubtful ones.
+    labels: Names,
+    /// For each fitted spot, where its most abundant type stands in `order`.
+    dominant: Vec<Option<usize>>,
     fitted: Vec<usize>,
     /// The mean proportion of each type.
     means: Vec<f64>,
@@ -100,7 +119,48 @@ impl<'a> Report<'a> {
         categories
             .extend((types.len() > MOST_NAMED).then(|| Category { name: "Rarer types".into(), color: Color::OTHER }));
         let (fitted, slides) = (composition.fitted_spots(), placement.slides.filter(|slides| slides.n_groups() > 1));
-        Ok(Self { composition, convergence, notes, outputs, slides, map, fitted, means, order, categories })
+        let mut ranks = vec![0; types.len()];
+        order.iter().enumerate().for_each(|(rank, &index)| ranks[index] = rank);
+        Ok(Self {
+            composition,
+            convergence,
+            notes,
+            outputs,
+            slides,
+            map,
+            checks: None,
+            source: String::new(),
+            annotations: Vec::new(),
+            labels: types.clone(),
+            dominant: composition.dominant_codes().into_iter().map(|code| ranks.get(code as usize).copied()).collect(),
+            fitted,
+            means,
+            order,
+            categories,
+        })
+    }
+
+    /// Opens the page with the verdict of `checks`, and writes "(?)" after each doubtful type wherever it is named:
+    /// one that is unreliable or confused with another, or any type of a mismatch.
+    #[must_use]
+    pub fn with_checks(mut self, checks: &'a Checks) -> Self {
+        self.labels = self.composition.types().iter().map(|name| verdict::label(checks, name)).collect();
+        for (category, &index) in self.categories.iter_mut().zip(&self.order).take(MOST_NAMED) {
+            category.name.clone_from(&self.labels[index]);
+        }
+        Self { checks: Some(checks), ..self }
+    }
+
+    /// Says, for the verdict, what described the cell types: the name of the reference's file, say.
+    #[must_use]
+    pub fn with_source(self, source: impl Into<String>) -> Self {
+        Self { source: source.into(), ..self }
+    }
+
+    /// Draws the maps [over the tissue](TissueMap::with_histology), and to scale.
+    #[must_use]
+    pub fn with_histology(self, histologies: &Histologies) -> Self {
+        Self { map: self.map.as_ref().map(|map| map.with_histology(histologies)), ..self }
     }
 
     /// The whole report, as one HTML document.
@@ -115,16 +175,22 @@ impl<'a> Report<'a> {
 
     /// Each spot in the colour of its most abundant type.
     pub fn dominant_map(&self) -> Option<Svg> {
-        Some(self.map.as_ref()?.labels(&self.dominant_categories(), &self.categories))
+        let labels = self.dominant_categories();
+        Some(self.map.as_ref()?.responsive(|map| map.labels(&labels, &self.categories)))
     }
 
     /// The proportion of one type in each spot. `None` if no type has that name.
     pub fn type_map(&self, name: &str) -> Option<Svg> {
-        let values = self.where_fitted(&self.composition.proportions, self.composition.types().position(name)?);
-        Some(self.map.as_ref()?.values(&values, Shading::SHARES).labelled(name))
+        Some(self.draw_type(self.map.as_ref()?, self.composition.types().position(name)?))
     }
 
-    /// A pie for each spot. `None` past 1,500 spots, where pies are too small to read.
+    /// The counts of one type's markers in each spot, per thousand counts. `None` if no type has that name, or the fit
+    /// has no output with [`Role::MarkerShares`].
+    pub fn marker_map(&self, name: &str) -> Option<Svg> {
+        self.draw_markers(self.map.as_ref()?, self.composition.types().position(name)?)
+    }
+
+    /// A pie for each spot. `None` past 5,000 spots, where pies are too small to read.
     pub fn pie_map(&self) -> Option<Svg> {
         let map = self.map.as_ref().filter(|map| map.n_spots() <= MOST_PIES)?;
         let width = (26.0 * map.spots_across()).max(260.0 * map.spread()).min(1080.0);
@@ -136,12 +202,9 @@ impl<'a> Report<'a> {
         self.bars_by_type(Unit::Share, |index| (self.means[index], None)).labelled("Overall composition")
     }
 
-    /// The mean proportions on each of the first 150 slides. `None` if there is only one.
+    /// The mean proportions on each of the first 250 slides. `None` if there is only one.
     pub fn composition_by_slide(&self) -> Option<Svg> {
-        let slides = self.slides?;
-        let shown = slides.n_groups().min(MOST_BARS);
-        let means = self.composition.means_by(slides).ok()?;
-        self.stacked(&means.values().rows(0, shown).into(), slides.names()[..shown].iter().collect())
+        self.slides.and(self.composition_by(annotations::SLIDE))
     }
 
     /// The proportions of each spot or sample. `None` past 150 of them.
@@ -178,25 +241,83 @@ impl<'a> Report<'a> {
         (self.convergence.trace.len() > 1).then(|| trace_chart(&self.convergence.trace))
     }
 
+    fn draw_type(&self, map: &TissueMap, index: usize) -> Svg {
+        let (values, label) = (self.where_fitted(&self.composition.proportions, index), &self.labels[index]);
+        map.values(&values, Shading::SHARES).captioned(&format!("{label}, share of {}", self.whole())).labelled(label)
+    }
+
+    fn draw_markers(&self, map: &TissueMap, index: usize) -> Option<Svg> {
+        let caption = format!("Markers of {}, per 1,000 counts", self.labels[index]);
+        Some(map.values(&self.marker_rates(index)?, MARKER_SHADING).captioned(&caption))
+    }
+
+    fn has_markers(&self) -> bool {
+        trust::find(self, Role::MarkerShares).is_some()
+    }
+
+    /// The colour of the type of this rank.
+    fn color(&self, rank: usize) -> Color {
+        self.categories[rank.min(MOST_NAMED)].color
+    }
+
+    /// The width of the interval of each spot's dominant type.
+    fn interval_widths(&self) -> Option<Vec<f64>> {
+        let intervals = self.composition.intervals.as_ref()?;
+        let width = |(spot, rank): (usize, &Option<usize>)| {
+            let entry = rank.map(|rank| (spot, self.order[rank]));
+            entry.map_or(f64::NAN, |entry| intervals.upper.values()[entry] - intervals.lower.values()[entry])
+        };
+        Some(self.dominant.iter().enumerate().map(width).collect())
+    }
+
+    /// A method's labels of the fitted spots, and their categories. Types keep the colours that they have elsewhere.
+    fn categorised(&self, labels: &Groups) -> (Vec<Option<usize>>, Vec<Category>) {
+        let codes = labels.codes().iter().zip(&self.composition.status);
+        let names = self.marked(labels.names());
+        let own = |name: &String| self.categories.iter().find(|category| category.name == *name).cloned();
+        let categories =
+            names.iter().map(own).collect::<Option<_>>().unwrap_or_else(|| Category::distinct(names.iter()));
+        (codes.map(|(&code, status)| status.is_fitted().then_some(code)).collect(), categories)
+    }
+
+    /// In counts per thousand.
+    fn marker_rates(&self, index: usize) -> Option<Vec<f64>> {
+        let mut rates = self.where_fitted(trust::find(self, Role::MarkerShares)?.0, index);
+        rates.iter_mut().for_each(|rate| *rate *= 1000.0);
+        Some(rates)
+    }
+
+    /// The first few markers of a type, as a phrase.
+    fn marker_names(&self, index: usize) -> String {
+        let check = self.checks.and_then(|checks| checks.of_type(&self.composition.types()[index]));
+        check.map(|check| crate::text::listing(&check.markers, 4)).unwrap_or_default()
+    }
+
+    /// What the proportions are shares of.
+    fn whole(&self) -> &'static str {
+        if self.composition.shares_of == Shares::Cells { "cells" } else { "RNA" }
+    }
+
+    /// `names`, with each type and each of a pair `A | B` as it is shown.
+    fn marked(&self, names: &Names) -> Names {
+        let types = self.composition.types().lookup();
+        let label = |name: &str| types.get(name).map(|&index| self.labels[index].as_str());
+        let pair =
+            |name: &str| name.split_once(" | ").and_then(|(a, b)| Some(format!("{} | {}", label(a)?, label(b)?)));
+        names
+            .iter()
+            .map(|name| label(name).map(str::to_owned).or_else(|| pair(name)).unwrap_or_else(|| name.clone()))
+            .collect()
+    }
+
     /// One column of a table of spots, with NaN for those not fitted.
     fn where_fitted(&self, table: &Table, index: usize) -> Vec<f64> {
         let values = table.column(index).iter().zip(&self.composition.status);
         values.map(|(&value, status)| if status.is_fitted() { value } else { f64::NAN }).collect()
     }
 
-    /// For each fitted spot, where its most abundant type stands in `order`.
-    fn dominant_ranks(&self) -> Vec<Option<usize>> {
-        let mut best = vec![(0.0, 0); self.composition.status.len()];
-        for (rank, &index) in self.order.iter().enumerate() {
-            for (best, &share) in best.iter_mut().zip(self.composition.proportions.column(index)) {
-                *best = if share > best.0 { (share, rank) } else { *best };
-            }
-        }
-        best.into_iter().map(|(share, rank)| (share > 0.0).then_some(rank)).collect()
-    }
-
     fn dominant_categories(&self) -> Vec<Option<usize>> {
-        self.dominant_ranks().into_iter().map(|rank| Some(rank?.min(MOST_NAMED))).collect()
+        self.dominant.iter().map(|&rank| Some(rank?.min(MOST_NAMED))).collect()
     }
 
     /// A bar for each named type, from the value and whisker that `measure` gives for its index.
@@ -228,11 +349,8 @@ impl<'a> Report<'a> {
 struct Thumbnails(Option<TissueMap>);
 
 impl Thumbnails {
-    /// What all the small maps of a page may take together.
-    const BYTES: usize = 12_000_000;
-
-    /// For a page with `count` of them.
-    fn new(map: Option<&TissueMap>, count: usize) -> Self {
+    /// For a page with `count` of them, which may take `bytes` together.
+    fn new(map: Option<&TissueMap>, count: usize, bytes: usize) -> Self {
         Self(map.map(|map| {
             let width = if map.spread() > 4.5 {
                 1080.0
@@ -241,7 +359,7 @@ impl Thumbnails {
             } else {
                 256.0
             };
-            map.with_width(width).with_size_limit((Self::BYTES / count.max(1)).min(400_000))
+            map.with_width(width).with_size_limit((bytes / count.max(1)).min(400_000))
         }))
     }
 
@@ -254,6 +372,7 @@ impl Thumbnails {
 
     fn draw(&self, values: &[f64], shading: Shading, name: &str) -> Svg {
         match &self.0 {
+            Some(map) if map.width() > NARROW => map.responsive(|map| map.values(values, shading)),
             Some(map) => map.values(values, shading),
             None => Histogram { values, unit: shading.unit, x_title: name, y_title: "Samples" }.svg(),
         }

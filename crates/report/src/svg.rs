@@ -1,16 +1,32 @@
 //! A small drawing surface that writes SVG.
 
 use std::fmt::{self, Write};
+use std::sync::Arc;
 
 use crate::Color;
 use crate::text::{escape, shorten};
+
+/// The width that a plot has on a phone, in pixels.
+pub(crate) const NARROW: f64 = 340.0;
+/// No text of a page is shown smaller than this many pixels.
+const LEGIBLE: f64 = 10.05;
 
 /// A finished drawing. It prints as an SVG document that needs no other file, and can stand inside HTML.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Svg {
     label: String,
     size: [f64; 2],
-    body: String,
+    canvas: Canvas,
+    /// The same, laid out for a phone.
+    narrow: Option<Box<Svg>>,
+}
+
+/// A picture that many drawings of a page show, and that the page holds once.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Picture {
+    pub(crate) id: String,
+    /// An `image` element of that id, one unit wide and high.
+    pub(crate) element: String,
 }
 
 impl Svg {
@@ -22,19 +38,68 @@ impl Svg {
     /// The same drawing with other words for screen readers.
     #[must_use]
     pub fn labelled(self, label: &str) -> Self {
-        Self { label: label.into(), ..self }
+        Self { label: label.into(), narrow: self.narrow.map(|narrow| narrow.labelled(label).into()), ..self }
+    }
+
+    /// `draw` at this width, and at that of a phone.
+    pub(crate) fn responsive(width: f64, draw: impl Fn(f64) -> Self) -> Self {
+        draw(width).or_narrow(draw(NARROW))
+    }
+
+    pub(crate) fn or_narrow(self, narrow: Self) -> Self {
+        Self { narrow: Some(narrow.into()), ..self }
+    }
+
+    /// The same drawing with a line of text under it.
+    pub(crate) fn captioned(&self, text: &str) -> Self {
+        let ([width, height], mut canvas) = (self.size, self.canvas.clone());
+        canvas.text([width / 2.0, height + 7.0], text, Font::sized(11.0).centred().within(width));
+        canvas.finish(text, [width, height + 17.0])
+    }
+
+    pub(crate) fn pictures(&self) -> &[Arc<Picture>] {
+        &self.canvas.pictures
+    }
+
+    /// As a page holds it: in each layout, without its pictures, and never so small that its text cannot be read.
+    pub(crate) fn write_in_page(&self, html: &mut String) {
+        let layouts = match &self.narrow {
+            Some(narrow) => vec![("wide", self), ("narrow", narrow)],
+            None => vec![("any", self)],
+        };
+        for (class, svg) in layouts {
+            let least = svg.canvas.smallest_font.map_or(0.0, |font| (svg.size[0].ceil() * LEGIBLE / font).ceil());
+            // Writing to a string cannot fail.
+            let _ = svg.write(html, format_args!(r#" class="{class}" style="min-width:{least}px""#), &[]);
+        }
+    }
+
+    fn write(&self, out: &mut impl Write, attributes: fmt::Arguments<'_>, pictures: &[Arc<Picture>]) -> fmt::Result {
+        let [width, height] = self.size.map(f64::ceil);
+        write!(
+            out,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" xmlns:xlink=\"http://www.w3.org/1999/xlink\" \
+             viewBox=\"0 0 {width} {height}\" width=\"{width}\" height=\"{height}\" role=\"img\" aria-label=\"{}\" \
+             font-family=\"Helvetica,Arial,sans-serif\"{attributes}>",
+            escape(&self.label)
+        )?;
+        pictures.iter().try_for_each(|picture| write!(out, "<defs>{}</defs>", picture.element))?;
+        write!(out, "<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>{}</svg>", self.canvas.body)
     }
 }
 
 impl fmt::Display for Svg {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ([width, height], label, body) = (self.size.map(f64::ceil), escape(&self.label), &self.body);
-        write!(
-            formatter,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" width=\"{width}\" \
-             height=\"{height}\" role=\"img\" aria-label=\"{label}\" font-family=\"Helvetica,Arial,sans-serif\">\
-             <rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>{body}</svg>"
-        )
+        self.write(formatter, format_args!(""), self.pictures())
+    }
+}
+
+/// Adds those of `more` that `pictures` lacks.
+pub(crate) fn gather(pictures: &mut Vec<Arc<Picture>>, more: &[Arc<Picture>]) {
+    for picture in more {
+        if pictures.iter().all(|known| known.id != picture.id) {
+            pictures.push(picture.clone());
+        }
     }
 }
 
@@ -112,10 +177,12 @@ impl Font {
 /// canvas.text([46.0, 10.0], "CD4 < CD8", Font::default());
 /// assert!(canvas.finish("A key", [120.0, 20.0]).to_string().contains("CD4 &lt; CD8"));
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[doc(hidden)]
 pub struct Canvas {
     body: String,
+    pictures: Vec<Arc<Picture>>,
+    smallest_font: Option<f64>,
 }
 
 impl Canvas {
@@ -151,6 +218,7 @@ impl Canvas {
     /// One line of text whose middle is level with `at`.
     pub fn text(&mut self, at: [f64; 2], text: &str, font: Font) {
         let Font { size, color, anchor, bold, degrees, room } = font;
+        self.note_font(size);
         let ([x, y], shown) = (at.map(rounded), shorten(text, size, room));
         self.markup(format_args!(r#"<text x="{x}" y="{y}" dy=".35em" font-size="{size}" fill="{color}""#));
         if anchor != "start" {
@@ -176,12 +244,28 @@ impl Canvas {
     /// Another drawing, with its top left at `corner`.
     pub fn place(&mut self, corner: [f64; 2], drawing: &Svg) {
         let [x, y] = corner.map(rounded);
-        self.markup(format_args!(r#"<g transform="translate({x} {y})">{}</g>"#, drawing.body));
+        self.markup(format_args!(r#"<g transform="translate({x} {y})">{}</g>"#, drawing.canvas.body));
+        gather(&mut self.pictures, drawing.pictures());
+        drawing.canvas.smallest_font.into_iter().for_each(|size| self.note_font(size));
+    }
+
+    /// A shared picture, stretched to `size` from its top left at `corner`.
+    pub(crate) fn picture(&mut self, picture: &Arc<Picture>, corner: [f64; 2], size: [f64; 2], opacity: f64) {
+        let ([x, y], [width, height]) = (corner.map(rounded), size.map(rounded));
+        self.markup(format_args!(
+            r##"<use xlink:href="#{}" transform="matrix({width} 0 0 {height} {x} {y})" opacity="{opacity}"/>"##,
+            picture.id
+        ));
+        gather(&mut self.pictures, std::slice::from_ref(picture));
+    }
+
+    fn note_font(&mut self, size: f64) {
+        self.smallest_font = Some(self.smallest_font.map_or(size, |smallest| smallest.min(size)));
     }
 
     /// The drawing, `size` pixels wide and high. `label` says what it shows to those who cannot see it.
     pub fn finish(self, label: &str, size: [f64; 2]) -> Svg {
-        Svg { label: label.into(), size, body: self.body }
+        Svg { label: label.into(), size, canvas: self, narrow: None }
     }
 
     /// Markup as it is: never for a user's text.

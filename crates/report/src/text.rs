@@ -102,6 +102,17 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", number(count as f64), if count == 1 { "" } else { "s" })
 }
 
+/// "A, B and C", or past `most` of them "A, B and 5 more".
+pub(crate) fn listing(names: &[impl AsRef<str>], most: usize) -> String {
+    let mut parts = Vec::from_iter(names.iter().take(most).map(|name| name.as_ref().to_owned()));
+    parts.extend((names.len() > most).then(|| format!("{} more", names.len() - most)));
+    match parts.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
+}
+
 /// "Fit score" for `fit_score`.
 pub(crate) fn heading(name: &str) -> String {
     let mut characters = name.chars().map(|character| if character == '_' { ' ' } else { character });

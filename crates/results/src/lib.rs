@@ -7,7 +7,7 @@ mod write;
 
 pub use read::{SavedResult, read_proportions, read_result};
 pub use sources::{read_sources, read_sources_record, write_sources};
-pub use write::{ResultFile, write_expression, write_result};
+pub use write::{ResultFile, write_expression, write_result, write_result_on_tissue};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

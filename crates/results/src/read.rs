@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Composition, Groups, Intervals, Names, Positions, Shares, Status, Table};
+use cellmosaic_core::{Composition, Groups, Histologies, Intervals, Names, Positions, Shares, Status, Table};
 use cellmosaic_files::InFile;
 use cellmosaic_files::{Error, Result};
-use cellmosaic_formats::Frame;
 use cellmosaic_formats::layouts::anndata::entries::{Entry, find, is_frame, mapping};
 use cellmosaic_formats::layouts::anndata::{read_frame, read_points};
 use cellmosaic_formats::tree::{Container, Store};
+use cellmosaic_formats::{Frame, read_histologies};
 
 use crate::write::RESERVED;
 
@@ -23,6 +23,8 @@ pub struct SavedResult {
     pub positions: Option<Positions>,
     /// The slide of each spot.
     pub slides: Option<Groups>,
+    /// The tissue image and the scale of each slide that has them.
+    pub histologies: Histologies,
     /// The input's own annotations, and any labels that the method gave the spots.
     pub annotations: Frame,
     /// The method's own tables, by name. Its single numbers are in the record.
@@ -64,7 +66,10 @@ pub fn read_result(path: impl AsRef<Path>) -> Result<SavedResult> {
     let points = read_points(store, "spatial", obs.rows().len())?;
     let slides = obs.groups("slide").ok();
     RESERVED[..3].iter().for_each(|heading| _ = obs.remove(heading));
+    let mut histologies = read_histologies(store, "uns/spatial")?;
+    histologies.append(&mut read_histologies(store, "uns/cellmosaic/spatial")?);
     Ok(SavedResult {
+        histologies,
         composition,
         positions: points.map(|points| Positions::new(points, obs.rows())).transpose().in_file(path)?,
         slides,

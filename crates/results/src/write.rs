@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use cellmosaic_core::{Composition, Groups, Names, Output, OutputData, Positions, Shares, SparseMatrix, Status};
+use cellmosaic_core::{
+    Composition, Groups, Histologies, Names, Output, OutputData, Positions, Shares, SparseMatrix, Status,
+};
 use cellmosaic_files::InFile;
 use cellmosaic_files::Result;
 use cellmosaic_formats::write::anndata::write_h5ad;
+use cellmosaic_formats::write::histology::write_histologies;
 use cellmosaic_formats::write::task::write_counts;
 use cellmosaic_formats::{Column, Frame};
 
@@ -55,6 +58,19 @@ pub struct ResultFile<'a> {
 /// # Errors
 /// If something does not have one row a spot, or the file cannot be written.
 pub fn write_result(path: impl AsRef<Path>, result: &ResultFile<'_>) -> Result<()> {
+    write_result_on_tissue(path, result, &Histologies::new())
+}
+
+/// As [`write_result`], with each slide's image and scale factors in `uns["spatial"]`, where `scanpy.pl.spatial` and
+/// `squidpy.pl.spatial_scatter` find them. The scale of a slide with no image goes to `uns["cellmosaic"]["spatial"]`.
+///
+/// # Errors
+/// As for [`write_result`].
+pub fn write_result_on_tissue(
+    path: impl AsRef<Path>,
+    result: &ResultFile<'_>,
+    histologies: &Histologies,
+) -> Result<()> {
     let (path, composition) = (path.as_ref(), result.composition);
     let mut obs = describe_spots(path, result)?;
     let mut outputs = Vec::new();
@@ -76,7 +92,11 @@ pub fn write_result(path: impl AsRef<Path>, result: &ResultFile<'_>) -> Result<(
         root.dense("X", composition.proportions.values(), |value| value as f32)?;
         root.frame("obs", &obs)?;
         root.frame("var", &Frame::new(path, composition.types()))?;
-        let (obsm, uns) = (root.dict("obsm")?, root.dict("uns")?.dict("cellmosaic")?);
+        let (obsm, shared) = (root.dict("obsm")?, root.dict("uns")?);
+        let uns = shared.dict("cellmosaic")?;
+        let (imaged, bare): (Vec<_>, Vec<_>) = histologies.iter().partition(|(_, histology)| histology.image.is_some());
+        write_histologies(&shared, &imaged)?;
+        write_histologies(&uns, &bare)?;
         composition.tables().try_for_each(|(name, table)| obsm.table(name, table, true))?;
         if let Some(positions) = result.positions {
             obsm.dense("spatial", positions.coordinates(), |value| value)?;

@@ -11,6 +11,7 @@ mod merge;
 mod outputs;
 mod outside_data;
 mod own_files;
+mod plots;
 mod r_objects;
 mod studies;
 mod trust;

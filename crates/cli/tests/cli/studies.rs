@@ -206,9 +206,11 @@ fn a_sample_sheet_is_read_as_a_spreadsheet_saves_it() {
     let sheet =
         "\u{feff}Path;Donor;Sample ID;Positions\r\n../spots.csv;3;01;places.csv\r\n;;;\r\nmy run;4;Total;NA\r\n";
     desk.write("lab/sheet.csv", sheet);
-    let first = Slide { positions: Some("lab/places.csv".into()), ..Slide::new("01", "lab/../spots.csv") };
+    let slide =
+        |name, path, donor: &str| Slide { columns: vec![("Donor".into(), donor.into())], ..Slide::new(name, path) };
+    let first = Slide { positions: Some("lab/places.csv".into()), ..slide("01", "lab/../spots.csv", "3") };
     let (printed, shown) = desk.succeed("samples lab/sheet.csv --json");
-    assert_eq!(printed.trim(), serde_json::to_string(&[first, Slide::new("Total", "lab/my run")]).unwrap());
+    assert_eq!(printed.trim(), serde_json::to_string(&[first, slide("Total", "lab/my run", "4")]).unwrap());
     assert!(shown.contains("paths that do not exist: 1"));
 
     for (sheet, words) in [

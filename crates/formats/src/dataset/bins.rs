@@ -96,7 +96,7 @@ impl Dataset {
         let message = format!("{} bins of {own} µm are added up into {} of {size} µm", small.len(), large.len());
         self.notes.push(Note::info(NoteKind::ReadAs, message));
         let n_rows = large.len();
-        Ok(Self { matrix: self.matrix.gathered(places, n_rows), obs, ..self })
+        Ok(Self { matrix: self.matrix.gathered(places, n_rows), obs, bin_microns: Some(size), ..self })
     }
 
     /// The dataset with only the spots whose centres lie in `region`.

@@ -13,6 +13,7 @@ pub(crate) use entries::TRUE_HEADINGS;
 use self::entries::{Entry, encoding, mapping};
 use self::placement::read_placement;
 use crate::dataset::Genomes;
+use crate::histology::Imaging;
 use crate::matrix::Matrix;
 use crate::opening::{Opening, Wanted};
 use crate::tree::{Container, Node, Store, StoredMatrix};
@@ -46,11 +47,16 @@ pub(crate) fn open(container: &Container, store: &dyn Store, format: Format, req
             choice
         }
     };
-    let placement = read_placement(store, &obs, &mut notes)?;
+    let (placement, key) = read_placement(store, &obs, &mut notes)?.unzip();
+    // The scale factors are those of `obsm["spatial"]` alone.
+    let is_in_pixels = key.is_some_and(|key| key == "obsm/spatial");
     let (matrix, var) = choice.found;
     let mut dataset = Dataset::new(path, format, Matrix::Stored(matrix), obs, &var)?;
     notes.dedup();
     dataset.notes.extend(choice.note.into_iter().chain(notes));
+    if is_in_pixels {
+        dataset.imaging = Imaging::Uns(container.clone());
+    }
     Ok(Dataset { matrix_name: choice.name, lacks_counts: choice.lacks_counts, placement, ..dataset })
 }
 

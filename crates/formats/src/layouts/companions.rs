@@ -125,6 +125,11 @@ impl Companions {
         own.iter().map(|file| file.path.clone()).collect()
     }
 
+    /// The matrix's file whose name holds `marker`.
+    pub(super) fn own(&self, marker: &str) -> Option<PathBuf> {
+        self.closest(&self.sort(|path| name_of(path).contains(marker) && path.is_file()).0)
+    }
+
     /// An archive of the matrix's `spatial` folder.
     pub(super) fn packed_positions(&self) -> Option<PathBuf> {
         let is_packed =

@@ -12,9 +12,9 @@ const SPOT_WORDS: &str = "coord coords coordinate coordinates pos position posit
 const GENE_WORDS: &str = "gene genes feature features var probe probes targetproperties probeproperties";
 /// Files that belong to no slide.
 const FOREIGN_WORDS: &str = "signature signatures truth ref reference transcript transcripts";
-const OTHER_WORDS: &str = "aggr all barcode barcodes bc bead bio cell cells data digital file filtered forr info list norm \
-    normalised normalized outs pd sample segmentations sparse spot spots table tissue xy";
-const ENDINGS: &str = "csv geojson gz h5 h5ad mtx parquet rds tab tar tsv txt xlsx zarr zip";
+const OTHER_WORDS: &str = "aggr all barcode barcodes bc bead bio cell cells data digital file filtered forr hires image \
+    info json list lowres norm normalised normalized outs pd sample scalefactors segmentations sparse spot spots table tissue xy";
+const ENDINGS: &str = "csv geojson gz h5 h5ad json mtx parquet png rds tab tar tsv txt xlsx zarr zip";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
@@ -95,4 +95,45 @@ impl FileName {
 pub(crate) fn is_text_table(path: &Path) -> bool {
     let name = name_of(path);
     [".csv", ".tsv", ".txt", ".tab"].iter().any(|suffix| name.trim_end_matches(".gz").ends_with(suffix))
+}
+
+/// What the name of a matrix or its folder says of the sample: `GSM1_tumor` for `GSM1_tumor_matrix.mtx.gz`, and
+/// nothing for `spots.h5ad`. Space Ranger's `outs` is known by the folder of the run that holds it.
+#[doc(hidden)]
+pub fn sample_name(path: &Path) -> Option<String> {
+    let path = std::path::absolute(path).ok()?;
+    let run = path.ancestors().take(5).find(|folder| folder.ends_with("outs")).and_then(Path::parent);
+    let named = run.unwrap_or(&path);
+    let words = FileName::of(named).sample;
+    let is_generic = |word: &String| is_among("binned outputs samples segmented slide slides square", word);
+    if words.iter().all(|word| is_generic(word) || word.trim_start_matches(char::is_numeric) == "um") {
+        return None;
+    }
+    let name = cellmosaic_core::file_name(named);
+    let is_contents = |word: &str| FileName::of(word.as_ref()).sample.is_empty() || is_among(ENDINGS, word);
+    let mut kept = name.as_str();
+    while let Some((start, _)) = kept.rsplit_once(['_', '.', '-']).filter(|(_, last)| is_contents(last)) {
+        kept = start;
+    }
+    Some(kept.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::sample_name;
+
+    #[test]
+    fn a_sample_is_named_by_its_file_or_its_run() {
+        for (path, name) in [
+            ("/a/Tonsil 1/outs", Some("Tonsil 1")),
+            ("/a/P7/outs/binned_outputs/square_008um/filtered_feature_bc_matrix.h5", Some("P7")),
+            ("/a/GSM12_tumor-2_filtered_feature_bc_matrix.h5", Some("GSM12_tumor-2")),
+            ("/a/V1.Lymph.h5ad", Some("V1.Lymph")),
+            ("/home/patient/spots.h5ad", None),
+            ("/home/patient/samples.csv", None),
+            ("/home/patient/square_008um", None),
+        ] {
+            assert_eq!(sample_name(path.as_ref()).as_deref(), name, "{path}");
+        }
+    }
 }

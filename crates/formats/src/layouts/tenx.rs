@@ -8,6 +8,7 @@ use super::companions::Companions;
 use super::file_name::FileName;
 use super::platforms::TENX_MATRICES;
 use crate::dataset::require_coordinates;
+use crate::histology::{Imaging, RESOLUTIONS};
 use crate::opening::Opening;
 use crate::signature::name_of;
 use crate::tables::read_annotations;
@@ -48,10 +49,11 @@ pub(crate) fn complete(dataset: &mut Dataset, request: &Opening<'_>) -> Result<(
             dataset.notes.push(error.to_note(NoteKind::NotUsed, "these positions beside the matrix are not used"))
         }
         Ok(()) if markers[0] == "cells.csv" => dataset.format = Format::Xenium,
-        Ok(()) if [".parquet", ".geojson"].iter().any(|e| name_of(&file).ends_with(e)) => {
-            dataset.format = Format::VisiumHd
+        Ok(()) => {
+            let is_hd = [".parquet", ".geojson"].iter().any(|ending| name_of(&file).ends_with(ending));
+            dataset.format = if is_hd { Format::VisiumHd } else { Format::Visium };
+            find_images(dataset, around, request);
         }
-        Ok(()) => dataset.format = Format::Visium,
     }
     if name.contains("filtered") && request.positions.is_none() {
         let off = dataset.obs.numbers("in_tissue").unwrap_or_default().iter().filter(|&&flag| flag == 0.0).count();
@@ -61,6 +63,19 @@ pub(crate) fn complete(dataset: &mut Dataset, request: &Opening<'_>) -> Result<(
         dataset.notes.extend((off > 0).then_some(doubt));
     }
     Ok(())
+}
+
+/// Visium HD keeps its scale factors with each size of bin, and may keep the images only beside `binned_outputs`.
+fn find_images(dataset: &mut Dataset, mut around: Vec<Companions>, request: &Opening<'_>) {
+    let Some(scale_factors) = around.iter().find_map(|files| files.own("scalefactors")) else { return };
+    let binned = dataset.path.ancestors().take(4).find(|folder| name_of(folder).ends_with("_outputs"));
+    around.extend(binned.map(|folder| Companions::of(folder, &request.other_inputs)));
+    let image = RESOLUTIONS.into_iter().find_map(|resolution| {
+        let marker = format!("tissue_{resolution}_image.png");
+        Some((resolution, around.iter().find_map(|files| files.own(&marker))?))
+    });
+    dataset.files.extend([&scale_factors].into_iter().chain(image.as_ref().map(|(_, file)| file)).cloned());
+    dataset.imaging = Imaging::Files { scale_factors, image };
 }
 
 /// `aggr` joins libraries into one matrix, and ends each barcode with its library's line in `aggregation.csv`.

@@ -70,7 +70,12 @@ impl Group {
     }
 
     /// An array of this shape, whose rows `first..first + len` are `rows(first, len)`.
-    fn array<T: H5Type>(&self, name: &str, shape: &[usize], rows: impl Fn(usize, usize) -> Vec<T>) -> Result<()> {
+    pub(super) fn array<T: H5Type>(
+        &self,
+        name: &str,
+        shape: &[usize],
+        rows: impl Fn(usize, usize) -> Vec<T>,
+    ) -> Result<()> {
         let mut counts: Vec<u64> = shape.iter().map(|&len| len as u64).collect();
         let dataset = self.0.new_dataset::<T>().shape(&counts).create(name)?;
         let (mut starts, step) =

@@ -10,6 +10,7 @@ mod damage;
 mod folders;
 mod fuzz;
 mod genes;
+mod histology;
 mod matching;
 mod outputs;
 mod samples;

@@ -72,15 +72,11 @@ impl Merged<'_> {
     /// Labels are taken from the joined `annotations`.
     pub(super) fn into_outputs(self, spots: &Names, annotations: &Frame) -> Vec<Output> {
         let output = |(name, extra, data): (&String, &ExtraRecord, Option<OutputData>)| {
-            // The name comes from a file, and will name one.
-            let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
             let labels = || {
                 annotations.columns().find(|(heading, _)| heading == name)?;
                 Some(OutputData::Labels(spots.clone(), annotations.groups(name).ok()?))
             };
-            let mut output = Output::new(name, &extra.description, data.or_else(labels).filter(|_| is_plain)?);
-            (output.role, output.merging) = (extra.role, extra.merging);
-            Some(output)
+            extra.output(name, data.or_else(labels)?)
         };
         self.0.into_iter().filter_map(output).collect()
     }

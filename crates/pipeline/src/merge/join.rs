@@ -1,6 +1,6 @@
 //! Laying the results of several slides end to end.
 
-use cellmosaic_core::{Composition, Groups, Names, Note, Positions, Result};
+use cellmosaic_core::{Composition, Groups, Histologies, Names, Note, Positions, Result};
 use cellmosaic_io::{Frame, SavedResult, join};
 
 use crate::stack;
@@ -9,6 +9,7 @@ pub(super) struct Joined {
     pub(super) composition: Composition,
     pub(super) positions: Option<Positions>,
     pub(super) slides: Groups,
+    pub(super) histologies: Histologies,
     pub(super) annotations: Frame,
 }
 
@@ -22,6 +23,7 @@ pub(super) fn results(slides: &Names, parts: &[SavedResult], notes: &mut Vec<Not
         composition,
         positions: join::positions(parts.iter().map(|part| part.positions.as_ref()), &names, notes)?,
         slides: join::slide_labels(slides, inner.iter()),
+        histologies: join::histologies(slides, inner.iter().zip(parts.iter().map(|part| &part.histologies))),
         annotations: Frame::stack(&Vec::from_iter(parts.iter().map(|part| &part.annotations)), &names),
     })
 }

@@ -105,6 +105,7 @@ class Fit:
         rows = self.record["checks"]
         columns = {key: [row[key] for row in rows] for key in rows[0]}
         columns["confused_with"] = ["; ".join(others) for others in columns["confused_with"]]
+        columns["markers"] = ["; ".join(genes) for genes in columns.pop("markers")]
         columns["reference_cells"] = [np.nan if cells is None else cells for cells in columns["reference_cells"]]
         types = pd.Index(columns.pop("name"), name="type")
         return pd.DataFrame(columns, index=types)

@@ -42,6 +42,8 @@ class Tree:
         tree._frame("var", data.var)
         tree._mapping("layers", data.layers)
         tree._mapping("obsm", data.obsm)
+        if isinstance(spatial := data.uns.get("spatial"), Mapping):
+            tree._mapping("uns", {"spatial": spatial})
         if (counts := data.X) is not None:
             tree._element("X", counts)
         if data.raw is not None:
@@ -62,6 +64,10 @@ class Tree:
     def _element(self, name: str, value: Any) -> None:
         if isinstance(value, pd.DataFrame):
             self._frame(name, value)
+        elif isinstance(value, Mapping):
+            self._mapping(name, value)
+        elif np.isscalar(value):
+            self._array(name, np.atleast_1d(value))
         elif getattr(value, "format", None) in ("csr", "csc"):
             self._group(name, f"{value.format}_matrix", "0.1.0", {"shape": [int(size) for size in value.shape]})
             for part in ("data", "indices", "indptr"):

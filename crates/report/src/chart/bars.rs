@@ -7,7 +7,7 @@ use crate::key::{Entry, with_legend};
 use crate::{Canvas, Category, Color, Font, Svg, Unit, text};
 
 const ROW: f64 = 19.0;
-const THICKNESS: f64 = 13.0;
+const THICKNESS: f64 = 14.0;
 const TICKS: f64 = 20.0;
 
 /// One of [`Bars`].
@@ -49,13 +49,23 @@ pub struct Bars {
 impl Bars {
     /// Draws the chart.
     pub fn svg(&self) -> Svg {
-        const WIDTH: f64 = 520.0;
+        Svg::responsive(520.0, |width| self.draw(width))
+    }
+
+    fn draw(&self, width: f64) -> Svg {
         let ends = |bar: &Bar| [0.0, bar.value].into_iter().chain(bar.interval.into_iter().flatten());
         // Shares that are all tiny should look it.
         let least = (self.unit == Unit::Share).then_some(0.05);
-        let axis = Axis::spanning(self.bars.iter().flat_map(ends).chain(least), 5, self.unit);
-        let (mut canvas, frame) =
-            Frame::draw(self.bars.iter().map(|bar| bar.name.as_str()).collect(), axis, WIDTH - 52.0);
+        let written = |bar: &Bar| match bar.interval.map(|ends| ends.map(|end| self.unit.write(end))) {
+            Some([low, high]) => format!("{} ({} to {high})", self.unit.write(bar.value), low.trim_end_matches('%')),
+            None => self.unit.write(bar.value),
+        };
+        // At the tip of a whisker, an estimate would be read as its limit; so those numbers form a column.
+        let has_whiskers = self.bars.iter().any(|bar| bar.interval.is_some());
+        let right = width - 14.0 - text::widest(self.bars.iter().map(written), 11.0, 0.4 * width).max(38.0);
+        let names = self.bars.iter().map(|bar| bar.name.as_str()).collect();
+        let values = self.bars.iter().flat_map(ends).chain(least);
+        let (mut canvas, frame) = Frame::draw(names, |steps| Axis::spanning(values, steps, self.unit), right);
         for (row, bar) in self.bars.iter().enumerate() {
             let middle = Frame::middle(row);
             if bar.value.is_finite() {
@@ -68,14 +78,14 @@ impl Bars {
                     canvas.line(&[cap(low), cap(high)].concat(), color, thickness);
                 }
             }
-            let end = ends(bar).filter(|end| end.is_finite()).fold(0.0, f64::max);
-            canvas.text([frame.x(end) + 5.0, middle], &self.unit.write(bar.value), Font::SMALL);
+            let start = if has_whiskers { right + 10.0 } else { frame.x(bar.value.max(0.0)).min(right) + 5.0 };
+            canvas.text([start, middle], &written(bar), Font::SMALL);
         }
-        canvas.finish("Bar chart", [WIDTH, frame.height])
+        canvas.finish("Bar chart", [width, frame.height])
     }
 }
 
-/// A bar for each row of a table, divided among its columns.
+/// A bar for each row of a table, divided among its columns, with the percentage on each part that has room for it.
 ///
 /// ```
 /// use cellmosaic_core::{Table, nalgebra::dmatrix};
@@ -101,25 +111,35 @@ impl StackedBars {
 
     /// Draws the chart.
     pub fn svg(&self) -> Svg {
-        const WIDTH: f64 = 820.0;
+        Svg::responsive(820.0, |width| self.draw(width))
+    }
+
+    fn draw(&self, width: f64) -> Svg {
         let colors = self.colors.iter().copied().chain(std::iter::repeat(Color::OTHER));
         let parts =
             self.shares.columns().iter().zip(colors).map(|(name, color)| Category { name: name.clone(), color });
         let parts: Vec<Category> = parts.collect();
         let names = self.shares.rows().iter().map(String::as_str).collect();
-        let (mut canvas, frame) = Frame::draw(names, Axis::around(0.0, 1.0, 5, Unit::Share), WIDTH - 20.0);
+        let (mut canvas, frame) = Frame::draw(names, |steps| Axis::around(0.0, 1.0, steps, Unit::Share), width - 20.0);
         for (row, shares) in self.shares.values().row_iter().enumerate() {
             let mut start = 0.0;
             for (part, &share) in parts.iter().zip(&shares).filter(|(_, share)| share.is_finite() && **share > 0.0) {
                 if share >= 0.001 {
                     let tooltip = format!("{}: {}", part.name, Unit::Share.write(share));
-                    canvas.tooltip(&tooltip, |canvas| frame.bar(canvas, row, [start, start + share], part.color));
+                    canvas.tooltip(&tooltip, |canvas| {
+                        frame.bar(canvas, row, [start, start + share], part.color);
+                        let percent = format!("{:.0}%", 100.0 * share);
+                        if frame.x(share) - frame.x(0.0) >= text::width(&percent, 11.0) + 2.0 {
+                            let font = Font::sized(11.0).centred().colored(part.color.contrasting());
+                            canvas.text([frame.x(start + share / 2.0), Frame::middle(row)], &percent, font);
+                        }
+                    });
                 }
                 start += share;
             }
         }
         let entries: Vec<Entry> = parts.iter().map(Entry::from).collect();
-        with_legend(&canvas.finish("", [WIDTH, frame.height]), &entries, "Stacked bar chart")
+        with_legend(&canvas.finish("", [width, frame.height]), &entries, "Stacked bar chart")
     }
 }
 
@@ -132,8 +152,10 @@ struct Frame {
 }
 
 impl Frame {
-    fn draw(names: Vec<&str>, axis: Axis, right: f64) -> (Canvas, Self) {
-        let room = text::widest(&names, 12.0, 270.0);
+    /// `axis` is given the most steps that there is room to label.
+    fn draw(names: Vec<&str>, axis: impl FnOnce(u8) -> Axis, right: f64) -> (Canvas, Self) {
+        let room = text::widest(&names, 12.0, (0.55 * right).min(270.0));
+        let axis = axis((((right - room) / 50.0) as u8).clamp(1, 5));
         let frame = Self { axis, left: room + 14.0, right, height: names.len() as f64 * ROW + TICKS };
         let mut canvas = Canvas::default();
         for (fraction, label) in axis.ticks() {

@@ -35,9 +35,13 @@ pub struct Lines {
 impl Lines {
     /// Draws the chart.
     pub fn svg(&self) -> Svg {
+        Svg::responsive(520.0, |width| self.draw(width))
+    }
+
+    fn draw(&self, width: f64) -> Svg {
         let curves: Vec<Vec<[f64; 2]>> = self.series.iter().map(|series| thinned(&series.points)).collect();
         let axes = [0, 1].map(|axis| Axis::spanning(curves.iter().flatten().map(|point| point[axis]), 6, Unit::Plain));
-        let (mut canvas, frame) = Frame::draw(axes, [&self.x_title, &self.y_title], [520.0, 280.0]);
+        let (mut canvas, frame) = Frame::draw(axes, [&self.x_title, &self.y_title], [width, 280.0]);
         let categories = Category::distinct(self.series.iter().map(|series| &series.name));
         for (curve, category) in curves.iter().zip(&categories) {
             let points: Vec<[f64; 2]> = curve.iter().map(|&point| frame.at(point)).collect();

@@ -13,12 +13,18 @@ const SLABS: usize = 6;
 #[derive(Debug)]
 pub(super) struct Panel {
     pub(super) name: String,
+    /// The name of its slide, if the spots have any.
+    pub(super) slide: Option<String>,
     pub(super) spots: Vec<usize>,
     /// The centres from the top left, in units of the usual distance between neighbours.
     pub(super) points: Vec<[f32; 2]>,
     /// The width and height, in the same unit.
     pub(super) size: [f64; 2],
     pub(super) pattern: Pattern,
+    /// The length of that unit, in the unit of the positions.
+    pub(super) pitch: f64,
+    /// The position of the top left corner; `None` if y grows up, as no image's does.
+    pub(super) origin: Option<[f64; 2]>,
 }
 
 /// How spots are set out.
@@ -44,15 +50,16 @@ pub(super) fn panels(
     spots.iter().for_each(|&spot| members[slides.map_or(0, |slides| slides.codes()[spot])].push(spot));
     let name = |slide: usize| slides.filter(|slides| slides.n_groups() > 1).map_or("", |slides| &slides.names()[slide]);
     let members = members.into_iter().enumerate().filter(|(_, spots)| !spots.is_empty());
-    let members: Vec<(&str, Vec<usize>)> = members.take(most).map(|(slide, spots)| (name(slide), spots)).collect();
+    let members = Vec::from_iter(members.take(most));
 
     let cuts = most / members.len().max(1);
     let mut panels = Vec::new();
     for (slide, spots) in members {
         let bounds = Bounds::of(positions, &spots);
         for (layer, spots) in layers(positions, spots, &bounds, cuts) {
-            let name = [slide, &layer].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
-            panels.push(Panel::new(name, spots, positions, &bounds, y));
+            let name = [name(slide), &layer].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
+            let slide = slides.map(|slides| slides.names()[slide].clone());
+            panels.push(Panel { slide, ..Panel::new(name, spots, positions, &bounds, y) });
         }
     }
     panels
@@ -120,7 +127,9 @@ impl Panel {
         let margin =
             if pattern == Pattern::Squares { margin.map(|margin| (margin - 0.49).floor() + 0.5) } else { margin };
         let points = points.iter().map(|point| [0, 1].map(|axis| (point[axis] / pitch + margin[axis]) as f32));
-        Self { name, spots, points: points.collect(), size, pattern }
+        let (points, pitch) = (points.collect(), 2.0 * side * pitch);
+        let origin = (y_axis == YAxis::Down).then(|| [0, 1].map(|axis| 2.0 * bounds.low[axis] - margin[axis] * pitch));
+        Self { name, slide: None, spots, points, size, pattern, pitch, origin }
     }
 }
 

@@ -69,6 +69,14 @@ impl Raster {
         self.starts.windows(2).map(|ends| &self.spots[ends[0] as usize..ends[1] as usize])
     }
 
+    /// The centre of each pixel that has spots, in the panel's unit.
+    pub(super) fn centres(&self) -> impl Iterator<Item = [f32; 2]> {
+        let filled = self.pixels().enumerate().filter(|(_, spots)| !spots.is_empty());
+        filled.map(|(pixel, _)| {
+            [pixel % self.shape[0], pixel / self.shape[0]].map(|at| ((at as f64 + 0.5) * self.side) as f32)
+        })
+    }
+
     /// A `data:` address of a PNG. `levels` index `colors`, one for each pixel that has spots; the rest are clear.
     pub(super) fn picture(&self, levels: &[u8], colors: &[Color]) -> String {
         let mut levels = levels.iter();

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 use std::fmt::Write;
 
+use super::backdrop::{BAR_STRIP, Backdrop, scale_bar};
 use super::panel::{Panel, Pattern};
 use super::raster::Raster;
 use crate::svg::rounded;
@@ -10,6 +11,10 @@ use crate::{Canvas, Color, Font};
 
 /// Spots are written in whole numbers up to this across the sheet: short, and finer than any screen.
 const FINE: f64 = 9_990.0;
+/// Over an image, dots of this many pitches leave the tissue between them to be seen.
+pub(super) const OVER_TISSUE: f64 = 0.82;
+/// Marks that leave no gaps let it show through.
+const SEE_THROUGH: &str = r#" opacity="0.75""#;
 
 /// Where a panel lies on the sheet.
 pub(super) struct Frame<'a> {
@@ -19,6 +24,7 @@ pub(super) struct Frame<'a> {
     scale: f64,
     /// Pixels to one written unit.
     grain: f64,
+    has_image: bool,
 }
 
 /// The usual width of the panels over their height, and the number of columns that makes a landscape sheet.
@@ -30,15 +36,23 @@ pub(super) fn shape(panels: &[Panel]) -> (f64, usize) {
     (aspect, panels.len().div_ceil(rows).max(1))
 }
 
-/// Writes the names of the panels on a sheet `width` wide, and returns their frames and the sheet's height.
-pub(super) fn arrange<'a>(canvas: &mut Canvas, panels: &'a [Panel], width: f64) -> (Vec<Frame<'a>>, f64) {
+/// Draws the names and `backdrops` of the panels on a sheet `width` wide, with images of this `opacity`. Returns
+/// their frames and the sheet's height.
+pub(super) fn arrange<'a>(
+    canvas: &mut Canvas,
+    panels: &'a [Panel],
+    backdrops: &[Backdrop],
+    width: f64,
+    opacity: f64,
+) -> (Vec<Frame<'a>>, f64) {
     let (aspect, columns) = shape(panels);
     let title = if panels.iter().any(|panel| !panel.name.is_empty()) { 20.0 } else { 0.0 };
     let (stride, margin) =
         (width / columns as f64, if panels.len() > 1 { (0.04 * width / columns as f64).max(4.0) } else { 2.0 });
     let inner = (stride - 2.0 * margin).max(1.0);
     let cell = [inner, inner / aspect];
-    let row_height = title + cell[1] + 2.0 * margin;
+    let strip = if backdrops.iter().any(|backdrop| backdrop.microns.is_some()) { BAR_STRIP } else { 0.0 };
+    let row_height = title + cell[1] + strip + 2.0 * margin;
     let frame = |(index, panel): (usize, &'a Panel)| {
         let (middle, top) = (((index % columns) as f64 + 0.5) * stride, (index / columns) as f64 * row_height);
         if title > 0.0 {
@@ -47,7 +61,15 @@ pub(super) fn arrange<'a>(canvas: &mut Canvas, panels: &'a [Panel], width: f64) 
         let scale = (cell[0] / panel.size[0]).min(cell[1] / panel.size[1]);
         let corner =
             [middle - scale * panel.size[0] / 2.0, top + title + margin + (cell[1] - scale * panel.size[1]) / 2.0];
-        Frame { panel, corner, scale, grain: width / FINE }
+        let Backdrop { image, microns } = backdrops.get(index).cloned().unwrap_or_default();
+        if let Some(crop) = &image {
+            let at = [0, 1].map(|axis| corner[axis] + scale * crop.corner[axis]);
+            canvas.picture(&crop.picture, at, crop.size.map(|side| scale * side), opacity);
+        }
+        if let Some(microns) = microns {
+            scale_bar(canvas, [corner[0], corner[1] + scale * panel.size[1]], scale * panel.size[0], microns / scale);
+        }
+        Frame { panel, corner, scale, grain: width / FINE, has_image: image.is_some() }
     };
     (panels.iter().enumerate().map(frame).collect(), panels.len().div_ceil(columns) as f64 * row_height)
 }
@@ -73,21 +95,25 @@ impl Frame<'_> {
         at.map(|length| (length / self.grain).round() as i32)
     }
 
-    /// Each spot as a dot or a square: one path a colour, whose strokes have no length and so are all cap.
+    /// Each spot as a dot or a square: one path a colour, whose strokes are nearly all cap. With no length at all,
+    /// some readers of PDF would not draw them.
     pub(super) fn dots(&self, canvas: &mut Canvas, levels: &[u8], colors: &[Color]) {
         let mut paths = vec![String::new(); colors.len()];
         for (&point, &level) in self.panel.points.iter().zip(levels) {
             let [x, y] = self.written(self.at(point));
-            let _ = write!(paths[usize::from(level)], "M{x} {y}h0");
+            let _ = write!(paths[usize::from(level)], "M{x} {y}h1");
         }
-        let (grain, diameter) =
-            (self.grain as f32, (self.diameter(if self.scale < 6.0 { 1.4 } else { 1.1 }) / self.grain).round());
+        let is_spaced = self.has_image && self.panel.pattern == Pattern::Even && self.scale >= 3.0;
+        let diameter =
+            if is_spaced { OVER_TISSUE * self.scale } else { self.diameter(if self.scale < 6.0 { 1.4 } else { 1.1 }) };
+        let (grain, diameter) = (self.grain as f32, (diameter / self.grain).round());
+        let opacity = if self.has_image && !is_spaced { SEE_THROUGH } else { "" };
         // Squares overlap a little and are not smoothed, so that no seam shows between them.
         let (diameter, style) = match self.panel.pattern {
             Pattern::Squares => (diameter + 2.0, r#"stroke-linecap="square" shape-rendering="crispEdges""#),
             Pattern::Even | Pattern::Scattered => (diameter, r#"stroke-linecap="round""#),
         };
-        canvas.markup(format_args!(r#"<g transform="scale({grain})" stroke-width="{diameter}" {style}>"#));
+        canvas.markup(format_args!(r#"<g transform="scale({grain})" stroke-width="{diameter}" {style}{opacity}>"#));
         for (path, color) in paths.iter().zip(colors).filter(|(path, _)| !path.is_empty()) {
             canvas.markup(format_args!(r#"<path stroke="{color}" d="{path}"/>"#));
         }
@@ -101,8 +127,9 @@ impl Frame<'_> {
             (raster.shape.map(|n| rounded(n as f64 * pixel)), raster.picture(levels, colors));
         // Sharp edges suit large pixels, but make fine ones shimmer.
         let style = if pixel >= 2.0 { r#" style="image-rendering:pixelated""# } else { "" };
+        let opacity = if self.has_image { SEE_THROUGH } else { "" };
         canvas.markup(format_args!(
-            r#"<image x="{x}" y="{y}" width="{width}" height="{height}" preserveAspectRatio="none"{style} href="{address}"/>"#
+            r#"<image x="{x}" y="{y}" width="{width}" height="{height}" preserveAspectRatio="none"{style}{opacity} xlink:href="{address}"/>"#
         ));
     }
 

@@ -1,9 +1,9 @@
 //! Which types are found together.
 
-use cellmosaic_core::Table;
+use cellmosaic_core::{Role, Table};
 use nalgebra::DMatrix;
 
-use super::{MANY_SPOTS, MOST_NAMED, Report};
+use super::{MANY_SPOTS, MOST_NAMED, Report, trust};
 use crate::text::{counted, pair};
 use crate::{Bar, Bars, Heatmap, Ramp, Shading, Svg, Unit};
 
@@ -11,6 +11,8 @@ use crate::{Bar, Bars, Heatmap, Ramp, Shading, Svg, Unit};
 pub(super) struct Colocation {
     /// Types × types, in clustered order, with NaN on the diagonal.
     table: Table,
+    /// The pairs of its rows that the counts cannot tell apart.
+    confused: Vec<(usize, usize)>,
     /// What the correlations run across.
     pub(super) across: String,
 }
@@ -37,21 +39,25 @@ impl Colocation {
         }
         let correlations = shares.tr_mul(&shares);
         let order = cluster_order(&correlations, &varying);
-        let names = report.composition.types().select(&Vec::from_iter(order.iter().map(|&rank| named[rank])));
+        let indices = Vec::from_iter(order.iter().map(|&rank| named[rank]));
+        let (names, types) = (report.labels.select(&indices), report.composition.types().select(&indices));
+        let confused =
+            pairs_of(types.len()).filter(|&(first, second)| are_confused(report, &types[first], &types[second]));
         let mut values = correlations.select_rows(&order).select_columns(&order);
         values.fill_diagonal(f64::NAN);
-        Some(Self { table: Table::new(values, &names, &names).ok()?, across })
+        Some(Self { table: Table::new(values, &names, &names).ok()?, confused: confused.collect(), across })
     }
 
     pub(super) fn heatmap(&self) -> Svg {
         Heatmap { table: self.table.clone(), shading: self.shading() }.svg().labelled("Co-location")
     }
 
-    /// The pairs with the highest correlations, if any is clearly above zero.
+    /// The pairs with the highest correlations, if any is clearly above zero. Types that cannot be told apart go
+    /// together whatever the tissue holds, and are left out.
     pub(super) fn closest_pairs(&self) -> Option<Svg> {
         let (names, values) = (self.table.rows(), self.table.values());
-        let pairs = (0..names.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-        let mut pairs: Vec<(usize, usize)> = pairs.filter(|&entry| values[entry] >= 0.1).collect();
+        let is_close = |entry: &(usize, usize)| values[*entry] >= 0.1 && !self.confused.contains(entry);
+        let mut pairs = Vec::from_iter(pairs_of(names.len()).filter(is_close));
         pairs.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
         let bar = |&(first, second): &(usize, usize)| Bar {
             color: Ramp::Diverging.at(0.8),
@@ -65,6 +71,20 @@ impl Colocation {
         let reach = (10.0 * largest - 1e-6).ceil() / 10.0;
         Shading { ramp: Ramp::Diverging, unit: Unit::Plain, range: Some([-reach, reach]) }
     }
+}
+
+fn pairs_of(count: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..count).flat_map(|second| (0..second).map(move |first| (first, second)))
+}
+
+/// By the checks, or by the method's own account.
+fn are_confused(report: &Report<'_>, first: &str, second: &str) -> bool {
+    let checked = report.checks.and_then(|checks| checks.of_type(first));
+    let listed = trust::find(report, Role::ConfusablePairs).map(|(table, _)| table.rows());
+    checked.is_some_and(|check| check.confused_with.iter().any(|other| other == second))
+        || listed.is_some_and(|pairs| {
+            pairs.iter().any(|pair| [Some((first, second)), Some((second, first))].contains(&pair.split_once(" | ")))
+        })
 }
 
 /// Groups of fitted spots, and what to call them.
@@ -92,8 +112,8 @@ fn cluster_order(similarity: &DMatrix<f64>, items: &[usize]) -> Vec<usize> {
         total / (first.len() * second.len()) as f64
     };
     loop {
-        let pairs = (0..clusters.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-        let scored = pairs.map(|(first, second)| (linkage(&clusters[first], &clusters[second]), first, second));
+        let scored = pairs_of(clusters.len())
+            .map(|(first, second)| (linkage(&clusters[first], &clusters[second]), first, second));
         let Some((_, first, second)) = scored.max_by(|a, b| a.0.total_cmp(&b.0)) else { return clusters.concat() };
         let joined = clusters.remove(second);
         clusters[first].extend(joined);

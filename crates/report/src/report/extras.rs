@@ -1,10 +1,10 @@
 //! A method's own results, shown according to their shape.
 
-use cellmosaic_core::{Groups, Names, Output, OutputData, Status, Table};
+use cellmosaic_core::{Groups, Names, Output, OutputData, Table};
 
 use super::{MOST_NAMED, Report, Thumbnails, mean, trust};
 use crate::text::{counted, heading, number};
-use crate::{Bar, Bars, Category, Figure, Heatmap, Histogram, Page, Ramp, Shading, Svg, Unit};
+use crate::{Bar, Bars, Figure, Heatmap, Histogram, Page, Ramp, Shading, Svg, Unit};
 
 /// The most results on a page, and the most columns of one that get a plot each.
 const MOST_OUTPUTS: usize = 16;
@@ -63,6 +63,10 @@ fn of_table(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, table
     let (title, about) = (heading(&output.name), output.description.as_str());
     let (n_rows, n_columns) = table.values().shape();
     let (by_spot, by_type) = (is_by_spot(report, table.rows()), table.columns() == report.composition.types());
+    let marked = (!by_spot && (n_rows <= MOST_ROWS || by_type))
+        .then(|| Table::new(table.values().clone(), report.marked(table.rows()), report.marked(table.columns())).ok());
+    let has_types = by_type || table.rows() == report.composition.types();
+    let table = marked.as_ref().and_then(Option::as_ref).unwrap_or(table);
     let each_column = |plot: &dyn Fn(usize) -> Svg| {
         let figure = |index: usize| {
             let title = if n_columns == 1 { title.clone() } else { format!("{title}: {}", table.columns()[index]) };
@@ -90,10 +94,7 @@ fn of_table(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, table
     } else if n_rows <= MOST_NAMED && n_columns == 1 {
         let bars = table.rows().iter().zip(table.column(0)).map(|(name, &value)| Bar::new(name, value)).collect();
         vec![Figure::plot(title, Bars { bars, unit: Unit::Plain }.svg()).with_caption(about)]
-    } else if n_rows <= MOST_NAMED
-        && (5..=MOST_NAMED).contains(&n_columns)
-        && (by_type || table.rows() == report.composition.types())
-    {
+    } else if n_rows <= MOST_NAMED && (5..=MOST_NAMED).contains(&n_columns) && has_types {
         vec![
             Figure::plot(title, Heatmap { table: table.clone(), shading: Shading::default() }.svg())
                 .with_caption(about),
@@ -131,16 +132,9 @@ fn of_labels(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, rows
     let (title, by_spot) = (heading(&output.name), is_by_spot(report, rows));
     let figure = match &thumbnails.0 {
         Some(map) if by_spot && labels.n_groups() <= MOST_NAMED => {
-            let label = |(&code, status): (&usize, &Status)| status.is_fitted().then_some(code);
-            let codes: Vec<_> = labels.codes().iter().zip(&report.composition.status).map(label).collect();
+            let (codes, categories) = report.categorised(labels);
             let map = map.with_width(if map.spread() > 1.9 { 1080.0 } else { 520.0 });
-            // The types keep the colours they have elsewhere.
-            let mut categories = Category::distinct(labels.names().iter());
-            let own = |name: &String| report.categories.iter().find(|category| category.name == *name).cloned();
-            if let Some(types) = labels.names().iter().map(own).collect() {
-                categories = types;
-            }
-            Figure::plot(title, map.labels(&codes, &categories))
+            Figure::plot(title, map.responsive(|map| map.labels(&codes, &categories)))
         }
         _ => {
             let row = |(name, members): (&String, Vec<usize>)| {
@@ -152,7 +146,8 @@ fn of_labels(report: &Report<'_>, thumbnails: &Thumbnails, output: &Output, rows
                     names.join(", ") + if members.len() > 6 { ", …" } else { "" },
                 ]
             };
-            let rows = labels.names().iter().zip(labels.members()).take(MOST_ROWS).map(row).collect();
+            let names = report.marked(labels.names());
+            let rows = names.iter().zip(labels.members()).take(MOST_ROWS).map(row).collect();
             Figure::table(title, &["Label", "Count", "Members"], rows)
         }
     };

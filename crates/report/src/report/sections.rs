@@ -1,17 +1,22 @@
 //! The sections of a fit's page, in order.
 
-use cellmosaic_core::{Level, Shares, Status};
+use cellmosaic_core::Status;
 use rayon::prelude::*;
 
 use super::{
-    Colocation, Description, MANY_SPOTS, MOST_BARS, MOST_NAMED, Report, Thumbnails, extras, mean, trace_chart, trust,
+    Colocation, Description, MANY_SPOTS, MOST_NAMED, Report, Thumbnails, annotations, explorer, extras, mean,
+    trace_chart, trust, verdict,
 };
-use crate::text::{counted, heading, number};
+use crate::text::counted;
 use crate::{Figure, Page, Ramp, Shading, TissueMap, Unit};
 
 /// The most types that get a map, and the most panels in all those maps.
 const MOST_MAPS: usize = 400;
 const MOST_MAP_PANELS: usize = 4_000;
+/// What a page may take. The map to explore gets what the plots leave.
+const PAGE_BYTES: usize = 19_000_000;
+/// What all the small maps may take together, when that map wants much and when it wants little.
+const SMALL_MAP_BYTES: [usize; 2] = [3_500_000, 11_000_000];
 
 impl Report<'_> {
     /// What a row is called.
@@ -30,17 +35,18 @@ impl Report<'_> {
 }
 
 pub(super) fn page(report: &Report<'_>, description: &Description) -> Page {
-    let whole = if report.composition.shares_of == Shares::Cells { "cells" } else { "RNA" };
-    let method =
-        if description.method.is_empty() { String::new() } else { format!(" with the method {}", description.method) };
     let subtitle =
-        format!("Each cell type's share of the {whole} in each {}, estimated by cellmosaic{method}.", report.noun());
-    let mut page = Page::new(if description.title.is_empty() { "Cell types" } else { &description.title }, subtitle);
+        format!("Each cell type's share of the {} in each {}, estimated by cellmosaic.", report.whole(), report.noun());
+    let title = if description.title.is_empty() { verdict::title(report) } else { description.title.clone() };
+    let mut page = Page::new(title, subtitle);
 
     let n_maps =
         report.order.len().min(MOST_MAPS).min(MOST_MAP_PANELS / report.map.as_ref().map_or(1, TissueMap::n_panels));
-    let thumbnails = Thumbnails::new(report.map.as_ref(), n_maps + 4 + extras::n_maps(report));
-    headline(report, &mut page);
+    let n_small = if report.has_markers() { 2 * n_maps } else { n_maps } + 8 + 2 * extras::n_maps(report);
+    let [least, most] = SMALL_MAP_BYTES;
+    let small_bytes = (least + most).saturating_sub(explorer::wanted_bytes(report)).clamp(least, most);
+    let thumbnails = Thumbnails::new(report.map.as_ref(), n_small, small_bytes);
+    verdict::opening(report, description, &mut page);
     overview(report, &mut page);
     composition(report, &mut page);
     each_type(report, &thumbnails, n_maps, &mut page);
@@ -51,30 +57,15 @@ pub(super) fn page(report: &Report<'_>, description: &Description) -> Page {
     convergence(report, &mut page);
     extras::section(report, &thumbnails, &mut page);
     settings(report, description, &mut page);
-    page
-}
-
-fn headline(report: &Report<'_>, page: &mut Page) {
-    let (n_fitted, n_spots) = (report.fitted.len(), report.composition.status.len());
-    let of_all = if n_fitted < n_spots { format!(", of {}", number(n_spots as f64)) } else { String::new() };
-    let fitted = heading(&format!("{}s fitted{of_all}", report.noun()));
-    let mut numbers =
-        vec![(fitted.as_str(), number(n_fitted as f64)), ("Cell types", number(report.order.len() as f64))];
-    numbers.extend(report.slides.map(|slides| ("Slides", number(slides.n_groups() as f64))));
-    let cells = format!("Cells a {}, roughly", report.noun());
-    if let Some(abundance) = report.composition.abundance.as_ref().filter(|_| n_fitted > 0) {
-        numbers.push((&cells, number(abundance.values().as_slice().iter().sum::<f64>() / n_fitted as f64)));
+    if let Some(map) = &report.map {
+        page.set_explorer(explorer::json(report, map, PAGE_BYTES.saturating_sub(page.len()).max(PAGE_BYTES / 10)));
     }
-    numbers.append(&mut trust::headline(report));
-    let warnings = || report.notes.iter().filter(|note| note.level == Level::Warning);
-    numbers.push(("Converged", if report.convergence.converged { "Yes" } else { "No" }.into()));
-    numbers.push(("Warnings", number(warnings().count() as f64)));
-    page.numbers(&numbers).notes(warnings());
+    page
 }
 
 fn overview(report: &Report<'_>, page: &mut Page) {
     let Some(map) = &report.map else { return };
-    let labels = report.dominant_categories();
+    page.section("Explore").explorer_frame();
     let mut caption =
         "The most abundant type in each spot. The legend gives the share of spots that each type leads.".to_owned();
     if let Some(slides) = report.slides {
@@ -83,15 +74,19 @@ fn overview(report: &Report<'_>, page: &mut Page) {
             caption += &format!(" Maps show only the first {} slides.", TissueMap::MOST_PANELS);
         }
     }
-    let pies = report.pie_map().map(|pies| Figure::plot("The mixture in each spot", pies));
-    page.section("Tissue").paragraph("Click any plot to enlarge it.");
-    if map.n_spots() > MANY_SPOTS {
-        let regions = map.with_size_limit((map.n_spots() / 32).max(4_000)).labels(&labels, &report.categories);
-        let caption = "The type that leads the most spots in each small square. This shows regions, and hides scattered cells. The legend counts spots, as below.";
-        page.figures([Figure::plot("Regions", regions).with_caption(caption)]);
-    }
-    page.figures([Figure::plot("Dominant type", map.labels(&labels, &report.categories)).with_caption(caption)])
-        .figures(pies);
+    let regions = || {
+        let (labels, coarse) = (report.dominant_categories(), map.with_size_limit((map.n_spots() / 32).max(4_000)));
+        let caption = "The type that leads the most spots in each small square. This shows regions, and hides scattered \
+                       cells. The legend counts spots, as below.";
+        Figure::plot("Regions", coarse.responsive(|map| map.labels(&labels, &report.categories))).with_caption(caption)
+    };
+    let (regions, dominant) = rayon::join(|| (map.n_spots() > MANY_SPOTS).then(regions), || report.dominant_map());
+    let image = map.has_image().then(|| map.responsive(|map| map.histology().expect("it has an image")));
+    page.section("Tissue")
+        .figures(image.map(|plot| Figure::plot("Histology", plot)))
+        .figures(regions)
+        .figures(dominant.map(|plot| Figure::plot("Dominant type", plot).with_caption(caption)))
+        .figures(report.pie_map().map(|pies| Figure::plot("The mixture in each spot", pies)));
 }
 
 fn composition(report: &Report<'_>, page: &mut Page) {
@@ -106,11 +101,7 @@ fn composition(report: &Report<'_>, page: &mut Page) {
         Figure::plot("How widespread", spread)
             .with_caption(format!("The share of {noun}s where the type makes up 10% or more.")),
     ]);
-    if let Some(plot) = report.composition_by_slide() {
-        let is_cut = report.slides.is_some_and(|slides| slides.n_groups() > MOST_BARS);
-        let caption = if is_cut { format!("Only the first {MOST_BARS} slides are shown.") } else { String::new() };
-        page.figures([Figure::plot("By slide", plot).with_caption(caption)]);
-    }
+    annotations::groupings(report, page);
     if report.map.is_none() {
         page.figures(report.composition_by_spot().map(|plot| Figure::plot("By sample", plot)));
     }
@@ -130,13 +121,30 @@ fn each_type(report: &Report<'_>, thumbnails: &Thumbnails, n_maps: usize, page: 
     if thumbnails.0.as_ref().is_some_and(|map| map.spots().any(|spot| !report.composition.status[spot].is_fitted())) {
         text += " Grey spots were not fitted.";
     }
-    let figure = |(rank, &index): (usize, &usize)| {
-        let values = report.where_fitted(&report.composition.proportions, index);
-        Figure::plot(&report.composition.types()[index], thumbnails.draw(&values, Shading::SHARES, "Proportion"))
-            .with_swatch(report.categories[rank.min(MOST_NAMED)].color)
-            .with_caption(format!("{} on average", Unit::Share.write(report.means[index])))
+    if thumbnails.0.is_some() && report.has_markers() {
+        text += " Beside each are the counts of its marker genes, as measured. A map that its markers do not follow is \
+                 suspect; one that they do follow is not thereby proved, since the fit used them too.";
+    }
+    let figures = |(rank, &index): (usize, &usize)| {
+        let plot = match &thumbnails.0 {
+            Some(map) => report.draw_type(map, index),
+            None => thumbnails.draw(
+                &report.where_fitted(&report.composition.proportions, index),
+                Shading::SHARES,
+                "Proportion",
+            ),
+        };
+        let (label, doubt) = (
+            &report.labels[index],
+            report.checks.and_then(|checks| verdict::doubt(checks, &report.composition.types()[index])),
+        );
+        let caption = format!("{} on average. {}", Unit::Share.write(report.means[index]), doubt.unwrap_or_default());
+        let markers = thumbnails.0.as_ref().and_then(|map| report.draw_markers(map, index));
+        let markers = markers
+            .map(|plot| Figure::plot(format!("Markers of {label}"), plot).with_caption(report.marker_names(index)));
+        [Figure::plot(label, plot).with_swatch(report.color(rank)).with_caption(caption)].into_iter().chain(markers)
     };
-    let figures: Vec<Figure> = report.order[..n_maps].par_iter().enumerate().map(figure).collect();
+    let figures: Vec<Figure> = report.order[..n_maps].par_iter().enumerate().flat_map_iter(figures).collect();
     page.section("Each type").paragraph(&(text + &report.only_the_commonest(n_maps))).gallery(figures);
 }
 
@@ -155,14 +163,9 @@ fn colocation(report: &Report<'_>, page: &mut Page) {
 }
 
 fn uncertainty(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
-    page.section("Uncertainty");
-    if let Some((intervals, by_type)) = report.composition.intervals.as_ref().zip(report.uncertainty()) {
+    page.section("Uncertainty").figures(verdict::table(report));
+    if let Some((widths, by_type)) = report.interval_widths().zip(report.uncertainty()) {
         let noun = report.noun();
-        let width = |(spot, rank): (usize, Option<usize>)| {
-            let entry = rank.map(|rank| (spot, report.order[rank]));
-            entry.map_or(f64::NAN, |entry| intervals.upper.values()[entry] - intervals.lower.values()[entry])
-        };
-        let widths: Vec<f64> = report.dominant_ranks().into_iter().enumerate().map(width).collect();
         let by_spot = thumbnails.widened().draw(&widths, Shading { ramp: Ramp::Warm, ..Shading::SHARES }, "Width");
         let typical = Unit::Share.write(mean(&widths, &report.fitted));
         page.figures([
@@ -195,13 +198,7 @@ fn quality(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
     };
     let tallies: Vec<String> = outcomes.into_iter().filter_map(tally).collect();
     page.section("Fit quality").paragraph(&(tallies.join("; ") + "."));
-    let cells = report.composition.abundance.as_ref().map(|abundance| {
-        let totals = abundance.values().column_sum().map(|cells| if cells > 0.0 { cells } else { f64::NAN });
-        let plot = thumbnails.widened().draw(totals.as_slice(), Shading::default(), "Cells");
-        Figure::plot(format!("Cells in each {}", report.noun()), plot)
-            .with_caption("Estimated. It should follow the density of nuclei.")
-    });
-    trust::quality(report, thumbnails, cells, page);
+    trust::quality(report, thumbnails, page);
 }
 
 fn convergence(report: &Report<'_>, page: &mut Page) {
@@ -229,5 +226,5 @@ fn settings(report: &Report<'_>, description: &Description, page: &mut Page) {
         (!rows.is_empty()).then(|| Figure::table(title, &[], rows))
     };
     page.figures(table("Run", &description.facts).into_iter().chain(table("Settings", &description.settings)));
-    page.notes(report.notes.iter().filter(|note| note.level == Level::Info));
+    page.notes(report.notes.iter().filter(|note| !verdict::is_prominent(note)));
 }

@@ -19,7 +19,9 @@ pub(super) fn shows(report: &Report<'_>, output: &Output) -> bool {
     let by_spot = || table.rows() == report.composition.spots();
     let has = |name| table.columns().position(name).is_some();
     match role {
-        Role::Presence | Role::StandardErrors => table.columns() == report.composition.types() && by_spot(),
+        Role::Presence | Role::StandardErrors | Role::MarkerShares => {
+            table.columns() == report.composition.types() && by_spot()
+        }
         Role::UnexplainedGenes => has("excess_share"),
         Role::SelfTest => has("pearson"),
         Role::ConfusablePairs => has("correlation"),
@@ -28,19 +30,36 @@ pub(super) fn shows(report: &Report<'_>, output: &Output) -> bool {
 }
 
 /// The table with this role, and its description.
-fn find<'a>(report: &'a Report<'_>, role: Role) -> Option<(&'a Table, &'a str)> {
+pub(super) fn find<'a>(report: &'a Report<'_>, role: Role) -> Option<(&'a Table, &'a str)> {
     let output = report.outputs.iter().find(|output| output.role == Some(role) && shows(report, output))?;
     Some((output.table()?, &output.description))
 }
 
-fn average(report: &Report<'_>, role: Role) -> Option<f64> {
-    Some(mean(find(report, role)?.0.column(0), &report.fitted))
+/// One number for each spot that says how well it is fitted.
+pub(super) struct BySpot {
+    pub(super) title: &'static str,
+    pub(super) about: String,
+    pub(super) values: Vec<f64>,
+    pub(super) shading: Shading,
 }
 
-pub(super) fn headline(report: &Report<'_>) -> Vec<(&'static str, String)> {
-    let score = average(report, Role::FitScore).map(|score| ("Mean fit score", format!("{score:.2}")));
-    let unexplained = average(report, Role::Unexplained).map(|share| ("RNA unexplained", Unit::Share.write(share)));
-    score.into_iter().chain(unexplained).filter(|_| !report.fitted.is_empty()).collect()
+pub(super) fn by_spot(report: &Report<'_>) -> impl Iterator<Item = BySpot> {
+    let of_role = |(role, title, shading): (Role, &'static str, Shading)| {
+        let (table, about) = find(report, role)?;
+        let typical = mean(table.column(0), &report.fitted);
+        // Stretched over the whole ramp, a harmless few percent would look alarming.
+        let range = (shading.unit == Unit::Share && typical < 0.1).then_some([0.0, 0.25]);
+        let about = format!("{about} The mean is {}.", shading.unit.write(typical));
+        Some(BySpot { title, about, values: report.where_fitted(table, 0), shading: Shading { range, ..shading } })
+    };
+    let cells = report.composition.abundance.as_ref().map(|abundance| {
+        let totals = abundance.values().column_sum().map(|cells| if cells > 0.0 { cells } else { f64::NAN });
+        let typical = number(mean(totals.as_slice(), &report.fitted));
+        let about = format!("Estimated, at {typical} on average. It should follow the density of nuclei.");
+        BySpot { title: "Number of cells", about, values: totals.data.into(), shading: Shading::default() }
+    });
+    let [score, others @ ..] = BY_SPOT.map(of_role);
+    [score, cells].into_iter().chain(others).flatten()
 }
 
 /// What a method says of its uncertainty, other than intervals.
@@ -66,19 +85,13 @@ pub(super) fn uncertainty(report: &Report<'_>) -> impl Iterator<Item = Figure> {
     presence.into_iter().flatten().chain(errors)
 }
 
-/// Adds how well each spot is fitted, and what is left over. `cells` goes with them.
-pub(super) fn quality(report: &Report<'_>, thumbnails: &Thumbnails, cells: Option<Figure>, page: &mut Page) {
-    let by_spot = |(role, title, shading): (Role, &str, Shading)| {
-        let (table, about) = find(report, role)?;
-        let typical = average(report, role)?;
-        // Stretched over the whole ramp, a harmless few percent would look alarming.
-        let range = (shading.unit == Unit::Share && typical < 0.1).then_some([0.0, 0.25]);
-        let shading = Shading { range, ..shading };
-        let plot = thumbnails.widened().draw(&report.where_fitted(table, 0), shading, title);
-        Some(Figure::plot(title, plot).with_caption(format!("{about} The mean is {}.", shading.unit.write(typical))))
+/// Adds how well each spot is fitted, and what is left over.
+pub(super) fn quality(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
+    let widened = thumbnails.widened();
+    let figure = |BySpot { title, about, values, shading }| {
+        Figure::plot(title, widened.draw(&values, shading, title)).with_caption(about)
     };
-    let [score, others @ ..] = BY_SPOT.map(by_spot);
-    page.figures([score, cells].into_iter().chain(others).chain([unexplained_genes(report)]).flatten());
+    page.figures(by_spot(report).map(figure).chain(unexplained_genes(report)));
 }
 
 fn unexplained_genes(report: &Report<'_>) -> Option<Figure> {
@@ -113,16 +126,16 @@ pub(super) fn resolution(report: &Report<'_>, page: &mut Page) {
     let pairs = pairs.map(|(table, about)| {
         let caption =
             format!("{about} The correlation is that of their errors: near −1, what one gains the other loses.");
-        listed("Types that are too alike", "Pair", table).with_caption(caption)
+        listed(report, "Types that are too alike", "Pair", table).with_caption(caption)
     });
     let scores = test.map(|(table, _)| {
-        listed("Self-test: all scores", "Type", table)
+        listed(report, "Self-test: all scores", "Type", table)
             .with_caption("Errors are in proportions; a positive bias is an overestimate.")
     });
     page.section("Telling types apart").paragraph(&verdict).figures(pairs).figures(bars.into_iter().chain(scores));
 }
 
-fn listed(title: &str, corner: &str, table: &Table) -> Figure {
+fn listed(report: &Report<'_>, title: &str, corner: &str, table: &Table) -> Figure {
     let names: Vec<String> =
         table.columns().iter().map(|name| if name == "rmse" { "RMSE".into() } else { heading(name) }).collect();
     let header: Vec<&str> = [corner].into_iter().chain(names.iter().map(String::as_str)).collect();
@@ -130,5 +143,5 @@ fn listed(title: &str, corner: &str, table: &Table) -> Figure {
         let numbers = (0..names.len()).map(|index| number((1e3 * table.column(index)[row]).round() / 1e3));
         [name.clone()].into_iter().chain(numbers).collect()
     };
-    Figure::table(title, &header, table.rows().iter().enumerate().take(1_000).map(row).collect())
+    Figure::table(title, &header, report.marked(table.rows()).iter().enumerate().take(1_000).map(row).collect())
 }

@@ -3,3 +3,4 @@
 mod maps;
 mod pages;
 mod tissue;
+mod verdict;

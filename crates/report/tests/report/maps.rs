@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Groups, Names, Positions, Status};
+use cellmosaic_core::{Groups, Histology, Names, Positions, Status, TissueImage};
 use cellmosaic_report::*;
 
 use crate::tissue::{fit, grid, noise, positions, texts};
@@ -18,7 +18,7 @@ fn dots(svg: &Svg, color: Color) -> Vec<[i32; 2]> {
     let (text, color) = (svg.to_string(), color.to_string());
     let document = roxmltree::Document::parse(&text).unwrap();
     let paths = document.descendants().filter(|node| node.attribute("stroke") == Some(&color));
-    let moves = paths.filter_map(|path| path.attribute("d")).flat_map(|outline| outline.split_terminator("h0"));
+    let moves = paths.filter_map(|path| path.attribute("d")).flat_map(|outline| outline.split_terminator("h1"));
     moves.map(|step| <[&str; 2]>::from(step[1..].split_once(' ').unwrap()).map(|part| part.parse().unwrap())).collect()
 }
 
@@ -126,4 +126,42 @@ fn many_types_are_numbered_on_the_map() {
     let positions = grid(50);
     let texts = texts(&Report::new(&fit, placed(&positions)).unwrap().dominant_map().unwrap().to_string());
     assert!((1..=50).all(|number| texts.iter().filter(|text| **text == number.to_string()).count() == 2));
+}
+
+/// Three spots 100 µm apart, on an image that is red left of x = 400 and blue from there on.
+fn on_tissue(y_axis: YAxis) -> TissueMap {
+    let positions = positions(3, |spot| [[300.0, 300.0], [500.0, 300.0], [400.0, 473.2]][spot]);
+    let rgb = (0..80 * 80).flat_map(|pixel| if pixel % 80 < 40 { [255, 0, 0] } else { [0, 0, 255] }).collect();
+    let image = Some(TissueImage::new([80, 80], rgb, 0.1).unwrap());
+    let histology = Histology { image, microns_per_unit: Some(0.5), ..Histology::default() };
+    TissueMap::new(Placement { y_axis, ..placed(&positions) })
+        .unwrap()
+        .with_histology(&[("any".into(), histology)].into())
+}
+
+#[test]
+fn the_scale_bar_is_as_long_as_it_says() {
+    let svg = on_tissue(YAxis::Down).values(&[0.0, 1.0, 0.5], FULL);
+    let [first, second] = [0.0, 1.0].map(|value| dots(&svg, Ramp::Cool.at(value))[0][0]);
+    let pitch = f64::from(second - first) * svg.size()[0] / 9_990.0;
+    let text = svg.to_string();
+    let document = roxmltree::Document::parse(&text).unwrap();
+    let bar = document.descendants().find(|node| node.attribute("height") == Some("3")).unwrap();
+    let length: f64 = bar.attribute("width").unwrap().parse().unwrap();
+    assert!(texts(&text).contains(&"50 µm".into()) && (length / pitch - 0.5).abs() < 0.005, "{length} {pitch}");
+    assert!(on_tissue(YAxis::Up).histology().is_none(), "no image has y growing up");
+}
+
+#[cfg(feature = "png")]
+#[test]
+fn the_image_lies_under_the_spots_where_their_positions_say() {
+    let map = on_tissue(YAxis::Down);
+    let middle_spot = dots(&map.values(&[0.0, 1.0, 0.5], FULL), Ramp::Cool.at(0.5))[0];
+    let bytes = map.histology().unwrap().to_png(96.0).unwrap();
+    let mut reader = png::Decoder::new(std::io::Cursor::new(bytes)).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    let width = reader.next_frame(&mut pixels).unwrap().width as usize;
+    let [x, y] = middle_spot.map(|written| written as usize * width / 9_990);
+    let is_red = |x: usize| pixels[3 * (y * width + x)] > pixels[3 * (y * width + x) + 2];
+    assert!(is_red(x - 3) && !is_red(x + 3));
 }

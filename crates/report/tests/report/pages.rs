@@ -60,7 +60,10 @@ fn names_stay_text() {
     for positions in [Some(&positions), None] {
         let report = Report::new(&fit, Placement { positions, slides: Some(&slides), y_axis: YAxis::Down }).unwrap();
         let html = report.html(&description);
-        assert!(!html.contains("<script") && !html.contains("<img") && plots(&html).len() > 10);
+        // The page's own: one for every page, and the explorer's with its data.
+        let scripts = if positions.is_some() { 3 } else { 1 };
+        assert_eq!([html.matches("<script").count(), html.matches("</script").count()], [scripts; 2]);
+        assert!(!html.contains("<img") && plots(&html).len() > 10);
         let shown = texts(&report.composition().to_string());
         assert!(names[..6].iter().all(|name| shown.contains(&name.to_string())), "{shown:?}");
     }
@@ -160,7 +163,9 @@ fn what_says_how_far_to_trust_a_fit_has_its_own_place() {
         Output::new("self_test", "", &table(types, ["pearson", "rmse", "bias"])).with_role(Role::SelfTest),
     ];
     let html = page(&fit, Some(&grid(10)), None);
-    for text in ["<dd>0.90<", "<dd>12.5%<", ">KRT8<", "Surely present", "<td>T | NK<", "1 pair of types", "Self-test"] {
+    for text in
+        ["mean is 0.9.", "mean is 12.5%", ">KRT8<", "Surely present", "<td>T | NK<", "1 pair of types", "Self-test"]
+    {
         assert!(html.contains(text), "{text}");
     }
     assert!(!html.contains("More results"));
@@ -168,7 +173,9 @@ fn what_says_how_far_to_trust_a_fit_has_its_own_place() {
 
 #[test]
 fn half_a_million_noisy_bins_stay_under_20_mb() {
-    let html = page(&fit(707 * 707, Names::numbered("t", 36), noise), Some(&grid(707)), None);
+    let mut fit = fit(707 * 707, Names::numbered("t", 36), noise);
+    fit.extras.push(Output::new("markers", "", &fit.composition.proportions).with_role(Role::MarkerShares));
+    let html = page(&fit, Some(&grid(707)), None);
     assert!(html.len() < 20_000_000 && html.matches("<image").count() > 36, "{}", html.len());
 }
 

@@ -13,8 +13,13 @@ use crate::{Frame, Result};
 pub(crate) const POSITION_KEYS: [&str; 6] =
     ["spatial", "X_spatial", "spatial3d", "spatial_3d", "spatial_fov", "global"];
 
-/// The first positions among `obsm` and `obs`, or later ones that keep the fields of view much further apart.
-pub(super) fn read_placement(store: &dyn Store, obs: &Frame, notes: &mut Vec<Note>) -> Result<Option<Placement>> {
+/// The first positions among `obsm` and `obs`, or later ones that keep the fields of view much further apart,
+/// and where they were.
+pub(super) fn read_placement(
+    store: &dyn Store,
+    obs: &Frame,
+    notes: &mut Vec<Note>,
+) -> Result<Option<(Placement, String)>> {
     let has_fields = obs.column("fov").is_some();
     let mut found = Vec::new();
     for key in POSITION_KEYS {
@@ -40,7 +45,7 @@ pub(super) fn read_placement(store: &dyn Store, obs: &Frame, notes: &mut Vec<Not
     if source != "obsm/spatial" {
         notes.push(Note::info(NoteKind::ReadAs, format!("positions are taken from {source}")));
     }
-    Ok(Some(Placement { coordinates, source: store.path().into(), is_required: false }))
+    Ok(Some((Placement { coordinates, source: store.path().into(), is_required: false }, source)))
 }
 
 /// The share of the points' variance that lies between the groups.
