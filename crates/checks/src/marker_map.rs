@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 const SPOTS_AT_ONCE: usize = 2048;
 
-/// Spots × lists: the share of each spot's counts that are of the genes of the list.
-pub(crate) fn marker_shares(counts: &Counts, lists: &[Names]) -> DMatrix<f64> {
+/// Spots × lists: the counts of the genes of the list, per thousand counts of the spot.
+pub(crate) fn marker_counts(counts: &Counts, lists: &[Names]) -> DMatrix<f64> {
     // Slot 0 is for the genes of no list, so that a row's markers are picked out without a branch.
     let mut slots = vec![0; counts.n_genes()];
     let mut columns_of = vec![Vec::new()];
@@ -38,7 +38,9 @@ pub(crate) fn marker_shares(counts: &Counts, lists: &[Names]) -> DMatrix<f64> {
                 total += count;
             }
             for &(slot, count) in found[..n_found].iter().filter(|(_, count)| *count > 0.0) {
-                columns_of[slot as usize].iter().for_each(|&column| columns[column][row] += f64::from(count / total));
+                columns_of[slot as usize]
+                    .iter()
+                    .for_each(|&column| columns[column][row] += f64::from(1000.0 * count / total));
             }
         }
     });
@@ -54,7 +56,7 @@ mod tests {
     #[test]
     fn a_gene_counts_for_every_list_that_has_it() {
         let counts = Counts::from_dense(&dmatrix![1.0, 2.0, 5.0; 0.0, 0.0, 0.0], ["a", "b"], ["x", "y", "z"]).unwrap();
-        let shares = marker_shares(&counts, &[["x", "y"].into(), ["y", "absent"].into()]);
-        assert_eq!(shares, dmatrix![0.375, 0.25; 0.0, 0.0]);
+        let shares = marker_counts(&counts, &[["x", "y"].into(), ["y", "absent"].into()]);
+        assert_eq!(shares, dmatrix![375.0, 250.0; 0.0, 0.0]);
     }
 }

@@ -4,7 +4,7 @@ use cellmosaic_core::{Composition, Counts, Matched, Names, Note, NoteKind, Resul
 use cellmosaic_numeric::stats::{highest, median, variance};
 use serde::{Deserialize, Serialize};
 
-use crate::marker_map::marker_shares;
+use crate::marker_map::marker_counts;
 use crate::markers::MarkerScores;
 use crate::resolution::Resolution;
 use crate::survey::{Survey, sorted_once};
@@ -197,11 +197,11 @@ impl Checks {
         self.types.iter().find(|check| check.name == name)
     }
 
-    /// Spots × types: the share of each spot's counts that are of the type's [markers](TypeCheck::markers).
-    pub fn marker_shares(&self, counts: &Counts) -> Table {
+    /// Spots × types: the counts of the type's [markers](TypeCheck::markers), per thousand counts of the spot.
+    pub fn marker_counts(&self, counts: &Counts) -> Table {
         let markers = Vec::from_iter(self.types.iter().map(|check| Names::from_iter(&check.markers)));
         let types = Names::from_iter(self.types.iter().map(|check| &check.name));
-        Table::new(marker_shares(counts, &markers), counts.rows(), types).expect("a row a spot and a column a type")
+        Table::new(marker_counts(counts, &markers), counts.rows(), types).expect("a row a spot and a column a type")
     }
 
     /// The checks in words: the types that are confused or unreliable, and last the verdict, a warning if it is a mismatch.

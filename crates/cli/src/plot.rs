@@ -9,9 +9,13 @@ use clap::Args;
 use crate::Result;
 use crate::terminal::Terminal;
 
+const USAGE: &str = "\
+cellmosaic plot [OPTIONS] <RESULT> --type <NAME> --out <FILE>
+       cellmosaic plot [OPTIONS] <RESULT> <--dominant|--pies|--composition> --out <FILE>";
+
 const EXAMPLES: &str = "\
 Examples:
-  cellmosaic plot result --type \"T cells\" --out t-cells.png
+  cellmosaic plot result --type Astrocyte --out astrocytes.png
   cellmosaic plot result --dominant --out dominant.svg
   cellmosaic plot study --composition --by condition --out composition.svg
 
@@ -19,7 +23,7 @@ These are the figures of the report. Maps lie on the tissue image, if the slide 
 
 /// Save one figure of a result, as SVG or PNG
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = USAGE)]
 pub(crate) struct Arguments {
     /// A folder that `deconvolve` or `merge` wrote
     result: PathBuf,

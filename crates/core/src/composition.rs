@@ -36,6 +36,7 @@ impl Status {
     }
 
     /// Whether the spot has proportions. The others are rows of zeros, and belong in no summary.
+    #[inline]
     pub fn is_fitted(self) -> bool {
         matches!(self, Self::Fitted | Self::NotConverged)
     }

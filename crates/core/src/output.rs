@@ -89,8 +89,8 @@ pub enum Role {
     ConfusablePairs,
     /// Each type's recovery from mixtures of the reference, with the column `pearson`.
     SelfTest,
-    /// Spots × types: the share of the spot's counts that are of the type's marker genes.
-    MarkerShares,
+    /// Spots × types: the counts of the type's marker genes, per thousand counts of the spot.
+    MarkerCounts,
 }
 
 /// What a merge does with an [`Output`].

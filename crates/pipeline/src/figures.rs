@@ -17,8 +17,8 @@ const POSITION_COLUMNS: [&str; 5] = ["array_row", "array_col", "pxl_row_in_fullr
 const SOURCES: [&str; 4] = ["trained", "prepared", "reference", "signatures"];
 
 pub(crate) fn marker_output(checks: &Checks, spots: &Spots) -> Output {
-    let about = "The share of each spot's counts that are of the type's markers, which checks.csv lists.";
-    Output::new("marker_shares", about, &checks.marker_shares(spots.counts())).with_role(Role::MarkerShares)
+    let about = "The counts of each type's markers, which checks.csv lists, per thousand counts of the spot.";
+    Output::new("marker_counts", about, &checks.marker_counts(spots.counts())).with_role(Role::MarkerCounts)
 }
 
 impl Deconvolution {

@@ -108,7 +108,7 @@ impl ExtraRecord {
         let value = if let OutputData::Number(number) = output.data { Some(number) } else { None };
         let file = match output.data {
             OutputData::Number(_) => None,
-            _ if output.role == Some(Role::MarkerShares) => None,
+            _ if output.role == Some(Role::MarkerCounts) => None,
             OutputData::Model(_) => Some(format!("{prefix}{}.safetensors", output.name)),
             OutputData::Expression(_) => Some(EXPRESSION_INDEX.to_owned()),
             _ => Some(format!("{prefix}{}.csv", output.name)),

@@ -257,7 +257,7 @@ control("image").oninput = control("spots").oninput = fade;
 control("in").onclick = () => zoom(ZOOM_STEP);
 control("out").onclick = () => zoom(1 / ZOOM_STEP);
 control("whole").onclick = () => zoom(0);
-control("find").onchange = find;
+control("find").onkeydown = (event) => void (event.key === "Enter" && find());
 for (const pane of panes) listen(pane.box);
 
 document.getElementById("no-explorer").remove();

@@ -52,7 +52,7 @@ pub(crate) fn badge(canvas: &mut Canvas, centre: [f64; 2], color: Color, number:
 fn legend(entries: &[Entry], room: f64) -> Svg {
     let names = text::widest(entries.iter().map(|entry| &entry.category.name), 12.0, 210.0);
     let details = text::widest(entries.iter().map(|entry| &entry.detail), 11.0, 60.0);
-    let column = names + details + 48.0;
+    let column = names + details + 54.0;
     let rows = entries.len().div_ceil(((room / column) as usize).max(1)).max(1);
     let mut canvas = Canvas::default();
     for (index, entry) in entries.iter().enumerate() {
@@ -106,10 +106,10 @@ impl Shading {
             Some([low, high]) => Axis::exact(low, high, self.unit),
             None => {
                 let mut sample: Vec<f64> = finite().step_by((values.len() / 20_000) | 1).collect();
-                sample.sort_unstable_by(f64::total_cmp);
                 let tail = sample.len() / 100;
-                let ends = sample.get(tail).zip(sample.iter().nth_back(tail));
-                let (low, high) = ends.map_or((0.0, 1.0), |(&low, &high)| (low, high));
+                let ranks = sample.len().checked_sub(tail + 1).map(|last| [tail, last]);
+                let at = |rank| *sample.select_nth_unstable_by(rank, f64::total_cmp).1;
+                let [low, high] = ranks.map_or([0.0, 1.0], |ranks| ranks.map(at));
                 match self.unit {
                     Unit::Share => Axis::around(0.0, high.max(0.05), 6, self.unit),
                     Unit::Plain => Axis::around(low, high, 6, self.unit),

@@ -9,6 +9,8 @@ mod sections;
 mod trust;
 mod verdict;
 
+use std::borrow::Cow;
+
 use cellmosaic_checks::Checks;
 use cellmosaic_core::{
     Composition, Convergence, Error, Extras, Fit, Groups, Histologies, Names, Note, Output, Result, Role, Shares,
@@ -70,6 +72,8 @@ pub struct Report<'a> {
     /// For each fitted spot, where its most abundant type stands in `order`.
     dominant: Vec<Option<usize>>,
     fitted: Vec<usize>,
+    /// The others, but for those that a map leaves out.
+    unfitted: Vec<usize>,
     /// The mean proportion of each type.
     means: Vec<f64>,
     /// The types, most abundant first.
@@ -119,6 +123,8 @@ impl<'a> Report<'a> {
         categories
             .extend((types.len() > MOST_NAMED).then(|| Category { name: "Rarer types".into(), color: Color::OTHER }));
         let (fitted, slides) = (composition.fitted_spots(), placement.slides.filter(|slides| slides.n_groups() > 1));
+        let is_plotted = |spot: usize| map.is_none() || status[spot] != Status::OffTissue;
+        let unfitted = (0..spots.len()).filter(|&spot| !status[spot].is_fitted() && is_plotted(spot)).collect();
         let mut ranks = vec![0; types.len()];
         order.iter().enumerate().for_each(|(rank, &index)| ranks[index] = rank);
         Ok(Self {
@@ -134,6 +140,7 @@ impl<'a> Report<'a> {
             labels: types.clone(),
             dominant: composition.dominant_codes().into_iter().map(|code| ranks.get(code as usize).copied()).collect(),
             fitted,
+            unfitted,
             means,
             order,
             categories,
@@ -185,7 +192,7 @@ impl<'a> Report<'a> {
     }
 
     /// The counts of one type's markers in each spot, per thousand counts. `None` if no type has that name, or the fit
-    /// has no output with [`Role::MarkerShares`].
+    /// has no output with [`Role::MarkerCounts`].
     pub fn marker_map(&self, name: &str) -> Option<Svg> {
         self.draw_markers(self.map.as_ref()?, self.composition.types().position(name)?)
     }
@@ -194,7 +201,8 @@ impl<'a> Report<'a> {
     pub fn pie_map(&self) -> Option<Svg> {
         let map = self.map.as_ref().filter(|map| map.n_spots() <= MOST_PIES)?;
         let width = (26.0 * map.spots_across()).max(260.0 * map.spread()).min(1080.0);
-        Some(map.with_width(width).pies(&self.by_category(self.composition.proportions.values()), &self.categories))
+        let shares = self.by_category(self.composition.proportions.values());
+        Some(map.with_width(width).responsive(|map| map.pies(&shares, &self.categories)))
     }
 
     /// The mean proportion of each type.
@@ -248,11 +256,11 @@ impl<'a> Report<'a> {
 
     fn draw_markers(&self, map: &TissueMap, index: usize) -> Option<Svg> {
         let caption = format!("Markers of {}, per 1,000 counts", self.labels[index]);
-        Some(map.values(&self.marker_rates(index)?, MARKER_SHADING).captioned(&caption))
+        Some(map.values(&self.marker_counts(index)?, MARKER_SHADING).captioned(&caption))
     }
 
     fn has_markers(&self) -> bool {
-        trust::find(self, Role::MarkerShares).is_some()
+        trust::find(self, Role::MarkerCounts).is_some()
     }
 
     /// The colour of the type of this rank.
@@ -280,11 +288,8 @@ impl<'a> Report<'a> {
         (codes.map(|(&code, status)| status.is_fitted().then_some(code)).collect(), categories)
     }
 
-    /// In counts per thousand.
-    fn marker_rates(&self, index: usize) -> Option<Vec<f64>> {
-        let mut rates = self.where_fitted(trust::find(self, Role::MarkerShares)?.0, index);
-        rates.iter_mut().for_each(|rate| *rate *= 1000.0);
-        Some(rates)
+    fn marker_counts(&self, index: usize) -> Option<Cow<'_, [f64]>> {
+        Some(self.where_fitted(trust::find(self, Role::MarkerCounts)?.0, index))
     }
 
     /// The first few markers of a type, as a phrase.
@@ -311,9 +316,10 @@ impl<'a> Report<'a> {
     }
 
     /// One column of a table of spots, with NaN for those not fitted.
-    fn where_fitted(&self, table: &Table, index: usize) -> Vec<f64> {
-        let values = table.column(index).iter().zip(&self.composition.status);
-        values.map(|(&value, status)| if status.is_fitted() { value } else { f64::NAN }).collect()
+    fn where_fitted<'t>(&self, table: &'t Table, index: usize) -> Cow<'t, [f64]> {
+        let mut values = Cow::from(table.column(index));
+        self.unfitted.iter().for_each(|&spot| values.to_mut()[spot] = f64::NAN);
+        values
     }
 
     fn dominant_categories(&self) -> Vec<Option<usize>> {

@@ -107,7 +107,11 @@ def main() -> int:
     parser.add_argument("--screenshots", type=Path, metavar="DIR", help="save pictures of each page here")
     arguments = parser.parse_args()
     with chromium() as browser:
-        faults = [f"{report}: {fault}" for report in arguments.reports for fault in check(browser, report, arguments.screenshots)]
+        faults = [
+            f"{report}: {fault}"
+            for report in arguments.reports
+            for fault in check(browser, report, arguments.screenshots)
+        ]
     print(*faults, f"{len(arguments.reports)} pages have {len(faults)} faults", sep="\n", file=sys.stderr)
     return 1 if faults else 0
 

@@ -35,7 +35,9 @@ def study(tmp_path_factory):
     """A Visium slide whose tumour grows towards the top left, where its image is green."""
     folder, random = tmp_path_factory.mktemp("study"), np.random.default_rng(1)
     rows, columns = np.divmod(np.arange(SIDE * SIDE), SIDE)
-    obs = pd.DataFrame({"array_row": rows, "array_col": 2 * columns + rows % 2}, index=[f"s{n}-1" for n in range(SIDE**2)])
+    obs = pd.DataFrame(
+        {"array_row": rows, "array_col": 2 * columns + rows % 2}, index=[f"s{n}-1" for n in range(SIDE**2)]
+    )
     places = 500 + PITCH * np.c_[obs.array_col / 2, rows * np.sqrt(0.75)]
     obs["region"] = np.where((rows < SIDE / 2) & (columns < SIDE / 2), "core", "edge")
     weights = np.c_[np.exp(-(rows + columns) / 6) * 6, columns / SIDE, rows / SIDE] + 0.05
@@ -50,7 +52,9 @@ def study(tmp_path_factory):
     spots.write_h5ad(folder / "spots.h5ad")
     pd.DataFrame(signatures, index=spots.var_names, columns=TYPES).to_csv(folder / "types.csv")
     result = folder / "result"
-    cellmosaic("deconvolve", folder / "spots.h5ad", "--signatures", folder / "types.csv", "--title", TITLE, "--out", result)
+    cellmosaic(
+        "deconvolve", folder / "spots.h5ad", "--signatures", folder / "types.csv", "--title", TITLE, "--out", result
+    )
     tables = {name: pd.read_csv(result / f"{name}.csv", index_col=0) for name in ("proportions", "lower", "upper")}
     places = pd.DataFrame(places, index=obs.index)
     return SimpleNamespace(result=result, report=result / "report.html", obs=obs, places=places, **tables)
@@ -135,7 +139,9 @@ def test_composition_is_grouped_with_its_numbers_visible(visit, study):
     means = study.proportions.groupby(study.obs.region).mean()
     assert [row[:2] for row in rows] == [["core", "64"], ["edge", "192"]]
     for group, _, *shares in rows:
-        assert [float(share.strip("%")) for share in shares] == pytest.approx(list(100 * means.loc[group, header[2:]]), abs=0.051)
+        assert [float(share.strip("%")) for share in shares] == pytest.approx(
+            list(100 * means.loc[group, header[2:]]), abs=0.051
+        )
 
 
 def test_pointing_reads_the_spot_that_lies_there_on_the_tissue(visit, study):
@@ -149,7 +155,9 @@ def test_pointing_reads_the_spot_that_lies_there_on_the_tissue(visit, study):
         red, green, *_ = colour_at(page, place, canvas=0)
         assert (green > red) == (study.obs.region[spot] == "core")
     microns = float(page.inner_text(".ruler span").removesuffix(" µm"))
-    assert page.locator(".ruler i").first.bounding_box()["width"] == pytest.approx(microns / 100 * PITCH * scale, rel=0.01)
+    assert page.locator(".ruler i").first.bounding_box()["width"] == pytest.approx(
+        microns / 100 * PITCH * scale, rel=0.01
+    )
 
 
 def test_a_type_is_coloured_by_its_proportions_beside_its_markers(visit, study):
@@ -230,7 +238,9 @@ def test_enlarging_enlarges_and_back_closes(visit, study):
     page = visit(study.report)
     figure = page.locator("figure", has_text="The mixture in each spot")
     figure.get_by_label("Enlarge").click()
-    assert page.locator("dialog svg").bounding_box()["width"] > 1.2 * figure.locator("svg").first.bounding_box()["width"]
+    assert (
+        page.locator("dialog svg").bounding_box()["width"] > 1.2 * figure.locator("svg").first.bounding_box()["width"]
+    )
     page.evaluate("history.back()")
     expect(page.locator("dialog")).to_have_count(0)
     assert page.inner_text("h1") == TITLE
@@ -254,7 +264,9 @@ def test_saved_figures_are_those_of_the_command(visit, study, tmp_path):
         for kind in ("SVG", "PNG"):
             cellmosaic("plot", study.result, flag, "--out", tmp_path / f"command.{kind}")
         assert drawing(save(page, figure, "SVG", tmp_path)) == drawing(tmp_path / "command.SVG")
-        pictures = [Image.open(file).convert("RGB") for file in (save(page, figure, "PNG", tmp_path), tmp_path / "command.PNG")]
+        pictures = [
+            Image.open(file).convert("RGB") for file in (save(page, figure, "PNG", tmp_path), tmp_path / "command.PNG")
+        ]
         assert pictures[0].size == pictures[1].size
         assert np.abs(np.subtract(*(np.asarray(picture.reduce(8), float) for picture in pictures))).mean() < 2
 
@@ -269,11 +281,20 @@ def coloured(picture):
     return np.ptp(np.asarray(picture), axis=2) > 20
 
 
-@pytest.mark.parametrize("reader", [["mutool", "draw", "-q", "-r", "96", "-o", "page-%02d.png"], ["pdftoppm", "-r", "96", "-png"]])
+@pytest.mark.parametrize(
+    "reader", [["mutool", "draw", "-q", "-r", "96", "-o", "page-%02d.png"], ["pdftoppm", "-r", "96", "-png"]]
+)
 def test_every_map_shows_when_printed(visit, study, tmp_path, reader):
     """Squares, dots, and dots over an image: with the marks hidden, every map must look different."""
     cellmosaic("simulate", "--spots", 400, "--genes", 100, "--types", 3, "--out", tmp_path / "task")
-    cellmosaic("deconvolve", tmp_path / "task/spots.h5ad", "--signatures", tmp_path / "task/signatures.csv", "--out", tmp_path / "squares")
+    cellmosaic(
+        "deconvolve",
+        tmp_path / "task/spots.h5ad",
+        "--signatures",
+        tmp_path / "task/signatures.csv",
+        "--out",
+        tmp_path / "squares",
+    )
     for report in (tmp_path / "squares/report.html", study.report):
         page, sheets = visit(report), []
         marks = ".plot svg:not(.narrow) g[transform^=scale]"
@@ -296,14 +317,28 @@ def test_scanpy_and_squidpy_plot_the_result_as_it_is(study):
     import squidpy
 
     result = anndata.read_h5ad(study.result / "result.h5ad")
-    for axes in (scanpy.pl.spatial(result, color="Tumour", show=False)[0], squidpy.pl.spatial_scatter(result, color="Tumour", return_ax=True)):
+    for axes in (
+        scanpy.pl.spatial(result, color="Tumour", show=False)[0],
+        squidpy.pl.spatial_scatter(result, color="Tumour", return_ax=True),
+    ):
         assert axes.images[0].get_array().shape == (400, 420, 3) and axes.yaxis_inverted()
         assert sorted(axes.collections[0].get_array()) == pytest.approx(sorted(study.proportions.Tumour), abs=1e-6)
 
 
 def test_a_large_slide_is_read_in_squares(visit, tmp_path):
-    cellmosaic("simulate", "--spots", 160_000, "--genes", 200, "--types", 40, "--counts-per-spot", 20, "--out", tmp_path)
-    cellmosaic("deconvolve", tmp_path / "spots.h5ad", "--signatures", tmp_path / "signatures.csv", "--method", "nnls", "--out", tmp_path)
+    cellmosaic(
+        "simulate", "--spots", 160_000, "--genes", 200, "--types", 40, "--counts-per-spot", 20, "--out", tmp_path
+    )
+    cellmosaic(
+        "deconvolve",
+        tmp_path / "spots.h5ad",
+        "--signatures",
+        tmp_path / "signatures.csv",
+        "--method",
+        "nnls",
+        "--out",
+        tmp_path,
+    )
     page = visit(tmp_path / "report.html")
     page.locator(".view").first.hover()
     assert page.inner_text(".readout p") == "The mean of this and 3 spots around it."

@@ -71,3 +71,46 @@ fn no_spot_of_a_real_slide_runs_away_with_the_cells() {
     let mut cells = desk.table("result/abundance.csv").values().column_sum();
     assert!(cells.max() < 30.0 * cellmosaic::numeric::stats::median(cells.as_mut_slice()));
 }
+
+#[test]
+#[ignore = "needs CELLMOSAIC_DATA"]
+fn oligodendrocytes_lie_over_the_white_matter_of_the_image() {
+    let (desk, spots) = (Desk::new(), cellmosaic::io::read_spots(outside("sequenced/slide-dlpfc.h5ad")).unwrap());
+    std::fs::create_dir_all(desk.path("outs/spatial")).unwrap();
+    for file in std::fs::read_dir(outside("sequenced/dlpfc-spatial")).unwrap().map(Result::unwrap) {
+        desk.write(&format!("outs/spatial/{}", file.file_name().display()), std::fs::read(file.path()).unwrap());
+    }
+    let counts = spots.counts();
+    let entries = (0..spots.len())
+        .flat_map(|spot| counts.row(spot).map(move |(gene, n)| format!("{} {} {n}\n", gene + 1, spot + 1)));
+    let entries = Vec::from_iter(entries);
+    let banner = format!(
+        "%%MatrixMarket matrix coordinate integer general\n{} {} {}\n",
+        counts.n_genes(),
+        spots.len(),
+        entries.len()
+    );
+    desk.write("outs/matrix.mtx", banner + &entries.concat());
+    desk.write("outs/features.tsv", String::from_iter(counts.genes().iter().map(|gene| format!("{gene}\t{gene}\n"))));
+    desk.write(
+        "outs/barcodes.tsv",
+        String::from_iter(spots.names().iter().map(|name| format!("{}\n", name.rsplit(':').next().unwrap()))),
+    );
+    let mut command = desk.command("deconvolve outs --out result --signatures");
+    let output = command.arg(outside("data/brain-signatures/signatures.csv.gz")).output().unwrap();
+    assert!(output.status.success(), "{}", errors(&output));
+
+    let saved = cellmosaic::io::read_result(desk.path("result/result.h5ad")).unwrap();
+    let (image, places) =
+        (saved.histologies["slide"].image.as_ref().unwrap(), saved.positions.as_ref().unwrap().coordinates());
+    // Eosin takes green away: the glass is grey, and white matter is stained more deeply than cortex.
+    let stain = Vec::from_iter((0..spots.len()).map(|spot| {
+        let [x, y] = [0, 1].map(|axis| (places[(spot, axis)] * image.scale()) as usize);
+        let [red, green, _] = image.rgb().as_chunks().0[y * image.size()[0] + x];
+        f64::from(red) - f64::from(green)
+    }));
+    assert!(stain.iter().filter(|&&stain| stain > 10.0).count() as f64 > 0.97 * spots.len() as f64);
+    let proportions = &saved.composition.proportions;
+    let oligodendrocytes = proportions.column(proportions.columns().position("Oligodendrocyte").unwrap());
+    assert!(cellmosaic::numeric::stats::pearson(&stain, oligodendrocytes) > 0.5);
+}

@@ -118,10 +118,11 @@ impl Store for Hdf5 {
         }
         let dataset = self.at(name, self.file.dataset(name))?;
         let mut counts = self.at(name, dataset.shape())?;
-        let mut starts = vec![0; counts.len()];
-        if !counts.is_empty() {
-            (starts[0], counts[0]) = (rows.start as u64, rows.len() as u64);
+        if counts.is_empty() {
+            return self.at(name, dataset.read_numeric_as().map(Numbers::F64));
         }
+        let mut starts = vec![0; counts.len()];
+        (starts[0], counts[0]) = (rows.start as u64, rows.len() as u64);
         let (starts, counts) = (&starts, &counts);
         let numbers = match self.at(name, dataset.datatype())? {
             Type::FloatingPoint { size: ..=4, .. } => dataset.read_numeric_slice_as(starts, counts).map(Numbers::F32),

@@ -12,9 +12,9 @@ use crate::svg::Picture;
 use crate::text::number;
 use crate::{Canvas, Color, Font};
 
-/// The pixels of all the images of a map. A stained section takes about a quarter of a byte for each.
+/// The pixels of all the images of a map. A stained section takes about half a byte for each.
 const PIXELS: f64 = 4e6;
-const JPEG_QUALITY: u8 = 80;
+const JPEG_QUALITY: u8 = 85;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Backdrop {
@@ -63,9 +63,10 @@ fn crop(image: &TissueImage, panel: &Panel, longest_side: usize) -> Option<Crop>
     let part = image.part(ranges, longest_side);
     let [width, height] = part.size().map(|side| side as u16);
     let mut jpeg = Vec::new();
-    jpeg_encoder::Encoder::new(&mut jpeg, JPEG_QUALITY)
-        .encode(part.rgb(), width, height, jpeg_encoder::ColorType::Rgb)
-        .ok()?;
+    let mut encoder = jpeg_encoder::Encoder::new(&mut jpeg, JPEG_QUALITY);
+    // A nucleus may be one pixel, which differs from its neighbours mostly in hue.
+    encoder.set_sampling_factor(jpeg_encoder::SamplingFactor::F_1_1);
+    encoder.encode(part.rgb(), width, height, jpeg_encoder::ColorType::Rgb).ok()?;
     let digest = Sha256::digest(&jpeg);
     let id = format!("tissue-{}", String::from_iter(digest[..6].iter().map(|byte| format!("{byte:02x}"))));
     let element = format!(

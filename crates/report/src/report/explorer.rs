@@ -178,7 +178,7 @@ impl Source<'_> {
         let shares = |table| self.map.means(&report.where_fitted(table, index));
         let pack = |shares: &[f64]| Packed::rounded(shares, [0.0, 1.0], steps);
         let label = &report.labels[index];
-        let markers = report.marker_rates(index).map(|rates| {
+        let markers = report.marker_counts(index).map(|rates| {
             let rates = self.map.means(&rates);
             let scale = MARKER_SHADING.fitted_to(&rates);
             let pack = |rates: &[f64]| Packed::rounded(rates, scale.range(), crate::key::ColorScale::LEVELS as u16 - 1);

@@ -13,6 +13,8 @@ use crate::{Figure, Page, Ramp, Shading, TissueMap, Unit};
 /// The most types that get a map, and the most panels in all those maps.
 const MOST_MAPS: usize = 400;
 const MOST_MAP_PANELS: usize = 4_000;
+/// More pies would be too small to read on a page.
+const MOST_PIES: usize = 1_500;
 /// What a page may take. The map to explore gets what the plots leave.
 const PAGE_BYTES: usize = 19_000_000;
 /// What all the small maps may take together, when that map wants much and when it wants little.
@@ -81,12 +83,13 @@ fn overview(report: &Report<'_>, page: &mut Page) {
         Figure::plot("Regions", coarse.responsive(|map| map.labels(&labels, &report.categories))).with_caption(caption)
     };
     let (regions, dominant) = rayon::join(|| (map.n_spots() > MANY_SPOTS).then(regions), || report.dominant_map());
+    let pies = (map.n_spots() <= MOST_PIES).then(|| report.pie_map());
     let image = map.has_image().then(|| map.responsive(|map| map.histology().expect("it has an image")));
     page.section("Tissue")
         .figures(image.map(|plot| Figure::plot("Histology", plot)))
         .figures(regions)
         .figures(dominant.map(|plot| Figure::plot("Dominant type", plot).with_caption(caption)))
-        .figures(report.pie_map().map(|pies| Figure::plot("The mixture in each spot", pies)));
+        .figures(pies.flatten().map(|pies| Figure::plot("The mixture in each spot", pies)));
 }
 
 fn composition(report: &Report<'_>, page: &mut Page) {

@@ -19,7 +19,7 @@ pub(super) fn shows(report: &Report<'_>, output: &Output) -> bool {
     let by_spot = || table.rows() == report.composition.spots();
     let has = |name| table.columns().position(name).is_some();
     match role {
-        Role::Presence | Role::StandardErrors | Role::MarkerShares => {
+        Role::Presence | Role::StandardErrors | Role::MarkerCounts => {
             table.columns() == report.composition.types() && by_spot()
         }
         Role::UnexplainedGenes => has("excess_share"),
@@ -50,7 +50,12 @@ pub(super) fn by_spot(report: &Report<'_>) -> impl Iterator<Item = BySpot> {
         // Stretched over the whole ramp, a harmless few percent would look alarming.
         let range = (shading.unit == Unit::Share && typical < 0.1).then_some([0.0, 0.25]);
         let about = format!("{about} The mean is {}.", shading.unit.write(typical));
-        Some(BySpot { title, about, values: report.where_fitted(table, 0), shading: Shading { range, ..shading } })
+        Some(BySpot {
+            title,
+            about,
+            values: report.where_fitted(table, 0).into(),
+            shading: Shading { range, ..shading },
+        })
     };
     let cells = report.composition.abundance.as_ref().map(|abundance| {
         let totals = abundance.values().column_sum().map(|cells| if cells > 0.0 { cells } else { f64::NAN });

@@ -174,7 +174,7 @@ fn what_says_how_far_to_trust_a_fit_has_its_own_place() {
 #[test]
 fn half_a_million_noisy_bins_stay_under_20_mb() {
     let mut fit = fit(707 * 707, Names::numbered("t", 36), noise);
-    fit.extras.push(Output::new("markers", "", &fit.composition.proportions).with_role(Role::MarkerShares));
+    fit.extras.push(Output::new("markers", "", &fit.composition.proportions).with_role(Role::MarkerCounts));
     let html = page(&fit, Some(&grid(707)), None);
     assert!(html.len() < 20_000_000 && html.matches("<image").count() > 36, "{}", html.len());
 }
