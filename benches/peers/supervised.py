@@ -3,7 +3,7 @@
 
 Usage: supervised.py time gnn-deconvolver|original TASK_DIR
 
-`gnn-deconvolver` does the work of cellmosaic's defaults, and `original` 200 epochs of the dissertation's network, as
+`gnn-deconvolver` does the work of cellmosaic's defaults, and `original` 200 epochs of Venegas's (2024) network, as
 `spatialctd speed` does. Features and graph are timed whole. A few epochs are timed and scaled, with the graph both as
 an edge list and as a sparse matrix, and the faster counts. The last line is JSON, in processor seconds.
 """

@@ -118,3 +118,14 @@ fn a_stored_record_of_format_1_opens_and_a_later_format_is_refused() {
     let later = RunRecord::from_json(&stored.replace("\"format_version\": 1", "\"format_version\": 999"));
     assert!(later.unwrap_err().to_string().contains("999"));
 }
+
+#[test]
+fn every_setting_of_every_method_is_explained() {
+    for entry in METHODS.iter().filter(|entry| entry.missing_feature().is_none()) {
+        let explained = entry.explain().unwrap();
+        assert!(explained.iter().all(|setting| setting.meaning.len() > 10), "{explained:?}");
+        let defaults = Vec::from_iter(explained.into_iter().map(|setting| setting.default));
+        let settings = entry.with_settings(&[]).unwrap().settings();
+        assert!(defaults.len() == settings.len() && settings.iter().all(|setting| defaults.contains(setting)));
+    }
+}

@@ -58,7 +58,7 @@ fn accuracy() -> Result<()> {
     Ok(())
 }
 
-/// Section 5.2.2 of the dissertation: two cell lines mixed in known proportions, with pure regions as the reference.
+/// Section 5.2.2 of Venegas (2024): two cell lines mixed in known proportions, with pure regions as the reference.
 fn pellets() -> Result<()> {
     let folder = data_folder()?.join("geomx-pellets/raw");
     let (raw, probes) = (io::read_table(folder.join("counts.csv"))?, io::read_frame(folder.join("probes.csv"))?);

@@ -1,4 +1,4 @@
-//! Section 5.2.2 of the dissertation: two cell lines mixed in known proportions, and profiles from the pure regions.
+//! Section 5.2.2 of Venegas (2024): two cell lines mixed in known proportions, and profiles from the pure regions.
 
 use cellmosaic::nalgebra::DMatrix;
 use cellmosaic::normalize::{Average, GeNorm, Negatives, Profiles, SizeFactors};

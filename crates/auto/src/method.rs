@@ -28,7 +28,7 @@ const MOST_NEIGHBOURS: usize = 100;
 const NEARLY_ALL: f64 = 0.8;
 
 #[doc = include_str!("method.md")]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Auto {
     /// The most profiles that a type's reference cells are split into, from 1 to 100.

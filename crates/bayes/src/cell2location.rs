@@ -81,7 +81,7 @@ use crate::{Schedule, variational};
 /// assert!(fit.extras.abundance_q05.get("spot6", "T") < fit.extras.abundance_q95.get("spot6", "T"));
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cell2location {
     /// How alike the spots of a batch are in sensitivity: 20 for real slides, 200 if it hardly varies.

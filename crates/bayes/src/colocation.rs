@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 /// assert!(shares[(0, 0)] > 0.9 && shares[(1, 0)] > 0.9 && shares[(2, 0)] < 0.1);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Colocation {
     /// The number of groups to look for (30). Those that the penalty empties are left out.

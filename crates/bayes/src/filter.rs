@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 /// assert_eq!(GeneFilter::default().genes(&cells), [0]);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GeneFilter {
     /// A gene seen in more than this share of cells is always kept (0.05).

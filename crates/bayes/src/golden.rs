@@ -4,7 +4,7 @@ use cellmosaic_core::{Counts, Groups, Names};
 use nalgebra::DMatrix;
 use serde_json::Value;
 
-use crate::variational::{Draw, Gradient, Guide, Hierarchy, Site, guide_slopes};
+use crate::variational::{Draw, Gradient, Guide, Hierarchy, Site, guide_derivatives};
 
 /// A model's log joint density of logarithms, and its gradient.
 pub(crate) type Evaluate<'a> = &'a dyn Fn(&Draw<f64>) -> (f64, Gradient<f64>);
@@ -70,10 +70,10 @@ impl Golden {
         let (log_joint, gradient) = evaluate(&draw);
         // The package's density is of the values, without the Jacobian.
         assert_close(log_joint - draw.logs.iter().sum::<f64>(), self.0["log_joint"].as_f64().unwrap(), "log joint");
-        for ((slope, value), expected) in
+        for ((derivative, value), expected) in
             gradient.total().iter().zip(&draw.values).zip(self.gather(hierarchy, latents, "grad"))
         {
-            assert_close((slope - 1.0) / value, expected, "gradient");
+            assert_close((derivative - 1.0) / value, expected, "gradient");
         }
 
         let [location, noise, of_location, of_scale] =
@@ -84,22 +84,26 @@ impl Golden {
         let (log_joint, Gradient { sampled, shapes, pulls }) = evaluate(&draw);
         assert_close(guide.log_density(&[&noise]) - log_joint, elbo["loss"].as_f64().unwrap(), "loss");
         for at in 0..noise.len() {
-            let slopes = guide_slopes([sampled[at], shapes[at], pulls[at]], noise[at], guide.raw_scales[at], false);
-            assert_close(-slopes[0], of_location[at], "location's gradient");
-            assert_close(-slopes[1], of_scale[at], "scale's gradient");
+            let derivatives =
+                guide_derivatives([sampled[at], shapes[at], pulls[at]], noise[at], guide.raw_scales[at], false);
+            assert_close(-derivatives[0], of_location[at], "location's gradient");
+            assert_close(-derivatives[1], of_scale[at], "scale's gradient");
         }
     }
 }
 
 /// Checks every entry of the gradient at `logs` by central differences, which are good to about six digits.
 pub(crate) fn check_by_differences(logs: &[f64], evaluate: Evaluate<'_>) {
-    for (at, slope) in evaluate(&Draw::at(logs)).1.total().into_iter().enumerate() {
+    for (at, derivative) in evaluate(&Draw::at(logs)).1.total().into_iter().enumerate() {
         let moved = |step: f64| {
             let mut logs = logs.to_vec();
             logs[at] += step;
             evaluate(&Draw::at(&logs)).0
         };
         let expected = (moved(1e-5) - moved(-1e-5)) / 2e-5;
-        assert!((slope - expected).abs() <= 1e-5 * (1.0 + expected.abs()), "variable {at}: {slope} against {expected}");
+        assert!(
+            (derivative - expected).abs() <= 1e-5 * (1.0 + expected.abs()),
+            "variable {at}: {derivative} against {expected}"
+        );
     }
 }

@@ -46,7 +46,7 @@ const NAME: &str = "the reference regression";
 /// assert!((totals[1] / totals[0] - 1.0).abs() < 0.1); // plain means give 2.3
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Regression {
     /// How long and how fast to fit.

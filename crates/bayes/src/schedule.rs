@@ -31,7 +31,7 @@ const USUAL_RATE: f64 = 0.1;
 /// - cell2location starts at the composition of the summed counts, as far as that explains them.
 /// - Steps act on the logarithm of the mean, and shrink with the posterior's width. Draws come in opposite pairs.
 /// - The rate warms up over 50 steps and, once converged, cools to a tenth over 300; the last 100 are averaged.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Schedule {
     /// Adam's learning rate (0.1).

@@ -57,7 +57,7 @@ use crate::Schedule;
 /// assert!(fit.proportions().get("a", "T").unwrap() > 0.75);
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Stereoscope {
     /// How long and how fast to fit the spots.

@@ -17,7 +17,7 @@ use cellmosaic_numeric::simd::Precision;
 
 pub(crate) use self::ascent::Gradient;
 #[cfg(test)]
-pub(crate) use self::ascent::guide_slopes;
+pub(crate) use self::ascent::guide_derivatives;
 pub(crate) use self::fitting::{Model, fit};
 pub(crate) use self::guide::{Draw, Guide, tasks, tasks_mut};
 pub(crate) use self::hierarchy::{Hierarchy, Product, Site, Spread};

@@ -3,7 +3,7 @@
 use cellmosaic::bayes::Colocation;
 use cellmosaic::counts::typing::Typing;
 use cellmosaic::normalize::Profiles;
-use cellmosaic::pipeline::{DEFAULT_METHOD, METHODS, MethodEntry, Setting, SignatureRecipe};
+use cellmosaic::pipeline::{DEFAULT_METHOD, Explained, METHODS, MethodEntry, SignatureRecipe};
 use clap::Args;
 
 use crate::Result;
@@ -14,7 +14,7 @@ Examples:
   cellmosaic methods
   cellmosaic methods rctd";
 
-/// List the methods, or the settings of one
+/// List the methods, or explain the settings of one
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
@@ -26,14 +26,14 @@ impl Arguments {
     pub(crate) fn run(self, terminal: &Terminal) -> Result {
         terminal.print(match self.name.as_deref() {
             None => list(),
-            Some("signatures") => settings("--signature-set", Setting::all_of(&SignatureRecipe::default())),
-            Some("colocation") => settings("--colocation-set", Setting::all_of(&Colocation::default())),
-            Some("annotate") => settings("--set", Setting::all_of(&Typing::default())),
-            Some("normalize") => settings("--profile-set", Setting::all_of(&Profiles::default())),
+            Some("signatures") => settings("--signature-set", Explained::all_of::<SignatureRecipe>()),
+            Some("colocation") => settings("--colocation-set", Explained::all_of::<Colocation>()),
+            Some("annotate") => settings("--set", Explained::all_of::<Typing>()),
+            Some("normalize") => settings("--profile-set", Explained::all_of::<Profiles>()),
             Some(name) => {
                 let entry = MethodEntry::named(name)?;
-                let method = entry.with_settings(&[])?;
-                let (settings, citation) = (settings("--set", method.settings()), method.citation());
+                let citation = entry.with_settings(&[])?.citation();
+                let settings = settings("--set", entry.explain()?);
                 format!("{}: {}\n{citation}\n\n{settings}", entry.name, entry.summary)
             }
         })
@@ -52,10 +52,20 @@ fn list() -> String {
     String::from_iter(METHODS.iter().map(line)) + "\n`cellmosaic methods NAME` gives a method's citation and settings."
 }
 
-fn settings(flag: &str, defaults: Vec<Setting>) -> String {
-    if defaults.is_empty() {
+fn settings(flag: &str, all: Vec<Explained>) -> String {
+    const WIDTH: usize = 100;
+    if all.is_empty() {
         return "It has no settings.".to_owned();
     }
-    let lines = String::from_iter(defaults.iter().map(|setting| format!("  {flag} {setting}\n")));
-    format!("The settings and their defaults (null is unset); the API documentation explains each:\n{lines}")
+    let wrapped = |text: &str, first: &str, others: &str| {
+        textwrap::fill(text, textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(others)) + "\n"
+    };
+    let mut text = "The settings and their defaults, where null is unset:\n".to_owned();
+    for Explained { default, meaning, choices, .. } in all {
+        text += &format!("  {flag} {default}\n{}", wrapped(&meaning, "      ", "      "));
+        text.extend(
+            choices.iter().map(|(word, meaning)| wrapped(&format!("{word}: {meaning}"), "      - ", "        ")),
+        );
+    }
+    text
 }

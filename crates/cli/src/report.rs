@@ -12,7 +12,7 @@ use crate::terminal::Terminal;
 const EXAMPLES: &str = "\
 Examples:
   cellmosaic report result --annotations regions.csv --out with-regions.html
-  cellmosaic report result --title \"Tonsil, donor 3\" --out tonsil.html
+  cellmosaic report result --title Tonsil --out tonsil.html
 
 Each column of the table can be mapped, and the composition is given for each of its groups.";
 

@@ -7,7 +7,7 @@ use crate::names::pick;
 use crate::{Counts, Error, Groups, Names, Note, NoteKind, Result, Table};
 
 /// What the size of a signature means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scale {
     /// Mean counts per cell (up to one factor for all types), so shares of RNA can become shares of cells.

@@ -5,7 +5,7 @@
 //! > μ_sg = gain_ge · Σ_f weights_sf · signatures_gf + background_ge · exposure_s
 //!
 //! and a [`Family`] says how the count scatters around it. Spots lie in the SIMD lanes, 48 to a tile. For each block
-//! of 48 genes the product, the slopes and the product back are all made while the block is in cache, so no
+//! of 48 genes the product, the derivatives and the product back are all made while the block is in cache, so no
 //! spots × genes array ever exists. Tiles run on the caller's rayon pool and are summed in a fixed order.
 //!
 //! A pass can be cut into *phases*. In each, every spot meets a different share of the genes, and every gene a
@@ -44,7 +44,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 pub use self::family::{Family, digamma_rise, ln_gamma_rise};
-use self::kernel::{TileGradient, TileLikelihood, TileSlopes};
+use self::kernel::{TileDerivatives, TileGradient, TileLikelihood};
 use self::layout::Layout;
 pub use self::point::Point;
 pub use self::rotation::Rotation;
@@ -144,18 +144,18 @@ impl Pass {
         let stripe_of = |tile: usize| (tile + phase) % self.phases();
         let tiles: Vec<_> = self.layout.tiles.iter().enumerate().collect();
         for wave in tiles.chunks(TILES_PER_WAVE) {
-            let slopes = |&(index, tile): &(usize, _)| {
+            let derivatives = |&(index, tile): &(usize, _)| {
                 dispatch(TileGradient { pass: self, tile, stripe: stripe_of(index), point })
             };
-            let results: Vec<TileSlopes> = wave.par_iter().with_max_len(1).map(slopes).collect();
+            let results: Vec<TileDerivatives> = wave.par_iter().with_max_len(1).map(derivatives).collect();
             let finished = || wave.iter().zip(&results);
             let Point { weights, exposure, gain, background, dispersion } = &mut *gradient;
             rayon::join(
-                || finished().for_each(|(&(_, tile), slopes)| slopes.add_to_spots(tile, weights, exposure)),
+                || finished().for_each(|(&(_, tile), derivatives)| derivatives.add_to_spots(tile, weights, exposure)),
                 || {
-                    for (&(index, tile), slopes) in finished() {
+                    for (&(index, tile), derivatives) in finished() {
                         let genes = &self.layout.stripes[stripe_of(index)].genes;
-                        slopes.add_to_genes(genes, tile.batch, [gain, background, dispersion]);
+                        derivatives.add_to_genes(genes, tile.batch, [gain, background, dispersion]);
                     }
                 },
             );

@@ -22,7 +22,7 @@ const LEAST_PRIOR: f64 = 1e-4;
 const LARGEST_EXACT: u64 = 1_000_000;
 
 /// What is believed of a cell before its counts are seen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Prior {
     /// The shares of the likeliest types in the cell's cohort; with no cohorts, in all cells.
@@ -33,7 +33,7 @@ pub enum Prior {
 }
 
 /// How background enters a count; see [`technical`](crate::technical).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Model {
     /// NB(b + sμ, θ).
@@ -69,7 +69,7 @@ pub enum Model {
 /// assert_eq!([found.labels.label(0), found.labels.label(1)], ["B", "undefined"]);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Typing {
     /// The negative binomial size θ, from 0.001 to 10⁶. Default 10.

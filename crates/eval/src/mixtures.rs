@@ -28,7 +28,7 @@ const MOST_COUNTS: f64 = 1e9;
 /// assert_eq!(mixtures.truth().values().sum(), 200.0);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Mixtures {
     /// The number of mixtures.

@@ -17,7 +17,7 @@ const SPOTS_IN_A_ROUND: usize = 64;
 /// is the median over i of the (r + 1)th smallest d_ij. An estimate whose curve lies below the truth's makes the spots
 /// more alike than they are.
 ///
-/// The dissertation gives only the figures' caption, and this is our reading of it. The other reading, each spot's
+/// Venegas (2024) gives only the figures' caption, and this is our reading of it. The other reading, each spot's
 /// distance from its truth in rising order, is [`Comparison::ranked_bray_curtis`](crate::Comparison::ranked_bray_curtis).
 ///
 /// ```

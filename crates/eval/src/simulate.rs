@@ -48,7 +48,7 @@ const MEAN_SENSITIVITY: f64 = 0.328;
 /// assert_eq!((*subset, types.len()), (Subset::RegionalLow, 30));
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Simulator {
     /// The spots on each slide. Default 2,500.

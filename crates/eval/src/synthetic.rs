@@ -36,7 +36,7 @@ const CELL_VARIATION: f64 = 0.3;
 /// assert_eq!(cells.reference(&Run::default())?.counts().n_rows(), 40);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SyntheticCells {
     /// The number of genes. Default 2,000.

@@ -9,7 +9,7 @@ use cellmosaic_train::burn::tensor::{Device, Tensor};
 use cellmosaic_train::{Activation, Dense, Values, burn, dropout_mask, glorot, host_op, is_on_cpu};
 
 use crate::attention::Attention;
-use crate::rows::before;
+use crate::rows::backward;
 use crate::{Topology, plain};
 
 /// Multi-head graph attention (Brody, Alon and Yahav 2022). For each head, and j over node i and its neighbours,
@@ -81,7 +81,7 @@ impl GatV2 {
             let (output, found) = (Values::from(output), Arc::new(found));
             weights = Arc::clone(&found);
             (output.clone(), move |upstream: &[f32], _| {
-                let [slopes, of_bias] = before(activation, &output, upstream, heads * width);
+                let [slopes, of_bias] = backward(activation, &output, upstream, heads * width);
                 let [of_sources, of_targets, of_vectors] = attention.backward(&found, &slopes);
                 [of_sources, of_targets, of_vectors, of_bias]
             })

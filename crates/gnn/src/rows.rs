@@ -24,7 +24,7 @@ pub(crate) fn for_each_row(tile: Range<usize>, values: &mut [f32], mut work: imp
 }
 
 /// The gradients of the input and the bias of `activation`, given its `outputs` and their gradient.
-pub(crate) fn before(activation: Activation, outputs: &[f32], upstream: &[f32], width: usize) -> [Vec<f32>; 2] {
+pub(crate) fn backward(activation: Activation, outputs: &[f32], upstream: &[f32], width: usize) -> [Vec<f32>; 2] {
     let mut slopes = vec![0.0; upstream.len()];
     let of_tile = |(tile, slopes): (Range<usize>, &mut [f32])| {
         let entries = tile.start * width..tile.end * width;

@@ -65,7 +65,7 @@ impl Stack {
 }
 
 /// A kind of hidden layer.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Operator {
     /// [`Dense`]: a multi-layer perceptron, which ignores the graph.
@@ -87,7 +87,7 @@ pub enum Operator {
 }
 
 /// Hidden layers of one kind, and a dense read-out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Architecture {
     /// The kind of hidden layer. Default GCN.

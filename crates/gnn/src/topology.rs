@@ -11,7 +11,7 @@ use cellmosaic_train::{Activation, RowTiles, Values, host_op, is_on_cpu};
 use rayon::prelude::*;
 
 use crate::plain;
-use crate::rows::{before, for_each_row};
+use crate::rows::{backward, for_each_row};
 
 /// A graph with self-loops, normalised and indexed both ways. Build it once; it is cheap to clone.
 ///
@@ -83,7 +83,7 @@ impl Topology {
         host_op([features.into(), bias.into()], [self.n_nodes(), width], |[features, bias]| {
             let output = Values::from(gather(&self.incoming, &features, width, &|rows| activation.apply(rows, &bias)));
             (output.clone(), move |upstream: &[f32], _| {
-                let [slopes, of_bias] = before(activation, &output, upstream, width);
+                let [slopes, of_bias] = backward(activation, &output, upstream, width);
                 [gather(&outgoing, &slopes, width, &|_| ()), of_bias]
             })
         })

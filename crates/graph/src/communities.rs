@@ -27,7 +27,7 @@ use crate::graph::FETCHED;
 /// assert_eq!(communities.codes(), [0, 0, 0, 1, 1, 1]);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Leiden {
     /// Higher values give more and smaller communities. Default 1.

@@ -19,7 +19,7 @@ const TARGETS: usize = 768;
 const LANES: usize = 4;
 
 /// How far apart two profiles are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
     /// The length of their difference.

@@ -17,7 +17,7 @@ use crate::{Graph, Neighbours};
 const TILE: usize = 1024;
 
 /// A regular arrangement of spots, at any scale and angle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Lattice {
     /// Visium's: 6 neighbours, and in three dimensions any spot one step above or below.
@@ -41,7 +41,7 @@ impl Lattice {
 }
 
 /// Which spots count as neighbours: the choice between the searches of [`Neighbours`], as a setting.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Neighbourhood {
     /// This many nearest spots.

@@ -44,7 +44,7 @@ const NEIGHBOURS: Neighbourhood = Neighbourhood::Nearest(8);
 /// assert!(fit.proportions().get("a", "T") > fit.proportions().get("b", "T"));
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MlpC2l {
     /// The number of hidden layers.
@@ -89,7 +89,7 @@ impl Default for MlpC2l {
 /// | `hold_platform` | yes |
 /// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SgcC2l {
     /// The number of hidden layers, each of which reaches one neighbour further.
@@ -141,7 +141,7 @@ impl Default for SgcC2l {
 /// | `hold_platform` | yes |
 /// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GatC2l {
     /// The number of hidden layers, each of which reaches one neighbour further.

@@ -18,7 +18,7 @@ pub enum Ranking {
     /// Remove the least stable gene, recompute M on the rest, and repeat, as the geNorm paper does.
     #[default]
     Stepwise,
-    /// Sort by the M of all candidates together, as the dissertation does.
+    /// Sort by the M of all candidates together, as Venegas (2024) does.
     SinglePass,
 }
 
@@ -30,7 +30,7 @@ pub enum Ranking {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GeNorm {
-    /// Only this many genes of highest mean are ranked. Default: all. The dissertation takes 50.
+    /// Only this many genes of highest mean are ranked. Default: all. Venegas (2024) takes 50.
     pub candidates: Option<usize>,
     /// How the genes are put in order. Default: stepwise.
     pub ranking: Ranking,

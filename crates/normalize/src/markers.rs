@@ -104,7 +104,7 @@ impl Markers {
 /// assert_eq!(markers.of_type(1)[0].gene, 2);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FoldChange {
     /// The constant c. Default 10⁻⁶.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// How the rows of one type become one number for each gene.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Average {
     /// The arithmetic mean.
@@ -21,7 +21,7 @@ pub enum Average {
 ///
 /// | Recipe | Settings |
 /// |---|---|
-/// | The dissertation, section 2.2.2 | `average: Median`, `equal_medians: true`, on normalised segments |
+/// | Venegas (2024), section 2.2.2 | `average: Median`, `equal_medians: true`, on normalised segments |
 /// | SpatialDecon, up to its factor of 5 | `least_genes: 101`, `least_rows: 16` |
 ///
 /// `equal_totals` and `equal_medians` remove true differences in RNA per cell, so their signatures are
@@ -36,7 +36,7 @@ pub enum Average {
 /// assert_eq!(medians.of_table(&segments, &Groups::single("T", 3))?.values()[0], 2.0);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profiles {
     /// Whether a profile is the mean or the median of its rows.

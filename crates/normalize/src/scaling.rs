@@ -10,7 +10,7 @@ use crate::expression::{Range, geometric_means, like, mean_present};
 /// How deeply each sample was measured. Normalising divides each sample by its factor.
 ///
 /// Each constructor takes a statistic q of every sample, and the factor is q over the geometric mean of all q.
-/// Tables are samples × genes, and a missing value (NaN) is passed over. The dissertation's formula multiplies by the
+/// Tables are samples × genes, and a missing value (NaN) is passed over. Venegas's (2024) formula multiplies by the
 /// depth; that is a slip, and is not copied.
 ///
 /// ```

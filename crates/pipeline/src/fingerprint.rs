@@ -1,4 +1,4 @@
-//! Short digests that tell whether two results were measured with the same ruler.
+//! Short digests that tell whether two results used the same signatures and platform effect.
 
 use std::collections::HashSet;
 

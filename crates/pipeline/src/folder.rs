@@ -2,7 +2,7 @@
 
 use cellmosaic_checks::{Checks, TypeCheck};
 use cellmosaic_core::{Groups, Run};
-use cellmosaic_io::{OutputFolder, write_labels};
+use cellmosaic_io::{OutputFolder, write_labels, write_shares};
 
 use crate::clock::Clock;
 use crate::output::{Destination, Files};
@@ -40,7 +40,9 @@ impl Deconvolution {
 
     fn write_tables(&self, files: &mut OutputFolder) -> Result<()> {
         let composition = &self.fit.composition;
-        composition.tables().try_for_each(|(name, table)| files.table(&format!("{name}.csv"), "spot", table))?;
+        for (name, table) in composition.tables() {
+            files.write(&format!("{name}.csv"), |path| write_shares(path, "spot", table))?;
+        }
         let status = Groups::from_labels(composition.status.iter().map(|status| status.name()));
         let columns = [("status", &status), ("slide", &self.slides)];
         files.write("status.csv", |path| write_labels(path, "spot", composition.spots(), &columns))?;

@@ -51,6 +51,7 @@ mod error;
 mod figures;
 mod fingerprint;
 mod folder;
+mod meanings;
 #[cfg(feature = "hdf5")]
 mod merge;
 mod methods;
@@ -82,6 +83,7 @@ pub use cellmosaic_files::WRITING;
 pub use cellmosaic_normalize::{Normalized, Scaling};
 pub use error::{Error, Result};
 pub use fingerprint::Fingerprints;
+pub use meanings::Explained;
 #[cfg(feature = "hdf5")]
 pub use merge::MergeJob;
 pub use methods::{ChosenMethod, DEFAULT_METHOD, METHODS, MethodEntry};

@@ -8,13 +8,14 @@ use cellmosaic_auto::Auto;
 use cellmosaic_bayes::{Cell2location, Stereoscope};
 use cellmosaic_core::{DynMethod, Method, Signatures};
 use cellmosaic_solvers as solvers;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::record::{TRAINED, path_json};
 use crate::settings::to_json;
-use crate::{Error, Result, Setting};
+use crate::{Error, Explained, Result, Setting};
 
 /// The method used when none is named.
 pub const DEFAULT_METHOD: &str = <Auto as Method>::NAME;
@@ -76,16 +77,19 @@ pub struct MethodEntry {
 
 #[derive(Clone, Copy, Debug)]
 enum Maker {
-    Built(fn(&[Setting]) -> Result<ChosenMethod>),
+    Built {
+        make: fn(&[Setting]) -> Result<ChosenMethod>,
+        explain: fn() -> Vec<Explained>,
+    },
     #[allow(dead_code, reason = "a build with every feature lacks no method")]
     BehindFeature(&'static str),
 }
 
 impl MethodEntry {
-    const fn of<M: Method + Default + Serialize + DeserializeOwned + Send + Sync + 'static>(
+    const fn of<M: Method + Default + Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static>(
         summary: &'static str,
     ) -> Self {
-        let maker = Maker::Built(ChosenMethod::with_changes::<M>);
+        let maker = Maker::Built { make: ChosenMethod::with_changes::<M>, explain: explain::<M> };
         Self { name: M::NAME, summary, maker }
     }
 
@@ -112,10 +116,31 @@ impl MethodEntry {
     /// If this build lacks the method, or a change is not valid.
     pub fn with_settings(&self, changes: &[Setting]) -> Result<ChosenMethod> {
         match self.maker {
-            Maker::Built(make) => make(changes),
+            Maker::Built { make, .. } => make(changes),
             Maker::BehindFeature(feature) => Err(Error::CompiledOut { method: self.name, feature }),
         }
     }
+
+    /// Each of its settings, with its default and its meaning.
+    ///
+    /// # Errors
+    /// If this build lacks the method.
+    pub fn explain(&self) -> Result<Vec<Explained>> {
+        match self.maker {
+            Maker::Built { explain, .. } => Ok(explain()),
+            Maker::BehindFeature(feature) => Err(Error::CompiledOut { method: self.name, feature }),
+        }
+    }
+}
+
+fn explain<M: Method + Default + Serialize + JsonSchema>() -> Vec<Explained> {
+    let mut settings = Explained::all_of::<M>();
+    settings.extend(M::default().pretrained().map(|_| Explained {
+        default: Setting { key: TRAINED.into(), value: Value::Null.to_string() },
+        meaning: "The file of a model that an earlier fit saved, which takes the place of the reference.".into(),
+        choices: Vec::new(),
+    }));
+    settings
 }
 
 /// Any method with checked settings, and a record of them. It reads as a [`DynMethod`], and is cheap to clone.
@@ -131,7 +156,6 @@ impl MethodEntry {
 #[derive(Clone)]
 pub struct ChosenMethod {
     method: Arc<dyn DynMethod>,
-    type_name: &'static str,
     pub(crate) settings: Value,
     /// The file of the trained model that it was given, and the model's signatures.
     pub(crate) model: Option<(PathBuf, Signatures)>,
@@ -144,12 +168,7 @@ impl ChosenMethod {
     /// If a setting is out of range.
     pub fn new(method: impl DynMethod + Serialize + 'static) -> Result<Self> {
         method.check_dyn()?;
-        Ok(Self {
-            type_name: std::any::type_name_of_val(&method),
-            settings: to_json(&method),
-            model: None,
-            method: Arc::new(method),
-        })
+        Ok(Self { settings: to_json(&method), model: None, method: Arc::new(method) })
     }
 
     fn with_changes<M>(changes: &[Setting]) -> Result<Self>
@@ -182,12 +201,6 @@ impl ChosenMethod {
     /// If there is no such method in this build, or a change is not valid.
     pub fn named(name: &str, changes: &[Setting]) -> Result<Self> {
         MethodEntry::named(name)?.with_settings(changes)
-    }
-
-    /// The full name of its struct, whose fields are the settings.
-    #[doc(hidden)]
-    pub fn type_name(&self) -> &'static str {
-        self.type_name
     }
 
     /// Every setting, with its value.

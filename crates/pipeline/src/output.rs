@@ -1,8 +1,8 @@
 //! Writing tables and a method's own results into a job's folder.
 
-use cellmosaic_core::{Output, OutputData, Table};
+use cellmosaic_core::{Output, OutputData, Role, Table};
 pub(crate) use cellmosaic_files::Destination;
-use cellmosaic_io::{OutputFolder, write_labels, write_table};
+use cellmosaic_io::{OutputFolder, write_labels, write_shares, write_table};
 
 use crate::{ExtraRecord, Result};
 
@@ -21,6 +21,9 @@ impl Files for OutputFolder {
 
     fn output(&mut self, prefix: &str, output: &Output) -> Result<()> {
         match (ExtraRecord::of(prefix, output).file, &output.data) {
+            (Some(file), OutputData::Table(table)) if output.role == Some(Role::Presence) => {
+                Ok(self.write(&file, |path| write_shares(path, "name", table))?)
+            }
             (Some(file), OutputData::Table(table)) => self.table(&file, "name", table),
             (Some(file), OutputData::Labels(rows, labels)) => {
                 Ok(self.write(&file, |path| write_labels(path, "name", rows, &[(&output.name, labels)]))?)

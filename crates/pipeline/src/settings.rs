@@ -25,7 +25,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setting {
     pub(crate) key: String,
-    value: String,
+    pub(crate) value: String,
 }
 
 impl Setting {

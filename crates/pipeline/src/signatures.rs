@@ -14,7 +14,7 @@ use crate::error::concerning;
 use crate::{Error, Result};
 
 /// How the cells of a type are summarised.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Estimator {
     /// The mean count of each gene.
@@ -26,7 +26,7 @@ pub enum Estimator {
 }
 
 /// How a reference becomes signatures. The default keeps every gene.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SignatureRecipe {
     /// `None` is the regression if the reference has several batches or a covariate, and otherwise means.

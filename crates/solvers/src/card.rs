@@ -66,7 +66,7 @@ use model::{Model, Problem};
 /// assert!((between.proportions.get("middle", "T").unwrap() - 0.5).abs() < 0.01);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Card {
     /// The values of the spatial correlation φ to try, each from 0 to below 1; the best objective wins.

@@ -65,7 +65,7 @@ const SHARED_SEARCHES: usize = 21;
 /// assert!((fit.proportions().get("spot", "T").unwrap() - 0.75).abs() < 1e-9);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dwls {
     /// Whether to choose marker genes; turn it off if the signatures hold only markers already.

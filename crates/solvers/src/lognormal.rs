@@ -11,7 +11,7 @@ use crate::regression::{Design, LogLoss, Minimum, Ordered, Stop, each};
 use crate::selection::dependence_note;
 
 /// What a zero, which has no logarithm, stands for. The limit is 1, or the spot's least positive value if that is lower.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Zeros {
     /// Anything up to the limit: a zero is an error only where the mean is above the limit.
@@ -21,7 +21,7 @@ pub enum Zeros {
     Raised,
 }
 
-/// Least squares on the log scale: the dissertation's equation 4.10, and the core of SpatialDecon.
+/// Least squares on the log scale: Venegas's (2024) equation 4.10, and the core of SpatialDecon.
 ///
 /// For each spot, with counts y and signatures X, it minimises
 ///
@@ -53,7 +53,7 @@ pub enum Zeros {
 /// assert!((fit.proportions().get("segment", "T").unwrap() - 0.75).abs() < 1e-4);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LogNormal {
     /// The background b, in the unit of the counts.

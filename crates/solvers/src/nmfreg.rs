@@ -50,7 +50,7 @@ use crate::topics::{GeneScaling, fit_topics, inverse_deviation, inverse_deviatio
 /// assert!((fit.proportions().get("spot", "T").unwrap() - 0.75).abs() < 0.01);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NmfReg {
     /// The number of factors; by default 30, or more for many types and fewer for few cells.

@@ -30,7 +30,7 @@ use crate::selection::{counts_times, dependence_note};
 /// assert!((fit.proportions().get("spot", "T").unwrap() - 0.75).abs() < 1e-12);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nnls {}
 

@@ -31,7 +31,7 @@ use crate::selection::{counts_times, dependence_note};
 /// assert_eq!(fit.proportions().get("spot", "B"), Some(0.0));
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ols {}
 

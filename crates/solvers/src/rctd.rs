@@ -5,7 +5,9 @@ mod extras;
 mod likelihood;
 mod platform;
 mod prepare;
+mod problem;
 mod sigma;
+mod zeros;
 
 use std::collections::BTreeMap;
 
@@ -15,17 +17,18 @@ use cellmosaic_core::{
 };
 use cellmosaic_normalize::FoldChange;
 pub use extras::RctdExtras;
+use likelihood::Likelihood;
 pub use likelihood::log_likelihood;
-use likelihood::{Likelihood, SpotLoss};
 use platform::Basis;
 pub use platform::RctdPlatform;
+use problem::Problem;
 use serde::{Deserialize, Serialize};
 
-use crate::regression::{Design, Minimum, Ordered, Stop, each, minimise};
+use crate::regression::{Design, Minimum, Ordered, Stop, each};
 use crate::selection::dependence_note;
 
 /// How many types a spot may hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// Any number. It suits Visium and larger spots.
@@ -67,6 +70,8 @@ pub enum Mode {
 /// - The default mode is full, not doublet: a limit of two types is wrong for most spots, and no limit is wrong for none.
 /// - Counts and means are not capped, so deep spots are not distorted. The likelihood is tabulated on demand.
 ///   Fractional counts are rounded.
+/// - In a shallow spot, the zeros of genes with small means are summed as a quadratic in the weights, which misses no
+///   gene's log-likelihood by more than 0.001. A fit's cost then follows the non-zero counts.
 /// - Fits run to convergence. Nothing is random: σ is estimated from spots spread evenly by depth.
 /// - Totals run over the shared genes. Shallow spots, shallow cells and small types are kept: on a gene panel the
 ///   original's limit of 100 counts discards most cells. Human `MT-` genes are left out too.
@@ -85,7 +90,7 @@ pub enum Mode {
 /// assert!((fit.proportions().get("two", "T").unwrap() - 0.5).abs() < 0.01);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rctd {
     /// How many types a spot may hold.
@@ -216,10 +221,11 @@ impl Rctd {
         let class_of =
             |name: &String| self.classes.get(name).map_or(format!("type {name}"), |class| format!("class {class}"));
         let classes = Groups::from_labels(names.map(class_of));
+        let zeros = problem.zeros(&likelihood);
         let fits = each(matched.n_spots(), "fitting spots", run, |spot| {
-            let loss = problem.loss(spot, &likelihood);
-            let full = problem.fit(&loss, None);
-            let chooser = calls::Chooser { settings: self, problem: &problem, loss: &loss, classes: classes.codes() };
+            let spot = problem.spot(spot, &likelihood, &zeros);
+            let full = spot.fit_all(None);
+            let chooser = calls::Chooser { settings: self, spot: &spot, classes: classes.codes() };
             let chosen = chooser.choose(&full);
             (full, chosen)
         })?;
@@ -232,30 +238,5 @@ impl Rctd {
         let mut fit = matched.finish(Self::NAME, Estimate::rna(rna).with_converged(converged), convergence, extras)?;
         fit.notes.extend(notes.into_iter().chain(dependence_note(&cellmosaic_numeric::gram(design.values()))));
         Ok(fit)
-    }
-}
-
-/// What the fits of all spots share. Weights here are counts: the w of the model times the spot's total.
-struct Problem<'a> {
-    ordered: &'a Ordered<'a>,
-    design: &'a Design,
-    totals: &'a [f64],
-    stop: Stop,
-}
-
-impl Problem<'_> {
-    fn loss<'a>(&self, spot: usize, likelihood: &'a Likelihood) -> SpotLoss<'a> {
-        SpotLoss::new(likelihood, &self.ordered.counts(spot), self.totals[spot])
-    }
-
-    /// Fits every type, from `start` or from equal weights.
-    fn fit(&self, loss: &SpotLoss<'_>, start: Option<&Minimum>) -> Minimum {
-        let types = self.design.all();
-        if loss.is_empty {
-            return Minimum { weights: vec![0.0; types.len()], loss: 0.0, steps: 0, converged: true };
-        }
-        let start =
-            start.map_or_else(|| vec![loss.total / types.len() as f64; types.len()], |start| start.weights.clone());
-        minimise(self.design, types, loss, start, self.stop)
     }
 }

@@ -27,7 +27,17 @@ pub(crate) const UNDETERMINED: f64 = 1e30;
 pub(crate) trait Loss {
     /// The sum for the genes from `start`, at most [`BLOCK`] of them. Writes each one's derivative, and a
     /// non-negative stand-in for its second derivative.
-    fn evaluate(&self, start: usize, means: &[f64], slopes: &mut [f64], curvatures: &mut [f64]) -> f64;
+    fn evaluate(&self, start: usize, means: &[f64], derivatives: &mut [f64], curvatures: &mut [f64]) -> f64;
+
+    /// A term for any genes that the design leaves out, as a function of the weights on `columns`. Adds its gradient.
+    fn remainder(&self, _columns: &[usize], _weights: &[f64], _gradient: &mut [f64]) -> f64 {
+        0.0
+    }
+
+    /// A stand-in for that term's second derivative in one weight.
+    fn remainder_curvature(&self, _column: usize) -> f64 {
+        0.0
+    }
 }
 
 /// When a minimisation ends.
@@ -58,6 +68,8 @@ pub(crate) fn minimise(design: &Design, columns: &[usize], loss: &dyn Loss, star
     for steps in 1..=stop.max_steps {
         if updates >= MOST_UPDATES {
             (hessian, updates) = (design.gram(columns, &curvatures), 0);
+            let diagonal = hessian.iter_mut().step_by(size + 1).zip(columns);
+            diagonal.for_each(|(entry, &column)| *entry += loss.remainder_curvature(column));
         }
         times(&hessian, &weights, &mut target);
         let scale = dot(&weights, &target);
@@ -108,15 +120,15 @@ pub(crate) fn evaluate(
     gradient: &mut [f64],
     curvatures: &mut [f64],
 ) -> f64 {
-    let (mut means, mut slopes, mut total) = ([0.0; BLOCK], [0.0; BLOCK], 0.0);
+    let (mut means, mut derivatives, mut total) = ([0.0; BLOCK], [0.0; BLOCK], 0.0);
     gradient.fill(0.0);
     for (start, curvatures) in (0..).step_by(BLOCK).zip(curvatures.chunks_mut(BLOCK)) {
-        let (means, slopes) = (&mut means[..curvatures.len()], &mut slopes[..curvatures.len()]);
+        let (means, derivatives) = (&mut means[..curvatures.len()], &mut derivatives[..curvatures.len()]);
         design.times(columns, weights, start, means);
-        total += loss.evaluate(start, means, slopes, curvatures);
-        design.add_transposed(columns, start, slopes, gradient);
+        total += loss.evaluate(start, means, derivatives, curvatures);
+        design.add_transposed(columns, start, derivatives, gradient);
     }
-    total
+    total + loss.remainder(columns, weights, gradient)
 }
 
 /// `product = matrix · vector`, for a symmetric matrix.

@@ -71,7 +71,7 @@ const FEW_CELLS: f64 = 20.0;
 /// assert!(fit.composition.intervals.unwrap().upper.get("blood", "T").unwrap() >= 0.75);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RnaSieve {
     /// The share of each type's cells that is dropped from each end, by total count.

@@ -24,7 +24,7 @@ use platform::Cluster;
 pub use platform::SpatialDwlsPlatform;
 
 /// Where the clusters of [`SpatialDwls`] come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Clustering {
     /// Leiden communities among the 15 nearest neighbours in 10 principal components of the marker genes.
@@ -79,7 +79,7 @@ pub enum Clustering {
 /// assert_eq!(fit.proportions().get("b", "B"), Some(1.0));
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SpatialDwls {
     /// Where the clusters come from: `leiden`, or `batches` to use the spots' batch labels.

@@ -23,7 +23,7 @@ use crate::regression::{Design, Ordered, each};
 pub const TUMOUR: &str = "pure tumour";
 
 /// How much a gene counts, by the technical standard deviation that GeoMx shows at its raw count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Weighting {
     /// Every gene the same.
@@ -51,7 +51,7 @@ impl Weighting {
 }
 
 /// How standard errors and p-values are found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Errors {
     /// The covariance is s² (Xᵀ diag(w / μ²) X)⁻¹, with s² the residual variance. The p-value is one-sided, since a
@@ -65,7 +65,7 @@ pub enum Errors {
 
 /// How raw counts are put on one scale before the fit. It matters for weights, cell numbers and tumour profiles, and
 /// little for proportions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scaling {
     /// Not at all.
@@ -124,7 +124,7 @@ pub enum Scaling {
 /// assert!((fit.proportions().get("segment", "T").unwrap() - 0.75).abs() < 1e-4);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SpatialDecon {
     /// One background for every gene, in the unit of the counts, in place of the negative probes.

@@ -58,7 +58,7 @@ use crate::topics::{GeneScaling, fit_topics, inverse_deviations};
 /// assert!((fit.proportions().get("spot", "T").unwrap() - 0.75).abs() < 0.01);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Spotlight {
     /// For each type, the weight of each of its marker genes; if empty, markers are found in the reference.

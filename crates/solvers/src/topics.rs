@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 /// Whose standard deviations scale the spots in [`NmfReg`](crate::NmfReg) and [`Spotlight`](crate::Spotlight).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GeneScaling {
     /// The reference's, so that a spot's answer does not depend on the other spots.

@@ -7,7 +7,7 @@ use cellmosaic_numeric::vectorized;
 use serde::{Deserialize, Serialize};
 
 /// The function that a layer applies to each of its outputs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Activation {
     /// x.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::adam::FusedAdam;
 
 /// How gradients become steps. Each has PyTorch's constants, which are not burn's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Optimizer {
     /// Adam, with weight decay added to the gradient.
@@ -41,7 +41,7 @@ impl Optimizer {
 }
 
 /// How the learning rate changes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RateSchedule {
     /// It does not.
@@ -64,7 +64,7 @@ impl RateSchedule {
 }
 
 /// Minibatch training with early stopping. The [crate page](crate) has an example.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Training {
     /// The most passes over the examples. Default 200.

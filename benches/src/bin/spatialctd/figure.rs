@@ -1,4 +1,4 @@
-//! The dissertation's Figure 4.7: every method on every task that suits it.
+//! Venegas's (2024) Figure 4.7: every method on every task that suits it.
 
 use std::collections::BTreeMap;
 

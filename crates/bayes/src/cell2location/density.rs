@@ -53,9 +53,9 @@ impl Density {
 impl Spatial {
     pub(super) fn exact(&self, draw: &Draw<f64>, mut network: Option<&mut dyn Network>) -> (f64, Gradient<f64>) {
         let (point, mut gradient) = (self.point(draw), Gradient::zeros(draw.logs.len()));
-        let (log_likelihood, slopes) = self.pass.plain(&point);
+        let (log_likelihood, derivatives) = self.pass.plain(&point);
         let log_prior = self.log_prior(draw, network.as_deref_mut());
-        self.add_likelihood_gradient(&point, slopes, &mut gradient.sampled);
+        self.add_likelihood_gradient(&point, derivatives, &mut gradient.sampled);
         self.add_prior_gradient(draw, network, &mut gradient);
         (log_likelihood + log_prior, gradient)
     }

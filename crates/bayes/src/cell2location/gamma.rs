@@ -67,10 +67,11 @@ impl Spatial {
         network: &mut dyn Network,
         gradient: &mut Gradient<T>,
     ) {
-        let mut slopes = self.gamma_means(draw, network);
-        self.abundance().add_gradient_around(draw, &mut slopes, self.abundance_rate, gradient);
-        let loss_slopes = network.backward(&self.single(&slopes, -1.0));
-        let slopes: Vec<T> = loss_slopes.as_slice().iter().map(|&slope| T::of((-slope).into())).collect();
-        self.cells.add_slopes(draw, &slopes, &mut gradient.sampled);
+        let mut derivatives = self.gamma_means(draw, network);
+        self.abundance().add_gradient_around(draw, &mut derivatives, self.abundance_rate, gradient);
+        let loss_derivatives = network.backward(&self.single(&derivatives, -1.0));
+        let derivatives: Vec<T> =
+            loss_derivatives.as_slice().iter().map(|&derivative| T::of((-derivative).into())).collect();
+        self.cells.add_derivatives(draw, &derivatives, &mut gradient.sampled);
     }
 }

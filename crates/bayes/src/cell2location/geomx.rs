@@ -62,9 +62,9 @@ impl Probes {
     }
 
     /// Passes on the gradient with respect to the logarithm of the whole gain.
-    pub(super) fn add_gain_gradient<T: Float>(&self, slopes: &DMatrix<T>, gradient: &mut [T]) {
-        add(self.batch_gene_gain.of_mut(gradient), slopes.as_slice());
-        add(self.batch_gain.of_mut(gradient), slopes.row_sum().as_slice());
+    pub(super) fn add_gain_gradient<T: Float>(&self, derivatives: &DMatrix<T>, gradient: &mut [T]) {
+        add(self.batch_gene_gain.of_mut(gradient), derivatives.as_slice());
+        add(self.batch_gain.of_mut(gradient), derivatives.row_sum().as_slice());
     }
 
     pub(super) fn log_likelihood<T: Float>(&self, draw: &Draw<T>) -> f64 {
@@ -78,8 +78,8 @@ impl Probes {
 
     pub(super) fn add_gradient<T: Float>(&self, draw: &Draw<T>, gradient: &mut [T]) {
         let rates = self.probe_rates.of(&draw.values).iter().zip(&self.totals);
-        for (slope, (&rate, &[total, depth])) in self.probe_rates.of_mut(gradient).iter_mut().zip(rates) {
-            *slope += T::of(total) - rate * T::of(depth);
+        for (derivative, (&rate, &[total, depth])) in self.probe_rates.of_mut(gradient).iter_mut().zip(rates) {
+            *derivative += T::of(total) - rate * T::of(depth);
         }
     }
 }

@@ -27,27 +27,35 @@ impl Spatial {
         point
     }
 
-    /// Adds the gradient of the likelihood with respect to the logarithms of the variables, given `slopes`, its
+    /// Adds the gradient of the likelihood with respect to the logarithms of the variables, given `derivatives`, its
     /// gradient at `point`.
-    pub(super) fn add_likelihood_gradient<T: Float>(&self, point: &Point<T>, mut slopes: Point<T>, gradient: &mut [T]) {
+    pub(super) fn add_likelihood_gradient<T: Float>(
+        &self,
+        point: &Point<T>,
+        mut derivatives: Point<T>,
+        gradient: &mut [T],
+    ) {
         // The derivative with respect to the logarithm of a product is that for each of its factors.
-        for (slopes, values) in slopes.parts_mut().into_iter().zip(point.parts()) {
-            multiply(slopes.as_mut_slice(), values.as_slice());
+        for (derivatives, values) in derivatives.parts_mut().into_iter().zip(point.parts()) {
+            multiply(derivatives.as_mut_slice(), values.as_slice());
         }
         let factors = [
-            (&slopes.weights, self.abundance()),
-            (&slopes.weights, self.detection),
-            (&slopes.exposure, self.detection),
-            (&slopes.gain, self.gene_gain),
-            (&slopes.background, self.ambient),
-            (&slopes.dispersion, self.scatter),
-            (&slopes.dispersion, self.scatter),
+            (&derivatives.weights, self.abundance()),
+            (&derivatives.weights, self.detection),
+            (&derivatives.exposure, self.detection),
+            (&derivatives.gain, self.gene_gain),
+            (&derivatives.background, self.ambient),
+            (&derivatives.dispersion, self.scatter),
+            (&derivatives.dispersion, self.scatter),
         ];
-        for (slopes, site) in factors {
-            slopes.as_slice().chunks(site.range().len()).for_each(|slopes| add(site.of_mut(gradient), slopes));
+        for (derivatives, site) in factors {
+            derivatives
+                .as_slice()
+                .chunks(site.range().len())
+                .for_each(|derivatives| add(site.of_mut(gradient), derivatives));
         }
         if let Some(probes) = &self.probes {
-            probes.add_gain_gradient(&slopes.gain, gradient);
+            probes.add_gain_gradient(&derivatives.gain, gradient);
         }
     }
 }

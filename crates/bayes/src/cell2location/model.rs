@@ -142,12 +142,12 @@ impl Spatial {
     ) {
         self.hierarchy.add_prior_gradient(draw, gradient);
         let [group_cells, group_types] = self.groups(draw);
-        let mut slopes = product(group_cells, group_types);
-        self.cells.add_gradient_around(draw, slopes.as_mut_slice(), self.abundance_rate, gradient);
+        let mut derivatives = product(group_cells, group_types);
+        self.cells.add_gradient_around(draw, derivatives.as_mut_slice(), self.abundance_rate, gradient);
         let (of_cells, of_types) =
-            rayon::join(|| product(&slopes, group_types.t()), || product(group_cells.t(), &slopes));
-        self.group_cells.add_slopes(draw, of_cells.as_slice(), &mut gradient.sampled);
-        self.group_types.add_slopes(draw, of_types.as_slice(), &mut gradient.sampled);
+            rayon::join(|| product(&derivatives, group_types.t()), || product(group_cells.t(), &derivatives));
+        self.group_cells.add_derivatives(draw, of_cells.as_slice(), &mut gradient.sampled);
+        self.group_types.add_derivatives(draw, of_types.as_slice(), &mut gradient.sampled);
         if let Some(probes) = &self.probes {
             probes.add_gradient(draw, &mut gradient.sampled);
         }
@@ -208,9 +208,9 @@ impl Model for Fitting<'_, '_> {
 
     fn add_gradient(&mut self, draw: &Draw<f32>, rate: f64, gradient: &mut Gradient<f32>) {
         let point = self.model.point(draw);
-        let slopes = self.rotation.gradient(&self.model.pass, &point);
+        let derivatives = self.rotation.gradient(&self.model.pass, &point);
         self.model.add_prior_gradient(draw, self.network.as_deref_mut(), gradient);
-        self.model.add_likelihood_gradient(&point, slopes, &mut gradient.sampled);
+        self.model.add_likelihood_gradient(&point, derivatives, &mut gradient.sampled);
         if let Some(network) = &mut self.network {
             network.step(rate as f32);
         }

@@ -13,7 +13,7 @@ type Marginal = [f32; 2];
 /// of each type in each group.
 ///
 /// Every fit returns one. Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same
-/// signatures, to measure further slides with the same ruler, in this process or, through serde, in another.
+/// signatures, to fit further slides with the same platform effect, in this process or, through serde, in another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cell2locationPlatform {

@@ -138,21 +138,22 @@ impl Cells {
         self.hierarchy.add_prior_gradient(draw, gradient);
         let sizes = self.sizes(draw);
         let results: Vec<_> =
-            self.tasks().map(|genes| (self.slopes(draw, &sizes[genes.clone()], &genes), genes)).collect();
-        for (Slopes { by_gene, detection, ln_sizes }, genes) in results {
-            for (site, slopes) in [self.means, self.ambient, self.effects].into_iter().zip(by_gene) {
-                for (column, slopes) in slopes.chunks(genes.len()).enumerate() {
-                    add(&mut gradient.sampled[site.part(column, &genes)], slopes);
+            self.tasks().map(|genes| (self.derivatives(draw, &sizes[genes.clone()], &genes), genes)).collect();
+        for (Derivatives { by_gene, detection, ln_sizes }, genes) in results {
+            for (site, derivatives) in [self.means, self.ambient, self.effects].into_iter().zip(by_gene) {
+                for (column, derivatives) in derivatives.chunks(genes.len()).enumerate() {
+                    add(&mut gradient.sampled[site.part(column, &genes)], derivatives);
                 }
             }
             add(self.detection.of_mut(&mut gradient.sampled), &detection);
-            for (gene, slope) in genes.zip(ln_sizes) {
-                self.scatter.of_mut(&mut gradient.sampled)[gene] -= T::of(2.0) * (slope + sizes[gene] * rises[gene]);
+            for (gene, derivative) in genes.zip(ln_sizes) {
+                self.scatter.of_mut(&mut gradient.sampled)[gene] -=
+                    T::of(2.0) * (derivative + sizes[gene] * rises[gene]);
             }
         }
     }
 
-    fn slopes<T: Float>(&self, draw: &Draw<T>, sizes: &[T], genes: &Range<usize>) -> Slopes<T> {
+    fn derivatives<T: Float>(&self, draw: &Draw<T>, sizes: &[T], genes: &Range<usize>) -> Derivatives<T> {
         let zeros = |columns: usize| vec![T::zero(); columns * genes.len()];
         let [mut own, mut ambient, mut effects] =
             [self.means, self.ambient, self.effects].map(|site| zeros(site.columns));
@@ -166,13 +167,15 @@ impl Cells {
             let from = |column| column * genes.len()..;
             let outputs =
                 [&mut whole[..], &mut own[from(labels.kind)], &mut ambient[from(labels.batch)], &mut ln_sizes];
-            T::map(GroupSlopes { cells: *cells }, [values[0], values[1], &factors, &totals, sizes], outputs);
+            T::map(GroupDerivatives { cells: *cells }, [values[0], values[1], &factors, &totals, sizes], outputs);
             labels.levels.iter().for_each(|&level| add(&mut effects[from(level)], &whole));
             add(&mut by_batch[from(labels.batch)], &whole);
         }
-        let detection =
-            by_batch.chunks(genes.len()).map(|slopes| T::of(slopes.iter().map(|&slope| slope.into()).sum())).collect();
-        Slopes { by_gene: [own, ambient, effects], detection, ln_sizes }
+        let detection = by_batch
+            .chunks(genes.len())
+            .map(|derivatives| T::of(derivatives.iter().map(|&derivative| derivative.into()).sum()))
+            .collect();
+        Derivatives { by_gene: [own, ambient, effects], detection, ln_sizes }
     }
 
     #[cfg(test)]
@@ -185,7 +188,7 @@ impl Cells {
 }
 
 /// Derivatives with respect to logarithms, from the genes of one task.
-struct Slopes<T> {
+struct Derivatives<T> {
     /// Of c, s and p.
     by_gene: [Vec<T>; 3],
     detection: Vec<T>,
@@ -193,11 +196,11 @@ struct Slopes<T> {
 }
 
 #[derive(Clone, Copy)]
-struct GroupSlopes {
+struct GroupDerivatives {
     cells: f64,
 }
 
-impl Formula<5, 4> for GroupSlopes {
+impl Formula<5, 4> for GroupDerivatives {
     #[inline(always)]
     fn apply<R: Real>(
         self,
@@ -205,10 +208,10 @@ impl Formula<5, 4> for GroupSlopes {
         [_, of_own, of_ambient, of_size]: [R; 4],
     ) -> [R; 4] {
         let (cells, mean) = (own.like(self.cells), (own + ambient) * factor);
-        let slope = (total - cells * mean) * (size / (mean + size));
-        let per_part = slope / (own + ambient);
-        let of_size = of_size - slope - cells * size * (mean / size).ln_1p();
-        [slope, per_part.times_plus(own, of_own), per_part.times_plus(ambient, of_ambient), of_size]
+        let derivative = (total - cells * mean) * (size / (mean + size));
+        let per_part = derivative / (own + ambient);
+        let of_size = of_size - derivative - cells * size * (mean / size).ln_1p();
+        [derivative, per_part.times_plus(own, of_own), per_part.times_plus(ambient, of_ambient), of_size]
     }
 }
 

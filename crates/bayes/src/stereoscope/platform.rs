@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// The platform effect β of each gene, and its level softplus(η) in the noise.
 ///
 /// Every fit returns one. Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same
-/// reference, to measure further slides with the same ruler, in this process or, through serde, in another.
+/// reference, to fit further slides with the same platform effect, in this process or, through serde, in another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StereoscopePlatform {

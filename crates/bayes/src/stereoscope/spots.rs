@@ -63,20 +63,21 @@ impl Mixtures {
 
 impl Climb for Mixtures {
     fn step(&mut self, _: usize, adam: Adam) {
-        let mut slopes = self.rotation.gradient(&self.pass, &self.point);
-        for ((slope, noise), level) in slopes.background.iter_mut().zip(self.noise_levels()).zip(&self.point.background)
+        let mut derivatives = self.rotation.gradient(&self.pass, &self.point);
+        for ((derivative, noise), level) in
+            derivatives.background.iter_mut().zip(self.noise_levels()).zip(&self.point.background)
         {
-            *slope += noise / (-level).exp_m1();
+            *derivative += noise / (-level).exp_m1();
         }
         let [means, squares] = self.moments.each_mut().map(Point::parts_mut);
-        for (((slopes, values), means), squares) in
-            slopes.parts().into_iter().zip(self.point.parts_mut()).zip(means).zip(squares).take(self.free_parts)
+        for (((derivatives, values), means), squares) in
+            derivatives.parts().into_iter().zip(self.point.parts_mut()).zip(means).zip(squares).take(self.free_parts)
         {
             let state = tasks_mut([values, means, squares].map(DMatrix::as_mut_slice));
-            tasks([slopes.as_slice()])
+            tasks([derivatives.as_slice()])
                 .into_par_iter()
                 .zip(state)
-                .for_each(|(slopes, state)| f32::map(LogStep(adam), slopes, state));
+                .for_each(|(derivatives, state)| f32::map(LogStep(adam), derivatives, state));
         }
     }
 
@@ -96,8 +97,8 @@ struct LogStep(Adam);
 
 impl Formula<1, 3> for LogStep {
     #[inline(always)]
-    fn apply<R: Real>(self, [slope]: [R; 1], [value, mean, square]: [R; 3]) -> [R; 3] {
-        let [step, mean, square] = self.0.ascend(slope * value, [value.like(0.0), mean, square]);
+    fn apply<R: Real>(self, [derivative]: [R; 1], [value, mean, square]: [R; 3]) -> [R; 3] {
+        let [step, mean, square] = self.0.ascend(derivative * value, [value.like(0.0), mean, square]);
         // The floor keeps products clear of the slow subnormal numbers.
         [(value * step.exp()).max(value.like(1e-10)), mean, square]
     }

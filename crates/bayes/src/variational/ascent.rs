@@ -74,15 +74,15 @@ impl Ascent {
 
 /// The derivatives of the bound with respect to a variable's log mean (or location) and raw scale.
 #[inline(always)]
-pub(crate) fn guide_slopes<R: Real>(
+pub(crate) fn guide_derivatives<R: Real>(
     [sampled, shape, pull]: [R; 3],
     noise: R,
     raw_scale: R,
     expectations: bool,
 ) -> [R; 2] {
-    let (slope, scale) = (sampled + shape - pull, raw_scale.softplus());
-    let of_density = if expectations { sampled * (noise - scale) - shape * scale } else { slope * noise };
-    [slope, (of_density + scale.like(1.0) / scale) * (raw_scale - scale).exp()]
+    let (derivative, scale) = (sampled + shape - pull, raw_scale.softplus());
+    let of_density = if expectations { sampled * (noise - scale) - shape * scale } else { derivative * noise };
+    [derivative, (of_density + scale.like(1.0) / scale) * (raw_scale - scale).exp()]
 }
 
 #[derive(Clone, Copy)]
@@ -96,10 +96,11 @@ impl Formula<3, 9> for Step {
     #[inline(always)]
     fn apply<R: Real>(self, [shape, pull, noise]: [R; 3], state: [R; 9]) -> [R; 9] {
         let [ln_mean, mean, square, sum, old_scale, scale_mean, scale_square, scale_sum, sampled] = state;
-        let [slope, scale_slope] = guide_slopes([sampled, shape, pull], noise, old_scale, self.expectations);
-        let [step, mean, square] = self.adam.ascend(slope, [noise.like(0.0), mean, square]);
+        let [derivative, scale_derivative] =
+            guide_derivatives([sampled, shape, pull], noise, old_scale, self.expectations);
+        let [step, mean, square] = self.adam.ascend(derivative, [noise.like(0.0), mean, square]);
         let [raw_scale, scale_mean, scale_square] =
-            self.adam.ascend(scale_slope, [old_scale, scale_mean, scale_square]);
+            self.adam.ascend(scale_derivative, [old_scale, scale_mean, scale_square]);
         let old = old_scale.softplus();
         let ln_mean = if self.expectations {
             step.times_plus((old * noise.like(1.0 / FULL_STEP_SCALE)).min(noise.like(1.0)), ln_mean)

@@ -34,8 +34,8 @@ impl Hierarchy {
         }
         let to_parents: Vec<_> =
             blocks.into_par_iter().with_max_len(1).map(|block| block.differentiate(draw)).collect();
-        for (parent, slope) in to_parents.iter().flatten() {
-            gradient.sampled[*parent] += *slope;
+        for (parent, derivative) in to_parents.iter().flatten() {
+            gradient.sampled[*parent] += *derivative;
         }
     }
 }
@@ -70,7 +70,7 @@ impl Site {
     ) {
         let inputs = tasks([self.of(&draw.own_logs), self.of(&draw.own_values)]);
         let outputs = tasks_mut([self.of_mut(&mut gradient.shapes), self.of_mut(&mut gradient.pulls), means]);
-        let formula = SlopesAround { rate, ln_rate: rate.ln() };
+        let formula = DerivativesAround { rate, ln_rate: rate.ln() };
         inputs.into_par_iter().zip(outputs).for_each(|(inputs, outputs)| T::map(formula, inputs, outputs));
     }
 }
@@ -116,22 +116,23 @@ impl<'a, T: Float> Block<'a, T> {
             if product.varies_by_row() { rows.clone().map(at).collect() } else { vec![at(0); rows.len()] }
         };
         let (mut shapes, mut rates, zeros) = (ln_by_row(shape), ln_by_row(rate), || vec![T::zero(); rows.len()]);
-        let (mut offsets, mut shape_slopes, mut rate_slopes) = (zeros(), zeros(), zeros());
+        let (mut offsets, mut shape_derivatives, mut rate_derivatives) = (zeros(), zeros(), zeros());
         T::map(Exponentiate, [], [&mut shapes, &mut rates, &mut offsets]);
         for (column, [own_shapes, pulls]) in (first_column..).zip(own) {
             let start = site.part(column, &rows).start;
             let inputs = [&shapes[..], &rates, &offsets, &draw.own_logs[start..], &draw.own_values[start..]];
-            T::map(Slopes, inputs, [own_shapes, pulls, &mut shape_slopes, &mut rate_slopes]);
+            T::map(Derivatives, inputs, [own_shapes, pulls, &mut shape_derivatives, &mut rate_derivatives]);
         }
         let mut to_parents = Vec::new();
-        for (product, slopes) in [(shape, shape_slopes), (rate, rate_slopes)] {
+        for (product, derivatives) in [(shape, shape_derivatives), (rate, rate_derivatives)] {
             for factor in &product.factors {
-                let share = |row, slope: f64| (factor.parent_of(row, first_column), T::of(factor.power * slope));
-                let slopes = slopes.iter().map(|&slope| slope.into());
+                let share =
+                    |row, derivative: f64| (factor.parent_of(row, first_column), T::of(factor.power * derivative));
+                let derivatives = derivatives.iter().map(|&derivative| derivative.into());
                 if factor.varies_by_row() {
-                    to_parents.extend(rows.clone().zip(slopes).map(|(row, slope)| share(row, slope)));
+                    to_parents.extend(rows.clone().zip(derivatives).map(|(row, derivative)| share(row, derivative)));
                 } else {
-                    to_parents.push(share(0, slopes.sum()));
+                    to_parents.push(share(0, derivatives.sum()));
                 }
             }
         }
@@ -153,9 +154,9 @@ impl Formula<0, 3> for Exponentiate {
 
 /// Gives a and bθ, and adds the derivatives with respect to ln a and ln b.
 #[derive(Clone, Copy)]
-struct Slopes;
+struct Derivatives;
 
-impl Formula<5, 4> for Slopes {
+impl Formula<5, 4> for Derivatives {
     #[inline(always)]
     fn apply<R: Real>(self, [shape, rate, offset, ln_value, value]: [R; 5], [.., of_shape, of_rate]: [R; 4]) -> [R; 4] {
         let pull = rate * value;
@@ -165,12 +166,12 @@ impl Formula<5, 4> for Slopes {
 
 /// Gives a and bθ, and turns the mean a/b into the derivative with respect to it.
 #[derive(Clone, Copy)]
-struct SlopesAround {
+struct DerivativesAround {
     rate: f64,
     ln_rate: f64,
 }
 
-impl Formula<2, 3> for SlopesAround {
+impl Formula<2, 3> for DerivativesAround {
     #[inline(always)]
     fn apply<R: Real>(self, [ln_value, value]: [R; 2], [.., mean]: [R; 3]) -> [R; 3] {
         let rate = mean.like(self.rate);

@@ -10,8 +10,8 @@ pub(crate) fn multiply<T: Float>(products: &mut [T], factors: &[T]) {
 
 impl Site {
     /// Adds derivatives with respect to this site's values to a gradient with respect to logarithms.
-    pub(crate) fn add_slopes<T: Float>(self, draw: &Draw<T>, slopes: &[T], gradient: &mut [T]) {
-        let terms = slopes.iter().zip(self.of(&draw.values));
-        self.of_mut(gradient).iter_mut().zip(terms).for_each(|(sum, (&slope, &value))| *sum += slope * value);
+    pub(crate) fn add_derivatives<T: Float>(self, draw: &Draw<T>, derivatives: &[T], gradient: &mut [T]) {
+        let terms = derivatives.iter().zip(self.of(&draw.values));
+        self.of_mut(gradient).iter_mut().zip(terms).for_each(|(sum, (&derivative, &value))| *sum += derivative * value);
     }
 }

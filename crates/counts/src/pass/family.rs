@@ -9,7 +9,7 @@ use crate::negative_binomial::excess_rise_at_large_size;
 
 /// Dispersions are brought into this range, where single precision holds their squares.
 const DISPERSIONS: (f32, f32) = (1e-12, 1e6);
-/// Mixtures are raised to this, so that a count where none is expected has a finite slope.
+/// Mixtures are raised to this, so that a count where none is expected has a finite derivative.
 pub(super) const SMALLEST_MIXTURE: f32 = 1e-12;
 
 /// How a count scatters around its mixture μ, given the dispersion φ of its gene.
@@ -44,7 +44,7 @@ impl Family {
     /// The derivative of the log likelihood with respect to the mixture, and the part of that with respect to the
     /// size which the histogram does not give.
     #[inline(always)]
-    pub(super) fn slopes<S: Simd>(self, count: Lanes<S>, mixture: Lanes<S>, scatter: Scatter) -> [Lanes<S>; 2] {
+    pub(super) fn derivatives<S: Simd>(self, count: Lanes<S>, mixture: Lanes<S>, scatter: Scatter) -> [Lanes<S>; 2] {
         match self {
             Self::NegativeBinomial => {
                 let size = count.constant(scatter.derived);
@@ -57,10 +57,10 @@ impl Family {
         }
     }
 
-    /// Turns a sum of the second of [`slopes`](Self::slopes) into a derivative with respect to the dispersion.
+    /// Turns a sum of the second of [`derivatives`](Self::derivatives) into a derivative with respect to the dispersion.
     #[inline(always)]
-    pub(super) fn dispersion_slope(self, size_slope: f32, scatter: Scatter) -> f32 {
-        -size_slope * scatter.derived * scatter.derived
+    pub(super) fn dispersion_derivative(self, size_derivative: f32, scatter: Scatter) -> f32 {
+        -size_derivative * scatter.derived * scatter.derived
     }
 
     /// The log likelihood of one count, less its share of [`constant`](Self::constant).
@@ -100,8 +100,9 @@ impl Family {
         if self == Self::NegativeBinomial {
             let sizes = self.sizes(point);
             let sums = histogram.digamma_sums(&sizes);
-            for ((slope, size), [excess, _]) in gradient.dispersion.as_mut_slice().iter_mut().zip(&sizes).zip(sums) {
-                *slope -= excess * size * size;
+            for ((derivative, size), [excess, _]) in gradient.dispersion.as_mut_slice().iter_mut().zip(&sizes).zip(sums)
+            {
+                *derivative -= excess * size * size;
             }
         }
     }

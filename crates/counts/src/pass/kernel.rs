@@ -103,8 +103,8 @@ impl Workspace {
         multiply::<S, false>(simd, &block.forward, &self.weights, &mut self.products);
     }
 
-    /// Replaces the products of the gene in `row` by the slopes with respect to them and clears its counts.
-    /// Returns the gene's own three slopes.
+    /// Replaces the products of the gene in `row` by the derivatives with respect to them and clears its counts.
+    /// Returns the gene's own three derivatives.
     #[inline(always)]
     fn differentiate<S: Simd>(
         &mut self,
@@ -120,32 +120,32 @@ impl Workspace {
         for vector in 0..TILE / S::F32_LANES {
             let at = vector * S::F32_LANES;
             let (product, exposure) = (Lanes::load(simd, &products[at..]), Lanes::load(simd, &self.exposure.0[at..]));
-            // Padding has no count, product or exposure, so it adds nothing to a gene's slopes.
-            let [slope, size_slope] =
-                family.slopes(Lanes::load(simd, &counts[at..]), gene.mixture(product, exposure), gene.scatter);
-            gain = slope.mul_add(product, gain);
-            background = slope.mul_add(exposure, background);
-            size += size_slope;
-            (slope * gene.background).add_to(&mut exposures.0[at..]);
-            (slope * gene.gain).store(&mut products[at..]);
+            // Padding has no count, product or exposure, so it adds nothing to a gene's derivatives.
+            let [derivative, size_derivative] =
+                family.derivatives(Lanes::load(simd, &counts[at..]), gene.mixture(product, exposure), gene.scatter);
+            gain = derivative.mul_add(product, gain);
+            background = derivative.mul_add(exposure, background);
+            size += size_derivative;
+            (derivative * gene.background).add_to(&mut exposures.0[at..]);
+            (derivative * gene.gain).store(&mut products[at..]);
             zero.store(&mut counts[at..]);
         }
-        [gain.sum(), background.sum(), family.dispersion_slope(size.sum(), gene.scatter)]
+        [gain.sum(), background.sum(), family.dispersion_derivative(size.sum(), gene.scatter)]
     }
 }
 
 /// The gradient from one tile and one stripe.
-pub(super) struct TileSlopes {
+pub(super) struct TileDerivatives {
     weights: Vec<Row>,
     exposure: Row,
     genes: Vec<[f32; 3]>,
 }
 
-impl TileSlopes {
+impl TileDerivatives {
     pub(super) fn add_to_spots(&self, tile: &Tile, weights: &mut DMatrix<f32>, exposure: &mut DMatrix<f32>) {
         let columns = weights.as_mut_slice().chunks_mut(exposure.nrows()).zip(&self.weights);
         for (column, row) in columns.chain([(exposure.as_mut_slice(), &self.exposure)]) {
-            tile.spots.iter().zip(&row.0).for_each(|(&spot, slope)| column[spot] += slope);
+            tile.spots.iter().zip(&row.0).for_each(|(&spot, derivative)| column[spot] += derivative);
         }
     }
 
@@ -153,7 +153,7 @@ impl TileSlopes {
         for (index, part) in parts.into_iter().enumerate() {
             let first = batch * part.nrows();
             let column = &mut part.as_mut_slice()[first..];
-            genes.iter().zip(&self.genes).for_each(|(&gene, slopes)| column[gene] += slopes[index]);
+            genes.iter().zip(&self.genes).for_each(|(&gene, derivatives)| column[gene] += derivatives[index]);
         }
     }
 }
@@ -166,10 +166,10 @@ pub(super) struct TileGradient<'a> {
 }
 
 impl WithSimd for TileGradient<'_> {
-    type Output = TileSlopes;
+    type Output = TileDerivatives;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> TileSlopes {
+    fn with_simd<S: Simd>(self, simd: S) -> TileDerivatives {
         let Self { pass, tile, point, .. } = self;
         let stripe = &pass.layout.stripes[self.stripe];
         let mut space = Workspace::new(tile, point);
@@ -189,7 +189,7 @@ impl WithSimd for TileGradient<'_> {
             }
             multiply::<S, true>(simd, &block.backward, &space.products, &mut weights);
         }
-        TileSlopes { weights, exposure, genes }
+        TileDerivatives { weights, exposure, genes }
     }
 }
 

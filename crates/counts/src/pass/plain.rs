@@ -16,28 +16,28 @@ impl Pass {
                 let count = self.counts.matrix().get(spot, gene).map_or(0.0, |&count| f64::from(count));
                 let (product, dispersion) = (point.weights.row(spot).dot(&signature), point.dispersion[at]);
                 let mixture = point.gain[at] * product + point.background[at] * point.exposure[spot];
-                let (law, slope, dispersion_slope);
+                let (law, derivative, dispersion_derivative);
                 match self.family {
                     Family::NegativeBinomial => {
                         law = NegativeBinomial { mean: mixture, size: dispersion.recip() };
-                        slope = law.mean_gradient(count);
-                        dispersion_slope = -law.size_gradient(count) / (dispersion * dispersion);
+                        derivative = law.mean_gradient(count);
+                        dispersion_derivative = -law.size_gradient(count) / (dispersion * dispersion);
                     }
                     Family::GammaPoisson => {
                         law = NegativeBinomial { mean: dispersion * mixture, size: mixture };
-                        slope = law.size_gradient(count) + dispersion * law.mean_gradient(count);
-                        dispersion_slope = 0.0;
+                        derivative = law.size_gradient(count) + dispersion * law.mean_gradient(count);
+                        dispersion_derivative = 0.0;
                     }
                 }
                 total += law.ln_pmf(count);
                 gradient
                     .weights
                     .row_mut(spot)
-                    .zip_apply(&signature, |sum, value| *sum += slope * point.gain[at] * value);
-                gradient.exposure[spot] += slope * point.background[at];
-                gradient.gain[at] += slope * product;
-                gradient.background[at] += slope * point.exposure[spot];
-                gradient.dispersion[at] += dispersion_slope;
+                    .zip_apply(&signature, |sum, value| *sum += derivative * point.gain[at] * value);
+                gradient.exposure[spot] += derivative * point.background[at];
+                gradient.gain[at] += derivative * product;
+                gradient.background[at] += derivative * point.exposure[spot];
+                gradient.dispersion[at] += dispersion_derivative;
             }
         }
         (total, gradient)

@@ -36,7 +36,7 @@ impl Rotation {
         pass.add_phase(point, phase, &mut gradient);
         if phases > 1 {
             let sizes = point.weights.column_sum().add_scalar(f32::MIN_POSITIVE);
-            rescale(&mut gradient, point, &sizes, |slope, scale| *slope *= scale);
+            rescale(&mut gradient, point, &sizes, |derivative, scale| *derivative *= scale);
             fn chunks(point: &mut Point<f32>) -> impl Iterator<Item = &mut [f32]> {
                 point.parts_mut().into_iter().flat_map(|part| part.as_mut_slice().chunks_mut(ENTRIES_PER_TASK))
             }
@@ -46,20 +46,20 @@ impl Rotation {
             tasks
                 .into_par_iter()
                 .for_each(|((gradient, memory), total)| f32::map(correct, [], [gradient, memory, total]));
-            rescale(&mut gradient, point, &sizes, |slope, scale| *slope /= scale);
+            rescale(&mut gradient, point, &sizes, |derivative, scale| *derivative /= scale);
         }
         pass.family.add_histogram_gradient(&pass.histogram, point, &mut gradient);
         gradient
     }
 }
 
-/// A spot's slopes fall as one over its size, and that of a large dispersion φ as 1/φ, so what is remembered is the
-/// slopes times those. Otherwise a slope remembered from a small draw, times a large one, throws the spot far off.
+/// A spot's derivatives fall as one over its size, and that of a large dispersion φ as 1/φ, so what is remembered is the
+/// derivatives times those. Otherwise a derivative remembered from a small draw, times a large one, throws the spot far off.
 fn rescale(gradient: &mut Point<f32>, point: &Point<f32>, sizes: &DVector<f32>, apply: impl Fn(&mut f32, f32)) {
-    for slopes in [&mut gradient.weights, &mut gradient.exposure] {
-        slopes.column_iter_mut().for_each(|mut column| column.zip_apply(sizes, &apply));
+    for derivatives in [&mut gradient.weights, &mut gradient.exposure] {
+        derivatives.column_iter_mut().for_each(|mut column| column.zip_apply(sizes, &apply));
     }
-    gradient.dispersion.zip_apply(&point.dispersion, |slope, dispersion| apply(slope, 1.0 + dispersion));
+    gradient.dispersion.zip_apply(&point.dispersion, |derivative, dispersion| apply(derivative, 1.0 + dispersion));
 }
 
 #[derive(Clone, Copy)]

@@ -27,6 +27,21 @@ pub fn write_table(path: impl AsRef<Path>, corner: &str, table: &Table) -> Resul
     write_whole(path.as_ref(), |path| format_table(File::create(path)?, corner, table))
 }
 
+/// As [`write_table`], for proportions, probabilities and numbers of cells: rounded to seven decimals, which is shorter
+/// and faster where most values are tiny.
+///
+/// # Errors
+/// If the file cannot be written.
+pub fn write_shares(path: impl AsRef<Path>, corner: &str, table: &Table) -> Result<()> {
+    write_whole(path.as_ref(), |path| write_lines(&mut File::create(path)?, corner, table, Precision::Decimals))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Precision {
+    Single,
+    Decimals,
+}
+
 /// As [`write_table`], to any writer.
 ///
 /// ```
@@ -42,10 +57,10 @@ pub fn write_table(path: impl AsRef<Path>, corner: &str, table: &Table) -> Resul
 /// # Errors
 /// Those of the writer.
 pub fn format_table(mut out: impl Write, corner: &str, table: &Table) -> io::Result<()> {
-    write_lines(&mut out, corner, table)
+    write_lines(&mut out, corner, table, Precision::Single)
 }
 
-fn write_lines(out: &mut dyn Write, corner: &str, table: &Table) -> io::Result<()> {
+fn write_lines(out: &mut dyn Write, corner: &str, table: &Table, precision: Precision) -> io::Result<()> {
     out.write_all(&line_of([corner].into_iter().chain(table.columns().iter().map(String::as_str))))?;
     let (n_rows, step) = (table.rows().len(), BLOCK_VALUES.div_ceil(table.columns().len().max(1)));
     let blocks: Vec<Range<usize>> = (0..n_rows).step_by(step).map(|first| first..n_rows.min(first + step)).collect();
@@ -55,7 +70,9 @@ fn write_lines(out: &mut dyn Write, corner: &str, table: &Table) -> io::Result<(
         next.resize(batch.len(), Vec::new());
         rayon::in_place_scope(|scope| {
             scope.spawn(|_| {
-                next.par_iter_mut().zip(batch).for_each(|(text, rows)| format_rows(table, rows.clone(), text))
+                next.par_iter_mut()
+                    .zip(batch)
+                    .for_each(|(text, rows)| format_rows(table, rows.clone(), precision, text))
             });
             ready.iter().try_for_each(|text| out.write_all(text))
         })?;
@@ -64,7 +81,7 @@ fn write_lines(out: &mut dyn Write, corner: &str, table: &Table) -> io::Result<(
     out.flush()
 }
 
-fn format_rows(table: &Table, rows: Range<usize>, text: &mut Vec<u8>) {
+fn format_rows(table: &Table, rows: Range<usize>, precision: Precision, text: &mut Vec<u8>) {
     // The table is stored by column; a turned copy of the block is read in order.
     let block = table.values().rows(rows.start, rows.len()).transpose();
     let (mut whole, mut shortest) = (itoa::Buffer::new(), zmij::Buffer::new());
@@ -72,6 +89,10 @@ fn format_rows(table: &Table, rows: Range<usize>, text: &mut Vec<u8>) {
     for (name, values) in table.rows()[rows].iter().zip(block.column_iter()) {
         push_name(text, name);
         for &value in values.as_slice() {
+            if precision == Precision::Decimals && (0.0..9.9).contains(&value) {
+                push_decimals(text, value);
+                continue;
+            }
             let digits = match value as f32 {
                 _ if value == value as i64 as f64 => whole.format(value as i64),
                 single if single.is_finite() => shortest.format_finite(single),
@@ -82,6 +103,25 @@ fn format_rows(table: &Table, rows: Range<usize>, text: &mut Vec<u8>) {
         }
         text.push(b'\n');
     }
+}
+
+/// A comma, and a value from 0 to under 10 to seven decimals, without the zeros that end it.
+#[inline]
+fn push_decimals(text: &mut Vec<u8>, value: f64) {
+    // The eight digits are split in halves within one word, which leaves each in a byte and the first lowest.
+    let scaled = u64::from((value * 1e7 + 0.5) as u32);
+    let fours = (scaled / 10_000) | ((scaled % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let twos = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    let digits = tens | ((twos - 10 * tens) << 8);
+    let decimals = 8 - (digits >> 8).leading_zeros() as usize / 8;
+    let digits = (digits | u64::from_le_bytes([b'0'; 8])).to_le_bytes();
+    let mut field = [b',', digits[0], b'.', 0, 0, 0, 0, 0, 0, 0];
+    field[3..].copy_from_slice(&digits[1..]);
+    let end = text.len() + 2 + decimals + usize::from(decimals > 0);
+    text.extend_from_slice(&field);
+    text.truncate(end);
 }
 
 fn push_name(text: &mut Vec<u8>, name: &str) {
@@ -122,4 +162,18 @@ pub fn write_labels(path: impl AsRef<Path>, corner: &str, rows: &Names, columns:
         }
         out.flush()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::push_decimals;
+
+    #[test]
+    fn decimals_are_those_of_the_standard_library() {
+        for scaled in (0..99_000_000).step_by(997).chain([1, 10, 9_999_999, 10_000_000, 5_000_000]) {
+            let (value, mut text) = (f64::from(scaled) / 1e7, Vec::new());
+            push_decimals(&mut text, value + 3e-8);
+            assert_eq!(text, format!(",{value}").as_bytes());
+        }
+    }
 }

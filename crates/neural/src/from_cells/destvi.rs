@@ -25,7 +25,7 @@ pub use self::model::DestViModel;
 use super::descent::{Descent, MOST_STEPS, Stop};
 
 #[doc = include_str!("destvi/method.md")]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DestVi {
     /// A model to use in place of the reference stage; by name, its file.

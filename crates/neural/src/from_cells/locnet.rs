@@ -14,12 +14,12 @@ use super::descent::{Descent, MOST_STEPS, Stop};
 use super::sample_cells;
 
 #[doc = include_str!("locnet/method.md")]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LocNet {
     /// The width of each hidden layer of a type's network. With none, a profile is a weighted sum of cells.
     pub hidden: Vec<usize>,
-    /// Whether the last layer's weights may be negative, as in the dissertation. Hidden layers' always may.
+    /// Whether the last layer's weights may be negative, as in Venegas (2024). Hidden layers' always may.
     pub signed: bool,
     /// The constant e inside both logarithms, in the unit of the counts.
     pub pseudocount: f64,

@@ -26,7 +26,7 @@ use self::objective::Objective;
 use super::descent::{Descent, MOST_STEPS, Stop};
 
 /// What [`Tangram`] places on the slide.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TangramMode {
     /// Each type, as the sum of its cells. Signatures are enough.
@@ -39,7 +39,7 @@ pub enum TangramMode {
 }
 
 /// How [`Tangram`] expects the cells to be spread over the spots.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TangramDensity {
     /// In proportion to each spot's counts.
@@ -52,7 +52,7 @@ pub enum TangramDensity {
 }
 
 #[doc = include_str!("tangram/method.md")]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tangram {
     /// What is placed on the slide.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const RANDOM_SHARE: f32 = 0.1;
 
 /// The weights that GNN-C2L's network starts from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Start {
     /// Each type passes through a unit of its own, and a type of average abundance comes out as it went in.

@@ -70,7 +70,7 @@ const LOSS: Loss = Loss::CrossEntropy;
 /// assert!(score(slide.truth(), fit.proportions())?.pearson > 0.8);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dstg {
     /// The most genes used: those that differ most between types, by analysis of variance.

@@ -15,7 +15,7 @@ use super::Loss;
 use super::examples::{Examples, LEAST_EXAMPLES, Labels, MOST_EXAMPLES, blame, check_mixtures, mixtures_like};
 
 #[doc = include_str!("gnn_deconvolver.md")]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GnnDeconvolver {
     /// Whether there is a graph at all. Without one, the network sees one spot at a time.
@@ -179,7 +179,7 @@ impl Method for GnnDeconvolver {
 }
 
 impl GnnDeconvolver {
-    /// The dissertation's network, trained as in its authors' notebooks: 20 networks of 2,000 epochs each.
+    /// Venegas's (2024) network, trained as in its authors' notebooks: 20 networks of 2,000 epochs each.
     pub fn original() -> Self {
         Self {
             edge_shares: vec![1.0],

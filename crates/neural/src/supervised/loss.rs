@@ -12,7 +12,7 @@ use super::examples::Labels;
 const SPARSEMAX_SCALE: f64 = 0.1;
 
 /// How a network's outputs z become shares p, and what training minimises given the true shares y.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Loss {
     /// p = softmax(z), and −Σ y ln p.

@@ -80,7 +80,7 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 /// assert!(score(next.truth(), fit.proportions())?.pearson > 0.8);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scaden {
     /// A model to use in place of training; by name, its file. The genes and types are then the model's.

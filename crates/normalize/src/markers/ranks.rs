@@ -11,7 +11,7 @@ use super::Markers;
 ///
 /// The score is log₂(mean inside + c) − log₂(mean outside + c), on the counts as given. Among the genes that pass it,
 /// two-sided p-values (normal approximation, corrected for ties) are adjusted by Benjamini and Hochberg's rule.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RankSum {
     /// The constant c. Default 0.1.
@@ -78,7 +78,7 @@ fn discovery_cutoff(mut p_values: Vec<f64>, rate: f64) -> f64 {
 ///
 /// The score is the chance that the gene takes a larger share of a cell of the type than of a cell of another type,
 /// a tie counting one half, averaged over the other types. So each type weighs the same, whatever its size.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PairwiseAuc {
     /// A marker's score must be above this. Default 0.8.

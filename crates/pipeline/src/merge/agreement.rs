@@ -1,4 +1,4 @@
-//! Whether results were measured with the same ruler.
+//! Whether results used the same signatures and platform effect.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;

@@ -1,8 +1,8 @@
 //! Doublet and multi modes: choosing a few types for a spot.
 
-use super::likelihood::SpotLoss;
-use super::{Mode, Problem, Rctd};
-use crate::regression::{Minimum, Stop, minimise};
+use super::problem::Spot;
+use super::{Mode, Rctd};
+use crate::regression::Minimum;
 
 /// A type is a candidate if its weight in the full fit is above this.
 const CANDIDATE: f64 = 0.01;
@@ -78,8 +78,7 @@ pub enum Call {
 /// Types here are columns of the design.
 pub(super) struct Chooser<'a> {
     pub(super) settings: &'a Rctd,
-    pub(super) problem: &'a Problem<'a>,
-    pub(super) loss: &'a SpotLoss<'a>,
+    pub(super) spot: &'a Spot<'a>,
     pub(super) classes: &'a [usize],
 }
 
@@ -100,19 +99,21 @@ impl Chooser<'_> {
 
     /// The types of some weight in the full fit, or the heaviest `fewest` if that is more.
     fn candidates(&self, full: &Minimum, fewest: usize) -> Vec<usize> {
-        let mut types = self.problem.design.all().to_vec();
+        let mut types = self.spot.problem.design.all().to_vec();
         types.sort_by(|&a, &b| full.weights[b].total_cmp(&full.weights[a]));
-        types.truncate(fewest.max(full.weights.iter().filter(|&&weight| weight > CANDIDATE * self.loss.total).count()));
+        types.truncate(
+            fewest.max(full.weights.iter().filter(|&&weight| weight > CANDIDATE * self.spot.loss.total).count()),
+        );
         types.sort_unstable();
         types
     }
 
     /// Fits `types` alone, from their proportions in the full fit.
     fn fit(&self, types: &[usize], full: &Minimum, tolerance: f64) -> Minimum {
-        let weight = |&column: &usize| full.weights[column] + CANDIDATE * self.loss.total;
+        let weight = |&column: &usize| full.weights[column] + CANDIDATE * self.spot.loss.total;
         let factor = full.weights.iter().sum::<f64>() / types.iter().map(weight).sum::<f64>();
         let start = types.iter().map(|column| factor * weight(column)).collect();
-        minimise(self.problem.design, types, self.loss, start, Stop { tolerance, ..self.problem.stop })
+        self.spot.fit(types, start, tolerance)
     }
 
     fn score(&self, types: &[usize], full: &Minimum) -> f64 {
@@ -120,7 +121,7 @@ impl Chooser<'_> {
     }
 
     fn given(&self, column: usize) -> usize {
-        self.problem.ordered.matched.type_indices()[self.problem.ordered.types[column]]
+        self.spot.problem.ordered.matched.type_indices()[self.spot.problem.ordered.types[column]]
     }
 
     fn doublet(&self, full: &Minimum) -> (Call, Vec<usize>, Minimum) {
@@ -161,7 +162,7 @@ impl Chooser<'_> {
             (Some(score), Some(_)) => (Class::DoubletCertain, score),
         };
 
-        let minimum = self.fit(&types, full, self.problem.stop.tolerance);
+        let minimum = self.fit(&types, full, self.spot.problem.stop.tolerance);
         let total = (minimum.weights[0] + minimum.weights[1]).max(f64::MIN_POSITIVE);
         let given = |types: [usize; 2]| types.map(|column| self.given(column));
         let call = Doublet {
@@ -196,7 +197,7 @@ impl Chooser<'_> {
             })
         };
         let confident = (0..chosen.len()).map(is_confident).collect();
-        let minimum = self.fit(&chosen, full, self.problem.stop.tolerance);
+        let minimum = self.fit(&chosen, full, self.spot.problem.stop.tolerance);
         let types = chosen.iter().map(|&column| self.given(column)).collect();
         (Call::Multi(Multi { types, confident, score: minimum.loss }), chosen, minimum)
     }

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use statrs::function::erf::erfc;
 use statrs::function::gamma::ln_gamma;
 
+use super::zeros::Remainder;
 use crate::regression::{BLOCK, Loss};
 
 pub(super) const SIGMAS: RangeInclusive<f64> = 0.1..=2.0;
@@ -20,6 +21,8 @@ pub(super) const SIGMAS: RangeInclusive<f64> = 0.1..=2.0;
 const EXACT_ROWS: usize = 32;
 const ROWS_A_DOUBLING: f64 = 8.0;
 pub(super) const ROWS: usize = EXACT_ROWS + 73;
+/// The least that is added to every mean.
+const LEAST_FLOOR: f64 = 1e-4;
 const PIECES: usize = 128;
 const HALF: f64 = PIECES as f64 / 2.0;
 /// Half of the knots lie within this many standard deviations of the centre.
@@ -104,21 +107,26 @@ impl Row {
             // The outermost knots would be infinitely far, and are never reached.
             let place = knot.clamp(1, PIECES - 1) as f64 / HALF - 1.0;
             let distance = reach * place / (1.0 - place.abs());
-            let (mut value, mut slope) = (0.0, 0.0);
+            let (mut value, mut derivative) = (0.0, 0.0);
             for &(node, weight) in &blur {
                 let [height, rise] = noise(node - distance / sigma);
-                (value, slope) = (value + weight * height, slope - weight * rise / sigma);
+                (value, derivative) = (value + weight * height, derivative - weight * rise / sigma);
             }
-            (value.ln(), slope / value * reach / (1.0 - place.abs()).powi(2) / HALF)
+            (value.ln(), derivative / value * reach / (1.0 - place.abs()).powi(2) / HALF)
         };
         let knots: Vec<(f64, f64)> = (0..=PIECES).map(knot).collect();
         let piece = |piece: usize| {
-            let ((left, left_slope), (right, right_slope)) = (knots[piece], knots[piece + 1]);
+            let ((left, left_derivative), (right, right_derivative)) = (knots[piece], knots[piece + 1]);
             if piece == 0 || piece == PIECES - 1 {
                 return [left, 0.0, 0.0, 0.0];
             }
             let rise = right - left;
-            [left, left_slope, 3.0 * rise - 2.0 * left_slope - right_slope, left_slope + right_slope - 2.0 * rise]
+            [
+                left,
+                left_derivative,
+                3.0 * rise - 2.0 * left_derivative - right_derivative,
+                left_derivative + right_derivative - 2.0 * rise,
+            ]
         };
         Self { reach, pieces: std::array::from_fn(piece) }
     }
@@ -145,6 +153,11 @@ fn position(distance: f64, reach: f64) -> (f64, f64) {
 impl Likelihood {
     pub(super) fn new(sigma: f64) -> Self {
         Self { sigma, rows: (0..ROWS).into_par_iter().map(|row| Row::new(count_of(row), sigma)).collect() }
+    }
+
+    /// −ln P(0 | `mean`).
+    pub(super) fn score_of_zero(&self, mean: f64) -> f64 {
+        -self.at(0, ln(mean + LEAST_FLOOR) - locate(0.0).1)
     }
 
     /// The log-likelihood, less its constant, at a distance from the centre that [`locate`] gives.
@@ -181,6 +194,10 @@ pub(super) struct SpotLoss<'a> {
     pub(super) total: f64,
     /// Whether it has no count in the genes of the fit.
     pub(super) is_empty: bool,
+    /// The score of the zeros that have no row.
+    pub(super) remainder: Option<Remainder>,
+    /// With a remainder, each row's observed information about the logarithm of its mean.
+    observed: Vec<f64>,
 }
 
 impl<'a> SpotLoss<'a> {
@@ -191,8 +208,26 @@ impl<'a> SpotLoss<'a> {
             (rows[gene], centres[gene], constant) = (found.0 as u8, found.1, constant + found.2);
         }
         let reaches = rows.iter().map(|&row| likelihood.rows[usize::from(row)].reach).collect();
-        let (floor, is_empty) = (1e-4_f64.max(1e-7 * total), rows.iter().all(|&row| row == 0));
-        Self { likelihood, rows, centres, reaches, constant, floor, total, is_empty }
+        let (floor, is_empty) = (LEAST_FLOOR.max(1e-7 * total), rows.iter().all(|&row| row == 0));
+        Self {
+            likelihood,
+            rows,
+            centres,
+            reaches,
+            constant,
+            floor,
+            total,
+            is_empty,
+            remainder: None,
+            observed: Vec::new(),
+        }
+    }
+
+    /// The loss of `n_genes` genes, of which all but these `counts` are in `remainder`.
+    pub(super) fn with_remainder(self, mut remainder: Remainder, counts: &[f64], n_genes: usize) -> Self {
+        remainder.constant += (n_genes - counts.len()) as f64 * (self.floor - LEAST_FLOOR);
+        let observed = counts.iter().map(|count| count / (1.0 + self.likelihood.sigma.powi(2) * count)).collect();
+        Self { remainder: Some(remainder), observed, ..self }
     }
 
     /// The distance of a gene's mean from the centre of its count.
@@ -203,12 +238,13 @@ impl<'a> SpotLoss<'a> {
 }
 
 impl Loss for SpotLoss<'_> {
-    fn evaluate(&self, start: usize, means: &[f64], slopes: &mut [f64], curvatures: &mut [f64]) -> f64 {
+    fn evaluate(&self, start: usize, means: &[f64], derivatives: &mut [f64], curvatures: &mut [f64]) -> f64 {
         let len = means.len().min(BLOCK);
         let (centres, reaches, rows) =
             (&self.centres[start..][..len], &self.reaches[start..][..len], &self.rows[start..][..len]);
-        let (means, slopes, curvatures) = (&means[..len], &mut slopes[..len], &mut curvatures[..len]);
+        let (means, derivatives, curvatures) = (&means[..len], &mut derivatives[..len], &mut curvatures[..len]);
         let (floor, variance, table) = (self.floor, self.likelihood.sigma.powi(2), &self.likelihood.rows);
+        let observed = self.observed.get(start..).unwrap_or_default();
         let mut total = if start == 0 { self.constant } else { 0.0 };
         vectorized(
             #[inline(always)]
@@ -220,15 +256,27 @@ impl Loss for SpotLoss<'_> {
                     // One over the variance of the count: about the expected curvature, and never negative.
                     let information = 1.0 / (mean + variance * mean * mean);
                     (positions[gene], curvatures[gene]) = (position, information);
-                    slopes[gene] = -stretch * information * (1.0 + variance * mean);
+                    derivatives[gene] = -stretch * information * (1.0 + variance * mean);
+                }
+                // The expected curvature is mostly that of the zeros, so it serves only if they all have rows.
+                for ((curvature, mean), observed) in curvatures.iter_mut().zip(means).zip(observed) {
+                    *curvature = observed / ((mean + floor) * (mean + floor));
                 }
                 for gene in 0..len {
-                    let (value, slope) = table[usize::from(rows[gene])].read(positions[gene]);
+                    let (value, derivative) = table[usize::from(rows[gene])].read(positions[gene]);
                     total += value;
-                    slopes[gene] *= slope;
+                    derivatives[gene] *= derivative;
                 }
                 -total
             },
         )
+    }
+
+    fn remainder(&self, columns: &[usize], weights: &[f64], gradient: &mut [f64]) -> f64 {
+        self.remainder.as_ref().map_or(0.0, |remainder| remainder.score(columns, weights, gradient))
+    }
+
+    fn remainder_curvature(&self, column: usize) -> f64 {
+        self.remainder.as_ref().map_or(0.0, |remainder| remainder.curvature(column))
     }
 }

@@ -8,8 +8,8 @@ use super::likelihood::SIGMAS;
 /// The genes that [`Rctd`](super::Rctd) chose, their platform effect γ, and the scale σ of the noise.
 ///
 /// Every fit returns one, and [`Share::learn_platform`](cellmosaic_core::Share::learn_platform) finds that of a study.
-/// Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same reference, to measure
-/// further slides with the same ruler, in this process or, through serde, in another.
+/// Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same reference, to fit
+/// further slides with the same platform effect, in this process or, through serde, in another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RctdPlatform {

@@ -37,9 +37,10 @@ pub(super) fn estimate(problem: &Problem<'_>, spots: &Spots, run: &Run) -> Resul
     let (mut place, mut fits): (usize, Vec<Minimum>) = (START, Vec::new());
     let mut tables = BTreeMap::from([(START, Likelihood::new(sigma_at(START)))]);
     for round in 0..MOST_ROUNDS {
+        let zeros = problem.zeros(&tables[&place]);
         let fitted = each(sample.len(), "choosing sigma", run, |index| {
-            let loss = problem.loss(sample[index], &tables[&place]);
-            let minimum = problem.fit(&loss, fits.get(index));
+            let minimum = problem.spot(sample[index], &tables[&place], &zeros).fit_all(fits.get(index));
+            let loss = problem.whole_spot(sample[index], &tables[&place]).loss;
             let bin = |(gene, &mean): (usize, &f64)| {
                 let bin = (loss.distance(gene, mean) / BIN + (BINS / 2) as f64) as usize;
                 (usize::from(loss.rows[gene]) * BINS + bin.min(BINS - 1)) as u32
@@ -47,6 +48,7 @@ pub(super) fn estimate(problem: &Problem<'_>, spots: &Spots, run: &Run) -> Resul
             let bins: Vec<u32> = problem.design.means(&minimum.weights).iter().enumerate().map(bin).collect();
             (minimum, bins)
         })?;
+        drop(zeros);
         let mut tallies = vec![0_u32; ROWS * BINS];
         fitted.iter().flat_map(|fit| &fit.1).for_each(|&bin| tallies[bin as usize] += 1);
         let tallies: Vec<(usize, u32)> = tallies.into_iter().enumerate().filter(|entry| entry.1 > 0).collect();

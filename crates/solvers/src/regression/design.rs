@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use cellmosaic_numeric::simd::{Lanes, MOST_LANES, Simd, WithSimd, dispatch};
-use cellmosaic_numeric::vectorized;
+use cellmosaic_numeric::{dot, vectorized};
 use nalgebra::DMatrix;
 
 /// Rows that are worked on together, so that the backward product finds them still in the cache.
@@ -15,6 +15,8 @@ const WEIGHTED: usize = 3;
 const GRAM_ROWS: usize = 512;
 /// With this many columns it pays to pass over the rows of weight zero, such as censored genes, if most are.
 const WIDE: usize = 20;
+/// Up to this many columns, a Gram matrix is a few plain products, and setting the kernel up would cost more.
+const NARROW: usize = 2;
 /// The share added to the diagonal of a Gram matrix. It is well above single-precision rounding, and makes identical
 /// columns move together.
 const RIDGE: f64 = 2e-6;
@@ -42,6 +44,29 @@ impl Design {
         Self { values, by_rows: OnceLock::new(), single, largest, firsts, all }
     }
 
+    /// The design of these rows alone.
+    pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
+        let (by_rows, width) = (self.by_rows(), self.all.len());
+        let mut values = vec![0.0; rows.len() * width];
+        for (place, &row) in rows.iter().enumerate() {
+            let own = &by_rows[row * width..][..width];
+            values[place..].iter_mut().step_by(rows.len()).zip(own).for_each(|(value, own)| *value = *own);
+        }
+        let single = values.chunks(rows.len()).zip(&self.largest).map(|(column, &largest)| padded(column, largest));
+        Self {
+            single: single.collect(),
+            values: DMatrix::from_vec(rows.len(), width, values),
+            by_rows: OnceLock::new(),
+            largest: self.largest.clone(),
+            firsts: self.firsts.clone(),
+            all: self.all.clone(),
+        }
+    }
+
+    fn by_rows(&self) -> &[f64] {
+        self.by_rows.get_or_init(|| self.values.transpose()).as_slice()
+    }
+
     pub(crate) fn values(&self) -> &DMatrix<f64> {
         &self.values
     }
@@ -67,10 +92,10 @@ impl Design {
         means
     }
 
-    /// The whole transpose times `slopes`.
-    pub(crate) fn transposed(&self, slopes: &[f64]) -> Vec<f64> {
+    /// The whole transpose times `derivatives`.
+    pub(crate) fn transposed(&self, derivatives: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; self.all.len()];
-        self.add_transposed(&self.all, 0, slopes, &mut sums);
+        self.add_transposed(&self.all, 0, derivatives, &mut sums);
         sums
     }
 
@@ -82,20 +107,26 @@ impl Design {
         add_weighted(terms.map(|(&column, &weight)| (self.part(column, start, len), weight)), means);
     }
 
-    /// Adds to `sums` the product of each of `columns` with `slopes`, for the rows from `start`.
-    pub(crate) fn add_transposed(&self, columns: &[usize], start: usize, slopes: &[f64], sums: &mut [f64]) {
-        match few_non_zero(slopes, columns.len()).filter(|_| columns == self.all) {
+    /// Adds to `sums` the product of each of `columns` with `derivatives`, for the rows from `start`.
+    pub(crate) fn add_transposed(&self, columns: &[usize], start: usize, derivatives: &[f64], sums: &mut [f64]) {
+        match few_non_zero(derivatives, columns.len()).filter(|_| columns == self.all) {
             Some(rows) => {
-                let (by_rows, width) = (self.by_rows.get_or_init(|| self.values.transpose()).as_slice(), columns.len());
-                add_weighted(rows.iter().map(|&row| (&by_rows[(start + row) * width..][..width], slopes[row])), sums);
+                let (by_rows, width) = (self.by_rows(), columns.len());
+                add_weighted(
+                    rows.iter().map(|&row| (&by_rows[(start + row) * width..][..width], derivatives[row])),
+                    sums,
+                );
             }
-            None => dispatch(Transposed { design: self, columns, start, slopes, sums }),
+            None => dispatch(Transposed { design: self, columns, start, derivatives, sums }),
         }
     }
 
     /// The whole symmetric matrix Xᵀ diag(`weights`) X on `columns`, to single precision and with a small ridge.
     pub(crate) fn gram(&self, columns: &[usize], weights: &[f64]) -> Vec<f64> {
         let size = columns.len();
+        if size <= NARROW {
+            return self.narrow_gram(columns, weights);
+        }
         let unit = weights
             .iter()
             .fold(f64::MIN_POSITIVE, |unit, weight| if weight.abs() > unit { weight.abs() } else { unit });
@@ -125,6 +156,23 @@ impl Design {
                     lower[later * size + earlier] * unit * self.largest[columns[row]] * self.largest[columns[column]];
                 (gram[row * size + column], gram[column * size + row]) = (entry, entry);
             }
+            gram[row * (size + 1)] *= 1.0 + RIDGE;
+        }
+        gram
+    }
+
+    fn narrow_gram(&self, columns: &[usize], weights: &[f64]) -> Vec<f64> {
+        let size = columns.len();
+        let (mut gram, mut weighted) = (vec![0.0; size * size], [0.0; BLOCK]);
+        for (start, weights) in (0..).step_by(BLOCK).zip(weights.chunks(BLOCK)) {
+            let part = |place: usize| self.part(columns[place], start, weights.len());
+            for row in 0..size {
+                weighted.iter_mut().zip(part(row)).zip(weights).for_each(|((to, value), weight)| *to = value * weight);
+                (0..=row).for_each(|column| gram[row * size + column] += dot(part(column), &weighted[..weights.len()]));
+            }
+        }
+        for row in 0..size {
+            (0..row).for_each(|column| gram[column * size + row] = gram[row * size + column]);
             gram[row * (size + 1)] *= 1.0 + RIDGE;
         }
         gram
@@ -174,7 +222,7 @@ struct Transposed<'a> {
     design: &'a Design,
     columns: &'a [usize],
     start: usize,
-    slopes: &'a [f64],
+    derivatives: &'a [f64],
     sums: &'a mut [f64],
 }
 
@@ -183,20 +231,20 @@ impl WithSimd for Transposed<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let (slopes, last_slopes) = S::as_simd_f64s(self.slopes);
+        let (derivatives, last_derivatives) = S::as_simd_f64s(self.derivatives);
         for (columns, sums) in self.columns.chunks(GROUP).zip(self.sums.chunks_mut(GROUP)) {
-            let mut parts = [(slopes, last_slopes); GROUP];
+            let mut parts = [(derivatives, last_derivatives); GROUP];
             for (part, &column) in parts.iter_mut().zip(columns) {
-                *part = S::as_simd_f64s(self.design.part(column, self.start, self.slopes.len()));
+                *part = S::as_simd_f64s(self.design.part(column, self.start, self.derivatives.len()));
             }
             let mut totals = [simd.splat_f64s(0.0); GROUP];
-            for (row, &slope) in slopes.iter().enumerate() {
+            for (row, &derivative) in derivatives.iter().enumerate() {
                 for (total, part) in totals.iter_mut().zip(&parts) {
-                    *total = simd.mul_add_e_f64s(slope, part.0[row], *total);
+                    *total = simd.mul_add_e_f64s(derivative, part.0[row], *total);
                 }
             }
             for ((sum, total), part) in sums.iter_mut().zip(totals).zip(parts) {
-                *sum += simd.reduce_sum_f64s(total) + cellmosaic_numeric::dot(part.1, last_slopes);
+                *sum += simd.reduce_sum_f64s(total) + dot(part.1, last_derivatives);
             }
         }
     }

@@ -57,11 +57,11 @@ impl LogLoss {
 }
 
 impl Loss for LogLoss {
-    fn evaluate(&self, start: usize, means: &[f64], slopes: &mut [f64], curvatures: &mut [f64]) -> f64 {
+    fn evaluate(&self, start: usize, means: &[f64], derivatives: &mut [f64], curvatures: &mut [f64]) -> f64 {
         let len = means.len().min(BLOCK);
         let (weights, background) = (&self.weights[start..][..len], &self.background[start..][..len]);
         let (ln_observed, ceilings) = (&self.ln_observed[start..][..len], &self.ceilings[start..][..len]);
-        let (means, slopes, curvatures) = (&means[..len], &mut slopes[..len], &mut curvatures[..len]);
+        let (means, derivatives, curvatures) = (&means[..len], &mut derivatives[..len], &mut curvatures[..len]);
         vectorized(
             #[inline(always)]
             move || {
@@ -72,7 +72,7 @@ impl Loss for LogLoss {
                     let counts = f64::from(u8::from(residual < ceilings[gene]));
                     let (inverse, residual) = (1.0 / mean, residual * counts);
                     squares[gene] = residual * residual;
-                    slopes[gene] = -2.0 * weights[gene] * inverse * residual;
+                    derivatives[gene] = -2.0 * weights[gene] * inverse * residual;
                     curvatures[gene] = 2.0 * weights[gene] * inverse * inverse * counts;
                 }
                 dot(&squares, weights)

@@ -34,12 +34,13 @@ impl<'a> Ordered<'a> {
     /// The counts of one matched spot.
     pub(crate) fn counts(&self, spot: usize) -> Vec<f64> {
         let mut counts = vec![0.0; self.genes.len()];
-        for (gene, count) in self.matched.row(spot) {
-            if let Some(place) = self.places[gene] {
-                counts[place as usize] = count.into();
-            }
-        }
+        self.entries(spot).for_each(|(place, count)| counts[place] = count);
         counts
+    }
+
+    /// Those that are not zero, with their places, in any order.
+    pub(crate) fn entries(&self, spot: usize) -> impl Iterator<Item = (usize, f64)> {
+        self.matched.row(spot).filter_map(|(gene, count)| Some((self.places[gene]? as usize, count.into())))
     }
 
     /// Stacks a row for each of `items`, whose types are in this order, with the types back in the matched order.

@@ -12,7 +12,7 @@ use super::cells::Cells;
 /// When they differ, the authors drop the genes that lie far from the median, in median absolute deviations, on any of
 /// four statistics: the largest mean, the largest variance, the largest variance over mean, and the smallest ratio of
 /// the samples' total to a mean. The cut-offs are theirs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Protocols {
     /// No such filter.
