@@ -1,11 +1,12 @@
 //! A column of annotations, with the type that it had in its file.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cellmosaic_core::{Groups, Names};
 use cellmosaic_files::quote;
 
+use crate::names::unify_spellings;
 use crate::text::{NumberReader, is_missing};
 
 /// One column of a [`Frame`](crate::Frame): labels or numbers, some perhaps missing.
@@ -122,6 +123,16 @@ impl Column {
         (0..self.len()).map(|row| self.label(row))
     }
 
+    /// Every row as text. In a text table, labels that differ only in letter case or in how accents are stored take
+    /// their commonest spelling.
+    pub(crate) fn respelled(&self) -> Vec<Option<Cow<'_, str>>> {
+        let mut labels = Vec::from_iter(self.labels());
+        if let Cells::Written { .. } = self.cells {
+            unify_spellings(&mut labels);
+        }
+        labels
+    }
+
     /// The different labels in the order they first appear, up to `most` of them.
     pub(crate) fn distinct(&self, most: usize) -> Vec<Cow<'_, str>> {
         let mut seen = HashSet::new();
@@ -156,16 +167,15 @@ impl Column {
                 (used.len() <= most).then(|| (names.select(&used), codes.iter().map(place).collect()))
             }
             _ => {
-                let mut names = self.distinct(most.saturating_add(1));
-                names.sort_unstable();
-                let names: Names = names.iter().map(AsRef::<str>::as_ref).collect();
-                let is_measured = || names.len() > MOST_NUMBERS && self.as_quantities().is_some();
-                if names.len() > most || is_measured() {
+                let n_spellings = self.distinct(2 * most + 1).len();
+                if n_spellings > 2 * most || (n_spellings > MOST_NUMBERS && self.as_quantities().is_some()) {
                     return None;
                 }
+                let labels = self.respelled();
+                let names = Names::from_iter(BTreeSet::from_iter(labels.iter().flatten().map(AsRef::<str>::as_ref)));
                 let lookup = names.lookup();
-                let codes = self.labels().map(|label| Some(lookup[label?.as_ref()])).collect();
-                Some((names.clone(), codes))
+                let codes = labels.iter().map(|label| Some(lookup[label.as_deref()?])).collect();
+                (names.len() <= most).then(|| (names.clone(), codes))
             }
         }
     }

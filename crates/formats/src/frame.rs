@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use cellmosaic_core::{Groups, Names, Note, NoteKind};
 use cellmosaic_files::{InFile, list, quote};
 
-use crate::column::{Cells, Column};
-use crate::names::{Join, heading_key, unify_spellings};
+use crate::column::Column;
+use crate::names::{Join, heading_key};
 use crate::text::NumberReader;
 use crate::{Error, Result};
 
@@ -40,7 +40,9 @@ impl Frame {
     /// A column of that name is kept, as `input_<name>`.
     #[doc(hidden)]
     pub fn fill(&mut self, name: &str, codes: &[usize], labels: &Names) {
-        let column = Column::written(labels).settled().pick(codes.iter().copied().map(Some));
+        let typed = Column::written(labels);
+        let labels = Vec::from_iter(typed.respelled().into_iter().map(|label| label.unwrap_or_default().into_owned()));
+        let column = Column::written(&labels).settled().pick(codes.iter().copied().map(Some));
         if let Some(earlier) = self.remove(name).filter(|earlier| !earlier.labels().eq(column.labels())) {
             self.insert(format!("input_{name}"), earlier);
         }
@@ -154,12 +156,7 @@ impl Frame {
     pub fn cell_types(&self, name: &str) -> Result<Vec<Option<Cow<'_, str>>>> {
         const NO_LABEL: [&str; 7] = ["unknown", "unassigned", "unlabelled", "unlabeled", "na", "n/a", "nan"];
         let is_type = |label: &Cow<'_, str>| !NO_LABEL.iter().any(|none| label.eq_ignore_ascii_case(none));
-        let column = self.require(name)?;
-        let mut types: Vec<_> = column.labels().map(|label| label.filter(is_type)).collect();
-        if let Cells::Written { .. } = column.cells {
-            unify_spellings(&mut types);
-        }
-        Ok(types)
+        Ok(self.require(name)?.respelled().into_iter().map(|label| label.filter(is_type)).collect())
     }
 
     /// A column as numbers, with NaN where one is missing. True is 1 and false is 0.

@@ -66,8 +66,10 @@ fn the_report_names_the_study_and_groups_by_the_sheets_columns() {
     assert!(!page.contains("<b>ill") && !page.contains("home/ann"));
 
     let spots = desk.table("result/proportions.csv").rows().clone();
-    let rows =
-        spots.iter().zip(["tumour", "stroma", ""].iter().cycle()).map(|(spot, region)| format!("{spot};{region}\n"));
+    let rows = spots
+        .iter()
+        .zip(["tumour", "stroma", "", "tumour", "stroma", "", "TUMOUR", "stroma", ""].iter().cycle())
+        .map(|(spot, region)| format!("{spot};{region}\n"));
     desk.write("regions.csv", format!("spot;Region\n{}", String::from_iter(rows)));
     desk.succeed("report result --annotations regions.csv --title Tonsil --out page.html");
     let page = desk.text("page.html");
