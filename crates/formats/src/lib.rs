@@ -29,6 +29,7 @@ mod held;
 mod inspect;
 #[doc(hidden)]
 pub mod layouts;
+mod markers;
 mod matrix;
 mod measurements;
 mod names;
@@ -55,6 +56,7 @@ pub use format::Format;
 pub use frame::Frame;
 pub use held::Held;
 pub use inspect::{Summary, inspect};
+pub use markers::read_markers;
 pub use measurements::{Measurements, read_measurements};
 pub use names::{align_table, make_unique};
 pub use open::{open, open_knowing, open_with};
