@@ -86,6 +86,7 @@
 //! | This page | [`Spots`], [`Signatures`], [`Reference`], [`Method`], [`Fit`] and [`Run`]. [`Matched`] helps you write a method |
 //! | [`auto`] | The default method, with intervals |
 //! | [`checks`] | Whether to trust a composition, whichever method made it: a verdict, and the reliability of each type |
+//! | [`compare`] | Whether a type is commoner, or changes its genes, in one condition or region; niches |
 //! | [`bayes`] | cell2location, stereoscope, the reference regression and co-location |
 //! | [`solvers`] | Least squares, RCTD, CARD, SpatialDecon, DWLS, SPOTlight and other classical methods |
 //! | `neural`, `gnn` | GNN-C2L, GNNDeconvolver, LocNet, DSTG, Scaden, DestVI and Tangram; the graph layers under them |
@@ -117,6 +118,7 @@
 pub use cellmosaic_auto as auto;
 pub use cellmosaic_bayes as bayes;
 pub use cellmosaic_checks as checks;
+pub use cellmosaic_compare as compare;
 #[doc(inline)]
 pub use cellmosaic_core::*;
 pub use cellmosaic_counts as counts;

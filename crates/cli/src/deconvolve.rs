@@ -14,12 +14,14 @@ use crate::terminal::Terminal;
 const USAGE: &str = "\
 cellmosaic deconvolve [OPTIONS] <SPOTS>... --reference <FILE> --out <DIR>
        cellmosaic deconvolve [OPTIONS] <SPOTS>... --signatures <FILE> --out <DIR>
+       cellmosaic deconvolve [OPTIONS] <SPOTS>... --markers <FILE> --out <DIR>
        cellmosaic deconvolve [OPTIONS] <SPOTS> --prepared <FILE> --out <DIR>";
 
 const EXAMPLES: &str = "\
 Examples:
   cellmosaic deconvolve visium/outs --reference cells.h5ad --out result
   cellmosaic deconvolve left.h5ad right.h5ad --signatures signatures.csv --out both
+  cellmosaic deconvolve visium/outs --markers markers.csv --out result
   cellmosaic deconvolve left.h5ad --prepared prepared.h5ad --out left
   cellmosaic deconvolve spots.h5ad --reference atlas.h5ad --keep tissue=lung --batch-key donor_id \\
       --method cell2location --cells-per-spot 8 --set detection_alpha=200 --out result
@@ -45,6 +47,20 @@ const PREPARED: [&str; 14] = [
     "signature_set",
 ];
 
+/// The flags that choose a method, or describe a reference.
+const NOT_WITH_MARKERS: [&str; 10] = [
+    "method",
+    "label_key",
+    "labelled",
+    "reference_annotations",
+    "reference_matrix",
+    "reference_genes_in",
+    "covariate",
+    "signature_method",
+    "filter_genes",
+    "signature_set",
+];
+
 /// Find the cell types in each spot
 #[derive(Args)]
 #[command(after_help = EXAMPLES, override_usage = USAGE, mut_group("source", |group| group.required(false)))]
@@ -59,6 +75,9 @@ pub(crate) struct Arguments {
     slide_name: Option<String>,
     #[command(flatten)]
     cell_types: CellTypes,
+    /// With no reference: a table of marker genes, with the columns type and gene. The method is CARD-free
+    #[arg(long, value_name = "FILE", group = "source", conflicts_with_all = NOT_WITH_MARKERS, help_heading = "Cell types")]
+    markers: Option<PathBuf>,
     /// A file from `cellmosaic prepare`, which also sets the method, its settings and the seed
     #[arg(long, value_name = "FILE", group = "source", conflicts_with_all = PREPARED, help_heading = "Cell types")]
     prepared: Option<PathBuf>,
@@ -94,8 +113,13 @@ impl Arguments {
             let mut job = DeconvolveJob::prepared(self.slides.path(), prepared, method);
             job.inputs.open = self.opening.or(&job.inputs.open);
             job
+        } else if let Some(markers) = &self.markers {
+            let mut job = DeconvolveJob::markers(self.slides.path(), markers, &self.fitting.set)?;
+            job.inputs.keep = self.cell_types.labels.keep;
+            job.inputs.open = self.opening.into();
+            job
         } else if self.cell_types.is_empty() {
-            let needs = "--reference, --signatures, --prepared or --set trained=FILE";
+            let needs = "--reference, --signatures, --markers, --prepared or --set trained=FILE";
             let job = DeconvolveJob::trained(self.slides.path(), self.fitting.method()?);
             let mut job = job.map_err(|_| Error::Needs { asked: "deconvolve", needs })?;
             job.inputs.open = self.opening.into();

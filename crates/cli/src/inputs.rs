@@ -94,7 +94,7 @@ pub(crate) struct Fitting {
     method: String,
     /// Change a setting of the method, as listed by `cellmosaic methods NAME`; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<Setting>,
+    pub(crate) set: Vec<Setting>,
 }
 
 impl Fitting {
@@ -185,7 +185,7 @@ pub(crate) struct CellTypes {
     #[arg(long, value_name = "FILE", group = "source")]
     signatures: Option<PathBuf>,
     #[command(flatten)]
-    labels: Labels,
+    pub(crate) labels: Labels,
     /// A table of the reference's labels, if its own file has none
     #[arg(long, visible_alias = "labels", value_name = "FILE", conflicts_with = "signatures")]
     reference_annotations: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! The `cellmosaic` command: arguments, a progress bar and exit codes around [`cellmosaic::pipeline`].
 
 mod annotate;
+mod compare;
 mod completions;
 mod deconvolve;
 #[cfg_attr(not(feature = "deepcat"), path = "deepcat/absent.rs")]
@@ -10,6 +11,7 @@ mod inputs;
 mod inspect;
 mod merge;
 mod methods;
+mod niches;
 mod normalize;
 mod opened;
 mod prepare;
@@ -37,6 +39,7 @@ Examples:
   cellmosaic inspect visium/outs
   cellmosaic deconvolve visium/outs --reference cells.h5ad --out result
   cellmosaic deconvolve --samples samples.csv --reference cells.h5ad --out study
+  cellmosaic compare study --by condition --counts samples.csv --out findings
 
 `cellmosaic COMMAND --help` gives a command's flags, with examples.
 Results go to files or standard output; progress and notes go to standard error.
@@ -65,6 +68,8 @@ struct Arguments {
 enum Command {
     Demo(demo::Arguments),
     Deconvolve(Box<deconvolve::Arguments>),
+    Compare(compare::Arguments),
+    Niches(niches::Arguments),
     Methods(methods::Arguments),
     Inspect(inspect::Arguments),
     Signatures(signatures::Arguments),
@@ -89,6 +94,8 @@ fn run(arguments: Arguments, terminal: &Terminal) -> Result {
     match arguments.command {
         Command::Demo(command) => command.run(terminal, run),
         Command::Deconvolve(command) => command.run(terminal, run),
+        Command::Compare(command) => command.run(terminal, run),
+        Command::Niches(command) => command.run(terminal, run),
         Command::Methods(command) => command.run(terminal),
         Command::Inspect(command) => command.run(terminal),
         Command::Signatures(command) => command.run(terminal, run),

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `deconvolve` | [`DeconvolveJob`], with a [`ChosenMethod`]; its `run.json` is a [`RunRecord`] |
 //! | `prepare`, `merge` | `PrepareJob`, which gives a `Prepared` study, and `MergeJob`, with the feature `hdf5` |
+//! | `compare`, `niches` | `CompareJob` and `NichesJob`, on an `OpenedResult`, with the feature `hdf5` |
 //! | `signatures` | [`SignaturesJob`], with a [`SignatureRecipe`] |
 //! | `score` | [`ScoreJob`] |
 //! | `normalize` | [`NormalizeJob`] |
@@ -48,8 +49,11 @@ mod demo;
 mod destination;
 mod device;
 mod error;
+#[cfg(feature = "hdf5")]
+mod findings;
 mod fingerprint;
 mod folder;
+mod markers;
 #[cfg(feature = "hdf5")]
 mod merge;
 mod methods;
@@ -76,6 +80,8 @@ pub use demo::demo;
 pub use cellmosaic_files::WRITING;
 pub use cellmosaic_normalize::{Normalized, Scaling};
 pub use error::{Error, Result};
+#[cfg(feature = "hdf5")]
+pub use findings::{Cells, CompareJob, Comparison, FoundNiches, NichesJob, OpenedResult, Sheet};
 pub use fingerprint::Fingerprints;
 #[cfg(feature = "hdf5")]
 pub use merge::MergeJob;

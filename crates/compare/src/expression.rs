@@ -1,0 +1,288 @@
+//! Whether a type expresses a gene more in one group than in another.
+
+mod confounding;
+mod pooling;
+mod rates;
+mod regression;
+mod shrinkage;
+
+use cellmosaic_core::{Composition, Counts, Error, Names, Note, NoteKind, Result, Run, Signatures, Spots, Status};
+use cellmosaic_numeric::stats::highest;
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+
+use self::confounding::{Leakage, Programmes};
+use self::pooling::Pooled;
+use self::rates::{Data, Sample};
+use crate::design::{Plan, unsuitable};
+use crate::inference::{Candidates, Noise, q_values};
+use crate::space::Tiles;
+use crate::{Contrast, Design, Replication};
+
+/// A rate is measured once it is this many standard errors.
+const LEAST_SIGNAL: f64 = 5.0;
+/// The genes with the most counts, from which whatever all genes share is learned.
+const COMMON_GENES: usize = 2000;
+/// A type's genes share a prior on their noise in groups of about this many, by expression.
+const STRATUM: usize = 500;
+const MOST_TYPES: u64 = 100;
+
+/// How one gene's expression in one type differs in one comparison.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct GeneChange {
+    /// The comparison, as a place in [`ExpressionTest::contrasts`].
+    pub contrast: usize,
+    /// A place in [`ExpressionTest::types`].
+    pub cell_type: usize,
+    /// A place in [`ExpressionTest::genes`].
+    pub gene: usize,
+    /// The gene's counts in 10,000 of the type's, in the group.
+    pub rate_group: f64,
+    /// The same in the baseline.
+    pub rate_versus: f64,
+    /// The logarithm of their ratio, shrunk where it is poorly measured.
+    pub log2_fold_change: f64,
+    /// Its posterior standard deviation.
+    pub standard_error: f64,
+    /// The two-sided p-value of the difference of the rates.
+    pub p: f64,
+    /// Benjamini and Hochberg's adjustment of it, over all the rows.
+    pub q: f64,
+}
+
+/// Why a pair of type and gene is not tested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The type's share of the gene's counts is lost in the noise of the other types'.
+    TooFaint,
+    /// Other types that express the gene account for half of what this one seems to.
+    Leakage,
+    /// The type cannot be told from the others in two units of each group.
+    Unreplicated,
+    /// Some slides did not measure the gene.
+    Unmeasured,
+}
+
+impl Reason {
+    /// The name used in files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TooFaint => "too_faint",
+            Self::Leakage => "leakage",
+            Self::Unreplicated => "unreplicated",
+            Self::Unmeasured => "unmeasured",
+        }
+    }
+}
+
+/// A pair of type and gene that the data cannot separate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// A place in [`ExpressionTest::contrasts`]; `None` for all of them.
+    pub contrast: Option<usize>,
+    /// A place in [`ExpressionTest::types`]; `None` for all of them.
+    pub cell_type: Option<usize>,
+    /// A place in [`ExpressionTest::genes`].
+    pub gene: usize,
+    /// Why.
+    pub reason: Reason,
+}
+
+#[doc = include_str!("expression.md")]
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ExpressionTest {
+    /// The comparisons that could be made.
+    pub contrasts: Vec<Contrast>,
+    /// The types of the composition.
+    pub types: Names,
+    /// The genes of the spots.
+    pub genes: Names,
+    /// The pairs that were tested, by comparison, with the smallest p-value first.
+    pub rows: Vec<GeneChange>,
+    /// All the others.
+    pub left_out: Vec<LeftOut>,
+    /// What was tested, and what could not be.
+    pub notes: Vec<Note>,
+}
+
+impl ExpressionTest {
+    /// Tests every type and gene in every comparison of `design`. The `spots` are joined to the composition by name.
+    ///
+    /// # Errors
+    /// If a fitted spot has no row of counts, there are over 100 types, no comparison is replicated, no gene has 25
+    /// counts, or the run is cancelled.
+    pub fn new(composition: &Composition, spots: &Spots, design: &Design, run: &Run) -> Result<Self> {
+        let types = composition.types().clone();
+        Error::check_limit("cell types", types.len() as u64, MOST_TYPES, "merge similar types")?;
+        composition.rna_shares.check_non_negative("share of RNA")?;
+        spots.counts().check_not_logarithms()?;
+        let fitted = composition.fitted_spots();
+        let rows = spots.names().locate(&composition.spots().select(&fitted), "spots of the counts")?;
+        let (genes, left_out) = choose_genes(spots)?;
+        let counts = spots.counts().select(&rows, &genes);
+
+        let (mut usable, mut places) = (composition.clone(), vec![0; composition.status.len()]);
+        let depths = counts.row_totals();
+        for (row, &spot) in fitted.iter().enumerate() {
+            places[spot] = row;
+            if depths[row] == 0.0 {
+                usable.status[spot] = Status::NoCounts;
+            }
+        }
+        let shares = composition.rna_shares.select_rows(&fitted).row_shares().values().transpose();
+        let (data, (plans, _)) = (Data { counts, places, depths, shares }, design.plans(&usable)?);
+
+        let contrasts = plans.iter().map(|plan| plan.contrast.clone()).collect();
+        let names = spots.counts().genes().clone();
+        let mut found = Self { contrasts, types, genes: names, rows: Vec::new(), left_out, notes: Vec::new() };
+        for (contrast, plan) in plans.iter().enumerate() {
+            found.add(contrast, &genes, test(&data, plan, design, run)?);
+        }
+        let adjusted = q_values(&Vec::from_iter(found.rows.iter().map(|row| row.p)));
+        found.rows.iter_mut().zip(adjusted).for_each(|(row, q)| row.q = q);
+        found.rows.sort_by(|one, other| one.contrast.cmp(&other.contrast).then(one.p.total_cmp(&other.p)));
+        Ok(found)
+    }
+
+    /// The test of one pair in one comparison, by name; `None` if it was left out.
+    pub fn get(&self, contrast: usize, cell_type: &str, gene: &str) -> Option<&GeneChange> {
+        let wanted = (contrast, self.types.position(cell_type)?, self.genes.position(gene)?);
+        self.rows.iter().find(|row| (row.contrast, row.cell_type, row.gene) == wanted)
+    }
+
+    /// `genes` are the places among the spots' genes of those that were fitted.
+    fn add(&mut self, contrast: usize, genes: &[usize], outcomes: Vec<Vec<Outcome>>) {
+        let (before, mut has_tests) = (self.rows.len(), vec![false; self.types.len()]);
+        for (&gene, by_type) in genes.iter().zip(outcomes) {
+            for (cell_type, outcome) in by_type.into_iter().enumerate() {
+                has_tests[cell_type] |= outcome.is_ok();
+                match outcome {
+                    Ok(row) => self.rows.push(GeneChange { contrast, cell_type, gene, ..row }),
+                    Err(reason) => self.left_out.push(LeftOut {
+                        contrast: Some(contrast),
+                        cell_type: Some(cell_type),
+                        gene,
+                        reason,
+                    }),
+                }
+            }
+        }
+        let (name, tested) = (&self.contrasts[contrast], self.rows.len() - before);
+        let message = format!("{name}: {tested} of {} pairs of type and gene", self.types.len() * self.genes.len());
+        let untested = self.types.iter().zip(has_tests).filter(|(_, has)| !has).map(|(name, _)| name).collect();
+        self.notes.push(match tested {
+            0 => Note::warning(NoteKind::Unsuitable, format!("{message} can be tested"))
+                .adding("each unit needs more spots of a group than there are types, and shares that vary among them"),
+            _ => {
+                let note = Note::info(NoteKind::GenesUsed, format!("{message} are tested"));
+                note.clone().adding("types with none").about(&untested).unwrap_or(note)
+            }
+        });
+    }
+}
+
+/// The genes with enough counts for any type's rate to be measured, commonest first, and the others.
+fn choose_genes(spots: &Spots) -> Result<(Vec<usize>, Vec<LeftOut>)> {
+    let (counts, mut reasons): (&Counts, _) = (spots.counts(), vec![None; spots.counts().n_genes()]);
+    let totals = counts.gene_totals();
+    let usual = Signatures::new(DMatrix::from_columns(std::slice::from_ref(&totals)), counts.genes(), ["all"])?;
+    for slide in spots.unmeasured(&usual) {
+        counts.genes().locate(&slide.genes, "genes")?.iter().for_each(|&gene| reasons[gene] = Some(Reason::Unmeasured));
+    }
+    for (reason, &total) in reasons.iter_mut().zip(&totals) {
+        *reason = reason.or((total < LEAST_SIGNAL * LEAST_SIGNAL).then_some(Reason::TooFaint));
+    }
+    let genes = highest(totals.iter().copied().enumerate().filter(|&(gene, _)| reasons[gene].is_none()), usize::MAX);
+    if genes.is_empty() {
+        return Err(unsuitable("no gene has 25 counts".into(), "give the raw counts of the spots"));
+    }
+    let left_out = |(gene, reason): (usize, Option<Reason>)| {
+        Some(LeftOut { contrast: None, cell_type: None, gene, reason: reason? })
+    };
+    Ok((genes, reasons.into_iter().enumerate().filter_map(left_out).collect()))
+}
+
+/// A row that has yet to be given its places, or why there is none.
+type Outcome = Result<GeneChange, Reason>;
+
+/// The outcome for each gene and type in one comparison.
+fn test(data: &Data, plan: &Plan, design: &Design, run: &Run) -> Result<Vec<Vec<Outcome>>> {
+    let positions = design.positions.as_ref().filter(|_| plan.contrast.replication == Replication::OneSlide);
+    let tiles = positions.map(|positions| Tiles::new(positions, plan.sides.each_ref().map(|units| &units[0][..])));
+    let (mut samples, total) = ([Vec::new(), Vec::new()], plan.sides[0].len() + plan.sides[1].len());
+    for (side, units) in plan.sides.iter().enumerate() {
+        for spots in units {
+            run.report("fitting rates", samples[0].len() + samples[1].len(), total)?;
+            samples[side].push(Sample::fit(data, spots, tiles.as_ref().map(|tiles| &tiles.members[side][..])));
+        }
+    }
+    run.report("testing genes", 0, 1)?;
+    let pooled = Pooled::new(&samples, plan.contrast.replication);
+    let (leakage, programmes) = (Leakage::new(&pooled), Programmes::new(data, &samples, &pooled, run));
+
+    let (n_genes, n_types) = pooled.level.shape();
+    let of_type = |cell_type: usize| {
+        run.report("testing genes", 0, 1)?;
+        let reason = |gene: usize| {
+            let pair = (gene, cell_type);
+            let is_faint = pooled.level[pair] <= LEAST_SIGNAL * pooled.level_variance[pair].sqrt();
+            let reason = (!pooled.is_replicated[pair]).then_some(Reason::Unreplicated);
+            reason.or(is_faint.then_some(Reason::TooFaint)).or(leakage.explains(pair).then_some(Reason::Leakage))
+        };
+        let mut tests = Vec::from_iter((0..n_genes).map(|gene| reason(gene).map_or(Ok((1.0, 0.0)), Err)));
+        let levels =
+            (0..n_genes).filter(|&gene| tests[gene].is_ok()).map(|gene| (gene, pooled.level[(gene, cell_type)]));
+        let genes = highest(levels, usize::MAX);
+        if genes.is_empty() {
+            return Ok(tests);
+        }
+        let bias = programmes.bias(&pooled, cell_type);
+        let field = tiles.as_ref().map(|tiles| pooling::field(tiles, &samples, cell_type));
+        for stratum in genes.chunks(genes.len().div_ceil((genes.len() / STRATUM).max(1))) {
+            let mut candidates: Vec<Candidates> = match &field {
+                Some(field) => pooled.in_space(field, cell_type, stratum),
+                None => stratum.iter().map(|&gene| pooled.between_units((gene, cell_type))).collect(),
+            };
+            for (candidates, &gene) in candidates.iter_mut().zip(stratum) {
+                let allowance = bias[gene].powi(2) + leakage.variances[(gene, cell_type)];
+                candidates.variances.iter_mut().for_each(|variance| *variance += allowance);
+            }
+            for (noise, &gene) in Noise::learn(candidates).iter().zip(stratum) {
+                tests[gene] = Ok((noise.p_value(pooled.difference((gene, cell_type))), noise.standard_error().powi(2)));
+            }
+        }
+        Ok(tests)
+    };
+    let tests: Vec<Vec<_>> = (0..n_types).into_par_iter().map(of_type).collect::<Result<_>>()?;
+
+    let of_gene = |gene: usize| {
+        let variances = DVector::from_fn(n_types, |index, _| tests[index][gene].map_or(0.0, |(_, variance)| variance));
+        let changes =
+            tests.iter().any(|tests| tests[gene].is_ok()).then(|| shrinkage::changes(&pooled, gene, &variances));
+        let row = |cell_type: usize| {
+            let (p, _) = tests[cell_type][gene]?;
+            let [change, error] = changes.as_ref().and_then(|changes| changes[cell_type]).ok_or(Reason::TooFaint)?;
+            let [rate_versus, rate_group] =
+                pooled.rates.each_ref().map(|rates| 1e4 * rates[(gene, cell_type)].max(0.0));
+            let [log2_fold_change, standard_error] = [change, error].map(|value| value / std::f64::consts::LN_2);
+            Ok(GeneChange {
+                contrast: 0,
+                cell_type,
+                gene,
+                rate_group,
+                rate_versus,
+                log2_fold_change,
+                standard_error,
+                p,
+                q: 1.0,
+            })
+        };
+        (0..n_types).map(row).collect()
+    };
+    run.report("testing genes", 1, 1)?;
+    Ok((0..n_genes).into_par_iter().map(of_gene).collect())
+}
