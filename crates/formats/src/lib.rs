@@ -65,7 +65,7 @@ pub use samples::{Slide, read_samples};
 pub use sparse::stack_counts;
 pub use tables::{SignatureTable, read_frame, read_gene_list, read_positions, read_signatures, read_table};
 #[doc(inline)]
-pub use write::table::{format_table, write_labels, write_table};
+pub use write::table::{format_table, write_frame, write_labels, write_table};
 #[cfg(feature = "hdf5")]
 #[doc(inline)]
 pub use write::task::{write_matrix, write_reference, write_spots};

@@ -49,7 +49,7 @@ pub use cellmosaic_formats::{
 };
 pub use cellmosaic_formats::{ReferenceOptions, Region, Slide, SpotData, SpotOptions, Summary, inspect};
 pub use cellmosaic_formats::{align_table, format_table, gene_key, open, open_with, write_labels, write_table};
-pub use cellmosaic_formats::{read_frame, read_gene_list, read_measurements};
+pub use cellmosaic_formats::{read_frame, read_gene_list, read_measurements, write_frame};
 pub use cellmosaic_formats::{read_markers, read_positions, read_samples, read_signatures};
 #[cfg(feature = "hdf5")]
 pub use cellmosaic_formats::{write_matrix, write_reference, write_spots};

@@ -10,8 +10,9 @@ use cellmosaic_files::InFile;
 use cellmosaic_files::write_whole;
 use rayon::prelude::*;
 
-use crate::Result;
+use crate::column::Cells;
 use crate::text::escape;
+use crate::{Frame, Result};
 
 /// The values that one thread formats at a time.
 const BLOCK_VALUES: usize = 1 << 15;
@@ -103,6 +104,37 @@ fn line_of<'a>(names: impl Iterator<Item = &'a str>) -> Vec<u8> {
     line.pop();
     line.push(b'\n');
     line
+}
+
+/// Writes labels and numbers as CSV, with the rows under the heading `corner`. What is missing is an empty cell.
+///
+/// Numbers are in single precision, unless they are too small or large for it.
+///
+/// # Errors
+/// If the file cannot be written.
+pub fn write_frame(path: impl AsRef<Path>, corner: &str, frame: &Frame) -> Result<()> {
+    write_whole(path.as_ref(), |path| {
+        let (mut out, mut shortest) = (BufWriter::new(File::create(path)?), zmij::Buffer::new());
+        out.write_all(&line_of([corner].into_iter().chain(frame.columns().map(|(heading, _)| heading))))?;
+        for (row, name) in frame.rows().iter().enumerate() {
+            let mut line = Vec::new();
+            push_name(&mut line, name);
+            for (_, column) in frame.columns() {
+                line.push(b',');
+                match &column.cells {
+                    Cells::Numbers(numbers) if numbers[row].is_nan() => {}
+                    Cells::Numbers(numbers) => line.extend(match numbers[row] as f32 {
+                        single if single.is_normal() => shortest.format_finite(single).bytes(),
+                        _ => shortest.format(numbers[row]).bytes(),
+                    }),
+                    _ => push_name(&mut line, &column.label(row).unwrap_or_default()),
+                }
+            }
+            line.push(b'\n');
+            out.write_all(&line)?;
+        }
+        out.flush()
+    })
 }
 
 /// Writes a CSV with the `rows` under the heading `corner`, and a column for each named set of labels.
