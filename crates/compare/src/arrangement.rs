@@ -1,19 +1,18 @@
 //! Whether types lie in patches, and which lie near which.
 
 use cellmosaic_core::{Composition, Groups, Positions, Result, Run, Table, setting};
-use cellmosaic_graph::{Autocorrelation, Enrichment, EnrichmentScores, Graph, autocorrelation};
-use rayon::prelude::*;
+use cellmosaic_graph::{Autocorrelation, Enrichment, EnrichmentScores, Neighbours, autocorrelation};
 
 use crate::niches::Fitted;
 
 /// The spots that each is compared with.
-const PARTNERS: usize = 8;
+const PARTNERS: usize = 6;
 
 /// Tests of how the types are laid out, which a method's own smoothing cannot pass.
 ///
 /// A method that borrows from a spot's neighbours makes them alike, and with them any two spots that share a neighbour.
-/// A test on those pairs is circular: it finds patches in a type that has none. So each spot is compared with the
-/// nearest eight that it neither borrowed from nor shares a lender with. With no borrowing, they are just the nearest.
+/// A test on those is circular: it finds patches in a type that has none. So the tests use only spots that share no
+/// neighbour, about one in ten, and compare each with the nearest six of those. With no borrowing, they use every spot.
 ///
 /// ```
 /// use cellmosaic_compare::Arrangement;
@@ -26,8 +25,8 @@ const PARTNERS: usize = 8;
 /// let composition = Composition::new(shares.clone(), Shares::Cells, shares, vec![Status::Fitted; 400]);
 ///
 /// let found = Arrangement::new(&composition, &positions, None, 8, &Run::default())?;
-/// assert!(found.autocorrelation[0].moran.value > 0.7);
-/// assert!(found.enrichment.z_scores.get("tumour", "stroma").unwrap() < -5.0);
+/// assert!(found.autocorrelation[0].moran.p_value < 0.001);
+/// assert!(found.enrichment.z_scores.get("tumour", "stroma").unwrap() < -3.0);
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -53,29 +52,34 @@ impl Arrangement {
     ) -> Result<Self> {
         setting::within("borrowed_from", borrowed_from, 0..=100)?;
         let fitted = Fitted::of(composition, positions, slides)?;
-        // Two steps to a neighbour reach about four times as many spots as one.
-        let nearest = fitted.nearest(5 * borrowed_from + PARTNERS)?;
-        let lenders = |spot: usize| {
-            let near = nearest.of(spot);
-            near[..borrowed_from.min(near.len())].iter().map(|&lender| lender as usize).chain([spot])
+        let apart = if borrowed_from == 0 {
+            Vec::from_iter(0..fitted.spots.len())
+        } else {
+            apart(&fitted.nearest(borrowed_from)?)
         };
-        let edges_of = |spot: usize| {
-            let is_apart = |&other: &usize| lenders(other).all(|theirs| lenders(spot).all(|ours| ours != theirs));
-            let partners = nearest.of(spot).iter().map(|&other| other as usize).filter(is_apart).take(PARTNERS);
-            Vec::from_iter(partners.map(|other| (spot, other, 1.0)))
-        };
-        let edges: Vec<_> = (0..fitted.spots.len()).into_par_iter().flat_map_iter(edges_of).collect();
-        let graph = Graph::from_edges(fitted.spots.len(), edges)?.symmetric();
+        let (shares, slides) = (fitted.proportions.select_rows(&apart), fitted.slides.select(&apart));
+        let graph = Neighbours::nearest(&fitted.positions.select(&apart), Some(&slides), PARTNERS)?.graph().symmetric();
 
-        let (shares, members) = (&fitted.proportions, fitted.slides.members());
-        let means = Vec::from_iter(members.iter().map(|spots| shares.values().select_rows(spots).row_mean()));
+        let means = Vec::from_iter(slides.members().iter().map(|spots| shares.values().select_rows(spots).row_mean()));
         let centred =
-            shares.values().map_with_location(|spot, column, share| share - means[fitted.slides.codes()[spot]][column]);
+            shares.values().map_with_location(|spot, column, share| share - means[slides.codes()[spot]][column]);
         let dominant = shares.values().row_iter().map(|row| row.transpose().argmax().0).collect();
         let dominant = Groups::from_codes(dominant, composition.types())?;
         Ok(Self {
             autocorrelation: autocorrelation(&graph, &Table::new(centred, shares.rows(), shares.columns())?)?,
-            enrichment: Enrichment::default().scores(&graph, &dominant, Some(&fitted.slides), run)?,
+            enrichment: Enrichment::default().scores(&graph, &dominant, Some(&slides), run)?,
         })
     }
+}
+
+/// Spots of which no two share a lender, or lend to each other.
+fn apart(lenders: &Neighbours) -> Vec<usize> {
+    let mut is_taken = vec![false; lenders.len()];
+    let take = |&spot: &usize| {
+        let own = || lenders.of(spot).iter().map(|&lender| lender as usize).chain([spot]);
+        let is_free = own().all(|lender| !is_taken[lender]);
+        own().for_each(|lender| is_taken[lender] |= is_free);
+        is_free
+    };
+    (0..lenders.len()).filter(take).collect()
 }

@@ -41,8 +41,8 @@ pub struct TypeChange {
 /// Shares sum to 1, so a type that grows pushes all the others down. A ratio is one of shares, not of cells an area.
 ///
 /// **With units**, each has one mean share a group. The statistic is the difference of the logits of the groups' means,
-/// and its variance is the jackknife's, leaving out a unit at a time (with both its sides, if it is paired). Variances are
-/// moderated between the types, as in propeller (Phipson et al. 2022, Bioinformatics 38:4720).
+/// and its variance is the larger of the jackknife's and that of the units' own logits, paired if the design is. Variances
+/// are moderated between the types, as in propeller (Phipson et al. 2022, Bioinformatics 38:4720).
 ///
 /// **On one slide**, the statistic is the difference of the regions' means. Its variance allows for a Matérn field,
 /// averaged over the ranges and strengths that the variation within the regions leaves plausible.
@@ -136,24 +136,32 @@ fn between_units(shares: &[f64], plan: &Plan) -> (Estimate, Candidates) {
     // Half a spot more of the type, and of the others, keeps a few stray cells against none from being a vast change.
     let offset = 0.5 / plan.sides.iter().map(|units| units.iter().flatten().count()).min().unwrap_or(1) as f64;
     let logit = |share: f64| ((share + offset) / ((1.0 - share).max(0.0) + offset)).ln();
-    let [versus, group] = [0, 1].map(|side| {
+    let pseudovalues = [0, 1].map(|side| {
         let count = of_units[side].len() as f64;
-        Vec::from_iter(of_units[side].iter().map(|value| logit((count * means[side] - value).max(0.0) / (count - 1.0))))
+        let without = |value: &f64| logit((count * means[side] - value).max(0.0) / (count - 1.0));
+        Vec::from_iter(of_units[side].iter().map(|value| (count - 1.0) * without(value)))
     });
-    let parts = match plan.contrast.replication {
-        Replication::Paired(_) => vec![group.iter().zip(&versus).map(|(group, versus)| group - versus).collect()],
-        _ => vec![versus, group],
-    };
-    let jackknife =
-        |left_out: &Vec<f64>| variance(left_out) * (left_out.len() - 1).pow(2) as f64 / left_out.len() as f64;
-    let observed: f64 = parts.iter().map(jackknife).sum();
-    // Welch's degrees of freedom. A type that never varies has none, and so teaches the others nothing.
-    let spread: f64 = parts.iter().map(|part| jackknife(part).powi(2) / (part.len() - 1) as f64).sum();
-    let freedom = if observed > 1e-16 { observed * observed / spread } else { 0.0 };
+    let (jackknife, freedom) = variance_of_difference(pseudovalues, plan);
+    // Shares are skewed, and the jackknife is too small in a study that happens to have no high unit.
+    let logits = of_units.each_ref().map(|values| values.iter().map(|&value| logit(value)).collect());
+    let observed = jackknife.max(variance_of_difference(logits, plan).0);
     let variances = Vec::from_iter((-50..=16).map(|step| (f64::from(step) / 3.0).exp()));
     let log_likelihood = |variance: &f64| -freedom / 2.0 * (variance.ln() + observed / variance);
     let estimate = Estimate { means, difference: logit(means[1]) - logit(means[0]), slope: (1.0 - means[0]).max(0.0) };
     (estimate, Candidates { log_likelihoods: variances.iter().map(log_likelihood).collect(), variances })
+}
+
+/// That of the means of the two sides' values, with Welch's degrees of freedom.
+fn variance_of_difference([versus, group]: [Vec<f64>; 2], plan: &Plan) -> (f64, f64) {
+    let parts = match plan.contrast.replication {
+        Replication::Paired(_) => vec![group.iter().zip(&versus).map(|(group, versus)| group - versus).collect()],
+        _ => vec![versus, group],
+    };
+    let of_mean = |values: &Vec<f64>| variance(values) / values.len() as f64;
+    let total: f64 = parts.iter().map(of_mean).sum();
+    let spread: f64 = parts.iter().map(|values| of_mean(values).powi(2) / (values.len() - 1) as f64).sum();
+    // A type that never varies has none, and so teaches the others nothing.
+    (total, if total > 1e-16 { total * total / spread } else { 0.0 })
 }
 
 fn in_space(columns: &[&[f64]], plan: &Plan, positions: &Positions) -> (Vec<Estimate>, Vec<Candidates>) {

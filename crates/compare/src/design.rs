@@ -200,7 +200,8 @@ impl Design {
                     let unused = spots.iter().map(Vec::len).sum::<usize>() - sides.iter().flatten().flatten().count();
                     let mut note = Note::info(NoteKind::Summary, format!("{contrast}: {replication}"));
                     if unused > 0 {
-                        note = note.adding(format_args!("{unused} spots of units that do not fit that are left out"));
+                        note = note
+                            .adding(format_args!("spots left out, as their units do not suit that design: {unused}"));
                     }
                     notes.push(note);
                     plans.push(Plan { contrast, sides });

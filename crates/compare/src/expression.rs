@@ -6,9 +6,11 @@ mod rates;
 mod regression;
 mod shrinkage;
 
+use std::f64::consts::LN_2;
+
 use cellmosaic_core::{Composition, Counts, Error, Names, Note, NoteKind, Result, Run, Signatures, Spots, Status};
 use cellmosaic_numeric::stats::highest;
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use self::confounding::{Leakage, Programmes};
@@ -43,7 +45,7 @@ pub struct GeneChange {
     pub rate_versus: f64,
     /// The logarithm of their ratio, shrunk where it is poorly measured.
     pub log2_fold_change: f64,
-    /// Its posterior standard deviation.
+    /// Its posterior standard deviation, widened by what errors in the shares could cause.
     pub standard_error: f64,
     /// The two-sided p-value of the difference of the rates.
     pub p: f64,
@@ -209,6 +211,15 @@ fn choose_genes(spots: &Spots) -> Result<(Vec<usize>, Vec<LeftOut>)> {
 /// A row that has yet to be given its places, or why there is none.
 type Outcome = Result<GeneChange, Reason>;
 
+#[derive(Clone, Copy, Default)]
+struct Test {
+    p: f64,
+    /// The variance of the difference, with that between units or places, over that from sampling alone.
+    inflation: f64,
+    /// The square of the bias that errors in the shares could cause.
+    allowance: f64,
+}
+
 /// The outcome for each gene and type in one comparison.
 fn test(data: &Data, plan: &Plan, design: &Design, run: &Run) -> Result<Vec<Vec<Outcome>>> {
     let positions = design.positions.as_ref().filter(|_| plan.contrast.replication == Replication::OneSlide);
@@ -233,7 +244,7 @@ fn test(data: &Data, plan: &Plan, design: &Design, run: &Run) -> Result<Vec<Vec<
             let reason = (!pooled.is_replicated[pair]).then_some(Reason::Unreplicated);
             reason.or(is_faint.then_some(Reason::TooFaint)).or(leakage.explains(pair).then_some(Reason::Leakage))
         };
-        let mut tests = Vec::from_iter((0..n_genes).map(|gene| reason(gene).map_or(Ok((1.0, 0.0)), Err)));
+        let mut tests = Vec::from_iter((0..n_genes).map(|gene| reason(gene).map_or(Ok(Test::default()), Err)));
         let levels =
             (0..n_genes).filter(|&gene| tests[gene].is_ok()).map(|gene| (gene, pooled.level[(gene, cell_type)]));
         let genes = highest(levels, usize::MAX);
@@ -247,42 +258,53 @@ fn test(data: &Data, plan: &Plan, design: &Design, run: &Run) -> Result<Vec<Vec<
                 Some(field) => pooled.in_space(field, cell_type, stratum),
                 None => stratum.iter().map(|&gene| pooled.between_units((gene, cell_type))).collect(),
             };
+            let allowance = |gene: usize| bias[gene].powi(2) + leakage.variances[(gene, cell_type)];
             for (candidates, &gene) in candidates.iter_mut().zip(stratum) {
-                let allowance = bias[gene].powi(2) + leakage.variances[(gene, cell_type)];
-                candidates.variances.iter_mut().for_each(|variance| *variance += allowance);
+                candidates.variances.iter_mut().for_each(|variance| *variance += allowance(gene));
             }
             for (noise, &gene) in Noise::learn(candidates).iter().zip(stratum) {
-                tests[gene] = Ok((noise.p_value(pooled.difference((gene, cell_type))), noise.standard_error().powi(2)));
+                let pair = (gene, cell_type);
+                let inflation = (noise.standard_error().powi(2) - allowance(gene)) / pooled.variance[pair];
+                tests[gene] =
+                    Ok(Test { p: noise.p_value(pooled.difference(pair)), inflation, allowance: allowance(gene) });
             }
         }
         Ok(tests)
     };
     let tests: Vec<Vec<_>> = (0..n_types).into_par_iter().map(of_type).collect::<Result<_>>()?;
 
-    let of_gene = |gene: usize| {
-        let variances = DVector::from_fn(n_types, |index, _| tests[index][gene].map_or(0.0, |(_, variance)| variance));
-        let changes =
-            tests.iter().any(|tests| tests[gene].is_ok()).then(|| shrinkage::changes(&pooled, gene, &variances));
-        let row = |cell_type: usize| {
-            let (p, _) = tests[cell_type][gene]?;
-            let [change, error] = changes.as_ref().and_then(|changes| changes[cell_type]).ok_or(Reason::TooFaint)?;
-            let [rate_versus, rate_group] =
-                pooled.rates.each_ref().map(|rates| 1e4 * rates[(gene, cell_type)].max(0.0));
-            let [log2_fold_change, standard_error] = [change, error].map(|value| value / std::f64::consts::LN_2);
-            Ok(GeneChange {
-                contrast: 0,
-                cell_type,
-                gene,
-                rate_group,
-                rate_versus,
-                log2_fold_change,
-                standard_error,
-                p,
-                q: 1.0,
-            })
-        };
-        (0..n_types).map(row).collect()
-    };
+    let of_gene = |gene: usize| rows_of(&pooled, gene, &Vec::from_iter(tests.iter().map(|tests| tests[gene])));
     run.report("testing genes", 1, 1)?;
     Ok((0..n_genes).into_par_iter().map(of_gene).collect())
+}
+
+/// Adds the fold changes to the `tests` of one gene in each type.
+fn rows_of(pooled: &Pooled<'_>, gene: usize, tests: &[Result<Test, Reason>]) -> Vec<Outcome> {
+    // A type that is not tested is taken to be as noisy as the worst that is.
+    let worst = tests.iter().flatten().map(|test| test.inflation).reduce(f64::max);
+    let changes = worst.map(|worst| {
+        shrinkage::changes(
+            pooled,
+            gene,
+            &Vec::from_iter(tests.iter().map(|test| test.map_or(worst, |test| test.inflation))),
+        )
+    });
+    let row = |cell_type: usize| {
+        let (Test { p, allowance, .. }, pair) = (tests[cell_type]?, (gene, cell_type));
+        let [change, error] = changes.as_ref().and_then(|changes| changes[cell_type]).ok_or(Reason::TooFaint)?;
+        let [versus, group] = pooled.rates.each_ref().map(|rates| rates[pair].max(0.0));
+        let size = ((versus + group) / 2.0).max(pooled.level_variance[pair].sqrt());
+        Ok(GeneChange {
+            contrast: 0,
+            cell_type,
+            gene,
+            rate_group: 1e4 * group,
+            rate_versus: 1e4 * versus,
+            log2_fold_change: change / LN_2,
+            standard_error: error.hypot(allowance.sqrt() / size) / LN_2,
+            p,
+            q: 1.0,
+        })
+    };
+    (0..tests.len()).map(row).collect()
 }

@@ -10,8 +10,8 @@ use std::f64::consts::SQRT_2;
 use cellmosaic_numeric::vectorized;
 use statrs::function::erf::erfc;
 
-/// The even prior counts for this many tests.
-const PRIOR_TESTS: f64 = 2.0;
+/// The even prior counts for this many tests. With less, a few types whose errors are linked sway it.
+const PRIOR_TESTS: f64 = 10.0;
 const ROUNDS: usize = 100;
 
 /// The candidate models of one test's noise.

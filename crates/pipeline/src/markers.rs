@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cellmosaic_core::nalgebra::DMatrix;
-use cellmosaic_core::{Error, Fit, LocatedSpots, Method, Names, Note, NoteKind, Run, Scale, Signatures};
+use cellmosaic_core::{Error, Fit, Method, Names, Note, NoteKind, Run, Scale, Signatures, Spots};
 use cellmosaic_io::{Request, Source, read_markers};
 use cellmosaic_solvers::{Card, CardExtras};
 use serde::Serialize;
@@ -17,7 +17,7 @@ use crate::{ChosenMethod, DeconvolveJob, Result, Setting};
 struct FromMarkers(Card);
 
 impl Method for FromMarkers {
-    type Spots = LocatedSpots;
+    type Spots = Spots;
     type Source = Signatures;
     type Extras = CardExtras;
     const NAME: &'static str = "card-free";
@@ -27,7 +27,12 @@ impl Method for FromMarkers {
         self.0.check()
     }
 
-    fn estimate(&self, spots: &LocatedSpots, marks: &Signatures, run: &Run) -> Result<Fit<CardExtras>, Error> {
+    fn estimate(&self, spots: &Spots, marks: &Signatures, run: &Run) -> Result<Fit<CardExtras>, Error> {
+        let spots = &spots.located().ok_or_else(|| Error::Unsuitable {
+            method: Self::NAME,
+            cause: "the spots have no positions".into(),
+            remedy: "give a table of their positions, or a reference".into(),
+        })?;
         let (types, on_slide) = (marks.types(), spots.counts().genes());
         if 2 * on_slide.shared_with(types).0.len() > types.len() && types.len() > 2 {
             let cause = format!("most of the types ({}) are named as genes are", types.examples());

@@ -29,11 +29,19 @@ pub(crate) fn deconvolve(
     colocation: Option<usize>,
     call: Call,
 ) -> PyResult<Fit> {
-    let ((held, options), method) =
-        (inputs.split(py)?, ChosenMethod::named(method, &settings(&changes[0])?).or_raise()?);
-    let source = options.source().or(method.model_file().map(|model| Source::Signatures(model.into())));
-    let mut job = DeconvolveJob::new(options.request(required(&source, "reference")?, &held)?);
-    (job.method, job.signatures) = (method, recipe(&changes[1])?);
+    let (held, options) = inputs.split(py)?;
+    let mut job = if let Some(markers) = &options.markers {
+        let mut job = DeconvolveJob::markers("", markers, &settings(&changes[0])?).or_raise()?;
+        job.inputs = options.request(job.inputs.source, &held)?;
+        job
+    } else {
+        let method = ChosenMethod::named(method, &settings(&changes[0])?).or_raise()?;
+        let source = options.source().or(method.model_file().map(|model| Source::Signatures(model.into())));
+        let mut job = DeconvolveJob::new(options.request(required(&source, "reference")?, &held)?);
+        job.method = method;
+        job
+    };
+    job.signatures = recipe(&changes[1])?;
     job.colocation = colocation.map(|factors| Colocation { factors, ..Colocation::default() });
     call.run(py, move |run| {
         job.fit(run).map(|result| Fit(result.into())).map_err(|error| exception_naming(error, &options.columns()))

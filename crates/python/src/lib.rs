@@ -2,6 +2,7 @@
 #![cfg(feature = "extension")]
 
 mod arguments;
+mod findings;
 mod help;
 mod jobs;
 mod results;
@@ -14,6 +15,8 @@ mod _core {
 
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::findings::{Comparison, Niches, compare, niches};
     #[pymodule_export]
     use crate::help::{methods, settings};
     #[pymodule_export]

@@ -12,7 +12,7 @@ use crate::work::{Call, OrRaise, Said, said};
 
 pub(crate) type Object<'py> = PyResult<Bound<'py, PyAny>>;
 
-fn bytes<'py, const N: usize>(
+pub(crate) fn bytes<'py, const N: usize>(
     py: Python<'py>,
     values: impl ExactSizeIterator<Item = [u8; N]>,
 ) -> PyResult<Bound<'py, PyByteArray>> {

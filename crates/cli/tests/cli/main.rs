@@ -5,6 +5,7 @@ mod choosing;
 mod commands;
 mod deepcat;
 mod device;
+mod findings;
 mod help;
 mod manual;
 mod merge;

@@ -15,9 +15,9 @@ const TOLERANCE: f64 = 0.01;
 
 /// The posterior mode and deviation of each type's log fold change; `None` for a type with no rates.
 ///
-/// `variances` are those of the differences with all their parts, where they are known.
-pub(super) fn changes(pooled: &Pooled<'_>, gene: usize, variances: &DVector<f64>) -> Vec<Option<[f64; 2]>> {
-    let types = Vec::from_iter((0..variances.len()).filter(|&index| pooled.variance[(gene, index)] > 0.0));
+/// `inflations` are the variances of the types' differences over those from sampling alone.
+pub(super) fn changes(pooled: &Pooled<'_>, gene: usize, inflations: &[f64]) -> Vec<Option<[f64; 2]>> {
+    let types = Vec::from_iter((0..inflations.len()).filter(|&index| pooled.variance[(gene, index)] > 0.0));
     // On the scale of the gene's mean, the numbers are near 1.
     let mean = pooled.means[gene];
     let of_gene =
@@ -25,8 +25,8 @@ pub(super) fn changes(pooled: &Pooled<'_>, gene: usize, variances: &DVector<f64>
     let rates = pooled.rates.each_ref().map(|rates| of_gene(rates) / mean);
     let errors = pooled.rate_variances.each_ref().map(|variances| of_gene(variances).map(|value| value.sqrt() / mean));
     let starts = [0, 1].map(|side| rates[side].zip_map(&errors[side], |rate, error| rate.max(0.0) + error.min(0.3)));
-    let beyond_sampling =
-        (variances.select_rows(&types) - of_gene(&pooled.variance)).map(|value| value.max(0.0) / (mean * mean));
+    let beyond = |&index: &usize| (inflations[index] - 1.0).max(0.0) * pooled.variance[(gene, index)] / (mean * mean);
+    let beyond_sampling = Vec::from_iter(types.iter().map(beyond));
     let precisions = [0, 1].map(|side| {
         let correlations = pooled.correlations[side].select_rows(&types).select_columns(&types);
         let mut covariance = correlations.component_mul(&(&errors[side] * errors[side].transpose()));
@@ -37,7 +37,7 @@ pub(super) fn changes(pooled: &Pooled<'_>, gene: usize, variances: &DVector<f64>
         }
         covariance.cholesky().map(|factor| factor.inverse())
     });
-    let mut found = vec![None; variances.len()];
+    let mut found = vec![None; inflations.len()];
     if let [Some(versus), Some(group)] = precisions {
         let changes = mode(&rates, &[versus, group], starts.map(|start| start.map(f64::ln)));
         types.iter().zip(changes.into_iter().flatten()).for_each(|(&index, change)| found[index] = Some(change));

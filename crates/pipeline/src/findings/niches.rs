@@ -22,7 +22,7 @@ const FILES: [&str; 7] = [
     "report.html",
     "niches.json",
 ];
-/// What is allowed for a method that uses neighbours, and does not give their number.
+/// What is allowed for a method that is unknown, or uses neighbours and does not give their number.
 const USUAL_NEIGHBOURS: usize = 8;
 
 /// Finds neighbourhoods of like composition and tests how the types are laid out, as `cellmosaic niches` does.
@@ -71,7 +71,7 @@ impl NichesJob {
     /// # Errors
     /// If the result has no positions, a setting is out of range, or the run is cancelled.
     pub fn find(&self, result: &OpenedResult, run: &Run) -> Result<FoundNiches> {
-        let borrowed_from = result.record.as_ref().map_or(0, borrowed_from);
+        let borrowed_from = result.record.as_ref().map_or(USUAL_NEIGHBOURS, borrowed_from);
         let find = || {
             let positions = result.positions.as_ref().ok_or_else(|| CoreError::Unsuitable {
                 method: "niches",
@@ -86,8 +86,8 @@ impl NichesJob {
         let mut notes = [&result.notes[..], &niches.notes].concat();
         if borrowed_from > 0 {
             notes.push(Note::info(NoteKind::Summary, format!(
-                "the fit let each spot borrow from {borrowed_from} neighbours, which makes a test between neighbours \
-                 circular; autocorrelation and enrichment compare only spots that share none"
+                "the fit may have let each spot borrow from {borrowed_from} neighbours, which makes a test between neighbours \
+                 circular; autocorrelation and enrichment use only spots that share none"
             )));
         }
         let settings = json!({

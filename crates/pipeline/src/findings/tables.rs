@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cellmosaic_compare::{Arrangement, CompositionTest, Contrast, ExpressionTest};
 use cellmosaic_core::{Groups, Names};
-use cellmosaic_io::write_labels;
+use cellmosaic_io::{Column, Frame, write_frame};
 
 /// The entries of one column of a [`Sheet`].
 #[derive(Clone, Debug, PartialEq)]
@@ -33,15 +33,6 @@ fn sides<T>(rows: &[T], contrasts: &[Contrast], of: impl Fn(&T) -> Option<usize>
         Cells::Labels(Groups::from_labels(rows.iter().map(|row| of(row).map_or("", |index| side(&contrasts[index])))))
     };
     [("group", column(|contrast| &contrast.group)), ("versus", column(|contrast| &contrast.versus))]
-}
-
-/// Six significant digits.
-fn digits(number: f64) -> String {
-    let short = format!("{number:.5e}");
-    match short.parse::<f64>() {
-        Ok(rounded) if rounded == 0.0 || rounded.abs() >= 1e-4 => rounded.to_string(),
-        _ => short,
-    }
 }
 
 impl Sheet {
@@ -102,16 +93,21 @@ impl Sheet {
         ])
     }
 
+    /// The first column is of labels.
     pub(super) fn write(&self, path: &Path) -> cellmosaic_io::Result<()> {
-        let as_text = |cells: &Cells| match cells {
-            Cells::Labels(labels) => labels.clone(),
-            Cells::Numbers(numbers) => {
-                Groups::from_labels(numbers.iter().map(|number| number.map(digits).unwrap_or_default()))
-            }
-        };
-        let texts = Vec::from_iter(self.0.iter().map(|(_, cells)| as_text(cells)));
-        let columns = Vec::from_iter(self.0.iter().map(|(heading, _)| *heading).zip(&texts));
-        let (corner, first) = columns[0];
-        write_labels(path, corner, &first.names().select(first.codes()), &columns[1..])
+        let [(corner, Cells::Labels(first)), others @ ..] = &self.0[..] else { unreachable!("a type heads each row") };
+        let mut frame = Frame::new(path, first.names().select(first.codes()));
+        for (heading, cells) in others {
+            frame.insert(
+                *heading,
+                match cells {
+                    Cells::Labels(labels) => labels.into(),
+                    Cells::Numbers(numbers) => {
+                        Column::from_numbers(numbers.iter().map(|number| number.unwrap_or(f64::NAN)).collect())
+                    }
+                },
+            );
+        }
+        write_frame(path, corner, &frame)
     }
 }

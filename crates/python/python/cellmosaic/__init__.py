@@ -9,20 +9,25 @@ from ._core import VERSION as __version__
 
 if TYPE_CHECKING:
     from ._calls import CellmosaicWarning
+    from ._findings import Comparison, Niches, compare, niches
     from ._fit import Fit
     from ._fitting import annotate, deconvolve, methods, settings
     from ._tools import GeNorm, Simulation, genorm, read, score, signatures, simulate
 
 __all__ = [
     "CellmosaicWarning",
+    "Comparison",
     "Fit",
     "GeNorm",
+    "Niches",
     "Simulation",
     "__version__",
     "annotate",
+    "compare",
     "deconvolve",
     "genorm",
     "methods",
+    "niches",
     "read",
     "score",
     "settings",
@@ -33,7 +38,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     # The command imports this package too, and must not wait for anndata.
-    for module in ("_fitting", "_tools", "_calls") if name in __all__ else ():
+    for module in ("_fitting", "_tools", "_findings", "_calls") if name in __all__ else ():
         if hasattr(found := import_module(f".{module}", __name__), name):
             return globals().setdefault(name, getattr(found, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -32,6 +32,7 @@ def deconvolve(
     reference: Data | pd.DataFrame | None = None,
     *,
     signatures: pd.DataFrame | Path | None = None,
+    markers: Path | None = None,
     label_key: str = "cell_type",
     labels: Path | None = None,
     method: str = "auto",
@@ -67,6 +68,9 @@ def deconvolve(
         Labelled single cells, as an AnnData or a path. A DataFrame is taken as `signatures`.
     signatures
         In place of a reference: mean counts per cell, genes × types.
+    markers
+        In place of both: the path of a table of marker genes, with the columns type and gene. The method is then
+        CARD-free, whose settings are those of "card".
     label_key, labels
         The reference's column of cell types, and the path of a table that holds it if the reference does not.
     method
@@ -102,7 +106,10 @@ def deconvolve(
     **settings
         Any of `settings(method)`.
     """
+    if markers is not None and (reference is not None or signatures is not None or method != "auto"):
+        raise ValueError("give `markers` without `reference`, `signatures` or `method`")
     options = Options(
+        markers=markers,
         labels=labels,
         label_key=label_key,
         layer=layer,

@@ -24,6 +24,7 @@ class Options:
     slides: list[tuple[str | None, Path]] = field(default_factory=list)
     reference: Path | None = None
     signatures: Path | None = None
+    markers: Path | None = None
     truth: Path | None = None
     labelled: Path | None = None
     labels: Path | None = None
