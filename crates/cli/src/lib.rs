@@ -14,8 +14,10 @@ mod methods;
 mod niches;
 mod normalize;
 mod opened;
+mod plot;
 mod prepare;
 mod pseudospots;
+mod report;
 mod samples;
 mod score;
 mod signatures;
@@ -72,6 +74,8 @@ enum Command {
     Niches(niches::Arguments),
     Methods(methods::Arguments),
     Inspect(inspect::Arguments),
+    Plot(plot::Arguments),
+    Report(report::Arguments),
     Signatures(signatures::Arguments),
     Prepare(Box<prepare::Arguments>),
     Merge(merge::Arguments),
@@ -98,6 +102,8 @@ fn run(arguments: Arguments, terminal: &Terminal) -> Result {
         Command::Niches(command) => command.run(terminal, run),
         Command::Methods(command) => command.run(terminal),
         Command::Inspect(command) => command.run(terminal),
+        Command::Plot(command) => command.run(terminal, run),
+        Command::Report(command) => command.run(terminal, run),
         Command::Signatures(command) => command.run(terminal, run),
         Command::Prepare(command) => command.run(terminal, run),
         Command::Merge(command) => command.run(terminal, run),

@@ -1,6 +1,7 @@
 //! What colours mean: legends for categories, and colour bars for numbers.
 
 use crate::chart::Axis;
+use crate::svg::NARROW;
 use crate::text::{self, Unit};
 use crate::{Canvas, Color, Font, Ramp, Svg};
 
@@ -41,9 +42,9 @@ const ROW: f64 = 20.0;
 
 /// A dot of `color`, with `number` on it if there is one.
 pub(crate) fn badge(canvas: &mut Canvas, centre: [f64; 2], color: Color, number: Option<usize>) {
-    canvas.circle(centre, if number.is_some() { 9.0 } else { 7.0 }, color);
+    canvas.circle(centre, if number.is_some() { 9.5 } else { 7.0 }, color);
     if let Some(number) = number {
-        canvas.text(centre, &number.to_string(), Font::sized(10.0).bold().centred().colored(color.contrasting()));
+        canvas.text(centre, &number.to_string(), Font::sized(11.0).bold().centred().colored(color.contrasting()));
     }
 }
 
@@ -51,7 +52,7 @@ pub(crate) fn badge(canvas: &mut Canvas, centre: [f64; 2], color: Color, number:
 fn legend(entries: &[Entry], room: f64) -> Svg {
     let names = text::widest(entries.iter().map(|entry| &entry.category.name), 12.0, 210.0);
     let details = text::widest(entries.iter().map(|entry| &entry.detail), 11.0, 60.0);
-    let column = names + details + 48.0;
+    let column = names + details + 54.0;
     let rows = entries.len().div_ceil(((room / column) as usize).max(1)).max(1);
     let mut canvas = Canvas::default();
     for (index, entry) in entries.iter().enumerate() {
@@ -71,7 +72,7 @@ pub(crate) fn with_legend(plot: &Svg, entries: &[Entry], label: &str) -> Svg {
     let [width, height] = plot.size();
     let mut canvas = Canvas::default();
     canvas.place([0.0, 0.0], plot);
-    if entries.len() as f64 * ROW <= height + 3.0 * ROW && width <= 840.0 {
+    if entries.len() as f64 * ROW <= height + 3.0 * ROW && width > NARROW && width <= 840.0 {
         let key = legend(entries, 0.0);
         canvas.place([width + GAP, ((height - key.size()[1]) / 2.0).max(0.0)], &key);
         canvas.finish(label, [width + GAP + key.size()[0], height.max(key.size()[1])])
@@ -105,10 +106,10 @@ impl Shading {
             Some([low, high]) => Axis::exact(low, high, self.unit),
             None => {
                 let mut sample: Vec<f64> = finite().step_by((values.len() / 20_000) | 1).collect();
-                sample.sort_unstable_by(f64::total_cmp);
                 let tail = sample.len() / 100;
-                let ends = sample.get(tail).zip(sample.iter().nth_back(tail));
-                let (low, high) = ends.map_or((0.0, 1.0), |(&low, &high)| (low, high));
+                let ranks = sample.len().checked_sub(tail + 1).map(|last| [tail, last]);
+                let at = |rank| *sample.select_nth_unstable_by(rank, f64::total_cmp).1;
+                let [low, high] = ranks.map_or([0.0, 1.0], |ranks| ranks.map(at));
                 match self.unit {
                     Unit::Share => Axis::around(0.0, high.max(0.05), 6, self.unit),
                     Unit::Plain => Axis::around(low, high, 6, self.unit),
@@ -156,8 +157,17 @@ impl ColorScale {
             let (left, width) = (x - half + f64::from(step) * STEP, if step + 1 < STEPS { 2.0 * STEP } else { STEP });
             canvas.rectangle([left, y - 4.0], [width, 8.0], self.ramp.at(f64::from(step) / f64::from(STEPS - 1)));
         }
+        let [low, high] = self.end_labels();
+        canvas.text([x - half - 6.0, y], &low, Font::SMALL.ending());
+        canvas.text([x + half + 6.0, y], &high, Font::SMALL);
+    }
+
+    pub(crate) fn range(&self) -> [f64; 2] {
+        [self.axis.low, self.axis.high]
+    }
+
+    pub(crate) fn end_labels(&self) -> [String; 2] {
         let end = |value, clipped, sign| format!("{}{}", if clipped { sign } else { "" }, self.axis.label(value));
-        canvas.text([x - half - 6.0, y], &end(self.axis.low, self.clipped[0], "≤ "), Font::SMALL.ending());
-        canvas.text([x + half + 6.0, y], &end(self.axis.high, self.clipped[1], "≥ "), Font::SMALL);
+        [end(self.axis.low, self.clipped[0], "≤ "), end(self.axis.high, self.clipped[1], "≥ ")]
     }
 }

@@ -14,10 +14,10 @@ fn study() -> Desk {
     let genes = String::from_iter((0..60).map(|gene| format!(",g{gene}")));
     let profile = |gene| format!("g{gene},{},{},{}\n", rate(gene, 0), rate(gene, 1), rate(gene, 2));
     desk.write("signatures.csv", format!("gene,A,B,=C\n{}", String::from_iter((0..60).map(profile))));
-    let mut sheet = "sample,path,positions,annotations\n".to_owned();
+    let mut sheet = "sample,path,positions,state,Donor ID\n".to_owned();
     for slide in 0..6 {
         let (mut counts, mut places) = (format!("spot{genes}\n"), "spot,x,y\n".to_owned());
-        let (mut labels, is_ill) = ("spot,state,Donor ID\n".to_owned(), slide >= 3);
+        let is_ill = slide >= 3;
         for spot in 0..100 {
             let mut cells = [0.0; 3];
             (0..6).for_each(|_| cells[stream.random_range(0..3 + usize::from(is_ill)) % 3] += 1.0);
@@ -29,12 +29,12 @@ fn study() -> Desk {
             }
             counts.push('\n');
             writeln!(places, "s{spot},{},{}", spot % 10, spot / 10).unwrap();
-            writeln!(labels, "s{spot},{},d{slide}", if is_ill { "ill" } else { "healthy" }).unwrap();
         }
-        for (name, text) in [("counts", counts), ("places", places), ("labels", labels)] {
+        for (name, text) in [("counts", counts), ("places", places)] {
             desk.write(&format!("{name}{slide}.csv"), text);
         }
-        writeln!(sheet, "slide{slide},counts{slide}.csv,places{slide}.csv,labels{slide}.csv").unwrap();
+        let state = if is_ill { "ill" } else { "healthy" };
+        writeln!(sheet, "slide{slide},counts{slide}.csv,places{slide}.csv,{state},d{slide}").unwrap();
     }
     desk.write("samples.csv", sheet);
     desk.succeed("deconvolve --samples samples.csv --signatures signatures.csv -m nnls --out study");

@@ -12,6 +12,7 @@ mod merge;
 mod outputs;
 mod outside_data;
 mod own_files;
+mod plots;
 mod r_objects;
 mod studies;
 mod trust;

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{Composition, Groups, Note, Positions, file_name};
-use cellmosaic_io::{Column, Frame, read_frame, read_result};
+use cellmosaic_core::{Composition, Groups, Histologies, Note, Positions, file_name};
+use cellmosaic_io::{Column, Frame, read_frame};
 use cellmosaic_report::{Placement, YAxis};
 
-use crate::{Error, Result, RunRecord};
+use crate::saved::{read_saved, result_file};
+use crate::{Result, RunRecord};
 
 /// A composition with all that is known of its spots, as [`CompareJob`](crate::CompareJob) and
 /// [`NichesJob`](crate::NichesJob) take it. Everything is in the composition's order.
@@ -23,6 +24,7 @@ pub struct OpenedResult {
     pub annotations: Frame,
     /// How the composition was made, if that is known.
     pub record: Option<RunRecord>,
+    pub(super) histologies: Histologies,
     /// The result's own file first.
     pub(super) files: Vec<PathBuf>,
     pub(super) notes: Vec<Note>,
@@ -37,6 +39,7 @@ impl OpenedResult {
             slides: Groups::single("slide", composition.spots().len()),
             annotations: Frame::new(&name, composition.spots()),
             record: None,
+            histologies: Histologies::default(),
             files: vec![name],
             notes: Vec::new(),
             composition,
@@ -48,25 +51,14 @@ impl OpenedResult {
     /// # Errors
     /// If it is no result, or is damaged.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let file = if path.is_dir() { path.join("result.h5ad") } else { path.to_owned() };
-        cellmosaic_files::check_finished(&file)?;
-        let refuse = |cause: String, remedy: &str| {
-            Error::Io(cellmosaic_io::Error::Unrecognised { path: path.into(), cause, remedy: remedy.into() })
-        };
-        if !file.exists() {
-            let cause = if path.is_dir() { "it holds no result.h5ad" } else { "there is no such folder" };
-            return Err(refuse(cause.into(), "give the folder of a finished `cellmosaic deconvolve`"));
-        }
-        let saved = read_result(&file)?;
-        let record =
-            RunRecord::from_json(&saved.run_json).map_err(|error| refuse(error.to_string(), "fit it again"))?;
-        let bare = Self::new(file, saved.composition);
+        let (saved, record) = read_saved(path.as_ref())?;
+        let bare = Self::new(result_file(path.as_ref()), saved.composition);
         Ok(Self {
             positions: saved.positions,
             slides: saved.slides.unwrap_or(bare.slides.clone()),
             annotations: saved.annotations,
             record: Some(record),
+            histologies: saved.histologies,
             ..bare
         })
     }

@@ -105,7 +105,8 @@ fn add_expression(page: &mut Page, test: &ExpressionTest) {
 
 pub(super) fn of_niches(found: &FoundNiches) -> Result<String> {
     let FoundNiches { niches, arrangement, notes, result, .. } = found;
-    let map = TissueMap::of_spots(result.placement(), &result.composition.fitted_spots())?;
+    let map = TissueMap::of_spots(result.placement(), &result.composition.fitted_spots())?
+        .with_histology(&result.histologies);
     let categories = Category::distinct(niches.composition.rows().iter());
     let mut page = Page::new(result.title(), "Neighbourhoods of like composition");
     page.notes(notes).section("Niches").figures([Figure::plot("Map", map.labels(&niches.codes, &categories))]);
