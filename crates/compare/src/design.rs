@@ -79,10 +79,12 @@ impl fmt::Display for Contrast {
     }
 }
 
-/// A contrast with the spots of each unit on each side, the baseline first. If it is paired, the two lists are in step.
+/// The spots of each unit on each side, the baseline first. If they are paired, the two lists are in step.
+type Sides = [Vec<Vec<usize>>; 2];
+
 pub(crate) struct Plan {
     pub(crate) contrast: Contrast,
-    pub(crate) sides: [Vec<Vec<usize>>; 2],
+    pub(crate) sides: Sides,
 }
 
 pub(crate) fn unsuitable(cause: String, remedy: &str) -> Error {
@@ -220,7 +222,7 @@ impl Design {
         &self,
         spots: &[Vec<usize>; 2],
         names: [&str; 2],
-    ) -> Result<(Replication, [Vec<Vec<usize>>; 2]), (String, &'static str)> {
+    ) -> Result<(Replication, Sides), (String, &'static str)> {
         if let Some(side) = spots.iter().position(Vec::is_empty) {
             return Err((format!("no spot of {:?} was fitted", names[side]), "compare other groups"));
         }
