@@ -13,6 +13,8 @@ use crate::{Contrast, Design, Replication};
 
 /// A smaller mean counts as this in a ratio, which so stays finite.
 const LEAST_SHARE: f64 = 1e-4;
+/// The weight of the even prior on the noise. Types are few and their errors are linked, so they must not outweigh it.
+const PRIOR_TYPES: f64 = 10.0;
 
 /// How one type's share differs in one comparison.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,7 +101,7 @@ impl CompositionTest {
                 _ => columns.iter().map(|shares| between_units(shares, plan)).unzip(),
             };
             for ((estimate, noise), name) in
-                estimates.iter().zip(Noise::learn(candidates)).zip(composition.types().iter())
+                estimates.iter().zip(Noise::learn(candidates, PRIOR_TYPES)).zip(composition.types().iter())
             {
                 let [versus, group] = estimate.means.map(|mean| mean.max(LEAST_SHARE));
                 let log2_ratio = (group / versus).log2();

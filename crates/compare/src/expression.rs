@@ -27,6 +27,8 @@ const LEAST_SIGNAL: f64 = 5.0;
 const COMMON_GENES: usize = 2000;
 /// A type's genes share a prior on their noise in groups of about this many, by expression.
 const STRATUM: usize = 500;
+/// The weight of the even prior beside them.
+const PRIOR_GENES: f64 = 2.0;
 const MOST_TYPES: u64 = 100;
 
 /// How one gene's expression in one type differs in one comparison.
@@ -262,7 +264,7 @@ fn test(data: &Data, plan: &Plan, design: &Design, run: &Run) -> Result<Vec<Vec<
             for (candidates, &gene) in candidates.iter_mut().zip(stratum) {
                 candidates.variances.iter_mut().for_each(|variance| *variance += allowance(gene));
             }
-            for (noise, &gene) in Noise::learn(candidates).iter().zip(stratum) {
+            for (noise, &gene) in Noise::learn(candidates, PRIOR_GENES).iter().zip(stratum) {
                 let pair = (gene, cell_type);
                 let inflation = (noise.standard_error().powi(2) - allowance(gene)) / pooled.variance[pair];
                 tests[gene] =

@@ -10,8 +10,6 @@ use std::f64::consts::SQRT_2;
 use cellmosaic_numeric::vectorized;
 use statrs::function::erf::erfc;
 
-/// The even prior counts for this many tests. With less, a few types whose errors are linked sway it.
-const PRIOR_TESTS: f64 = 10.0;
 const ROUNDS: usize = 100;
 
 /// The candidate models of one test's noise.
@@ -28,7 +26,8 @@ pub(crate) struct Noise(Vec<(f64, f64)>);
 
 impl Noise {
     /// That of each of `tests`, which have the same list of candidates and are alike before their data are seen.
-    pub(crate) fn learn(tests: Vec<Candidates>) -> Vec<Self> {
+    /// An even prior counts for `prior_tests` more.
+    pub(crate) fn learn(tests: Vec<Candidates>, prior_tests: f64) -> Vec<Self> {
         let Some(width) = tests.first().map(|test| test.variances.len()) else { return Vec::new() };
         let relative = |test: &Candidates| {
             let best = test.log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
@@ -36,7 +35,7 @@ impl Noise {
             Vec::from_iter(test.log_likelihoods.iter().map(|value| (value - best).max(-200.0).exp()))
         };
         let likelihoods = Vec::from_iter(tests.iter().flat_map(relative));
-        let (mut weights, mut totals) = (vec![0.0; likelihoods.len()], vec![PRIOR_TESTS / width as f64; width]);
+        let (mut weights, mut totals) = (vec![0.0; likelihoods.len()], vec![prior_tests / width as f64; width]);
         // A test's prior leaves out its own weights, or a few tests would each confirm their own guess.
         vectorized(
             #[inline(always)]
@@ -109,7 +108,7 @@ mod tests {
     fn a_test_alone_is_students() {
         let variances = Vec::from_iter((-60..120).map(|step| (f64::from(step) / 4.0).exp()));
         let log_likelihoods = variances.iter().map(|variance| -2.5 * (variance.ln() + variance.recip())).collect();
-        let noise = Noise::learn(vec![Candidates { log_likelihoods, variances }]).remove(0);
+        let noise = Noise::learn(vec![Candidates { log_likelihoods, variances }], 1.0).remove(0);
         let student = StudentsT::new(0.0, 1.0, 5.0).unwrap();
         assert!((noise.p_value(3.0) / (2.0 * student.sf(3.0)) - 1.0).abs() < 1e-6);
         assert!((noise.margin() - student.inverse_cdf(0.975)).abs() < 1e-5);

@@ -46,7 +46,9 @@ def test_a_changed_share_and_gene_are_found_and_saved(study, tmp_path):
 
 def test_a_folder_gives_what_its_anndata_does(study, tmp_path):
     cellmosaic.deconvolve(study, pd.DataFrame(PROFILES.T, GENES, TYPES), method="nnls").save(tmp_path / "result")
-    stored, held = (cellmosaic.compare(result, "condition", versus="treated") for result in (tmp_path / "result", study))
+    stored, held = (
+        cellmosaic.compare(result, "condition", versus="treated") for result in (tmp_path / "result", study)
+    )
     assert stored.expression is None and set(stored.composition["group"]) == {"control"}
     np.testing.assert_allclose(stored.composition["log2_ratio"], held.composition["log2_ratio"], rtol=1e-4)
 
