@@ -30,6 +30,7 @@ mod histology;
 mod inspect;
 #[doc(hidden)]
 pub mod layouts;
+mod markers;
 mod matrix;
 mod measurements;
 mod names;
@@ -61,6 +62,7 @@ pub use histology::uns::read_histologies;
 pub use inspect::{Summary, inspect};
 #[doc(hidden)]
 pub use layouts::file_name::sample_name;
+pub use markers::read_markers;
 pub use measurements::{Measurements, read_measurements};
 pub use names::{align_table, make_unique};
 pub use open::{open, open_knowing, open_with};
@@ -69,7 +71,7 @@ pub use samples::{Slide, read_samples};
 pub use sparse::stack_counts;
 pub use tables::{SignatureTable, read_frame, read_gene_list, read_positions, read_signatures, read_table};
 #[doc(inline)]
-pub use write::table::{format_table, write_labels, write_shares, write_table};
+pub use write::table::{format_table, write_frame, write_labels, write_shares, write_table};
 #[cfg(feature = "hdf5")]
 #[doc(inline)]
 pub use write::task::{write_matrix, write_reference, write_spots};
