@@ -16,9 +16,9 @@ Examples:
   cellmosaic deepcat windows --genome plant/genome.fa --annotation plant/genes.gff3 --out windows.fa
   cellmosaic deepcat labels plant/log2fc.csv --out labels.csv
   cellmosaic deepcat split windows.fa --block 300000 --out split.csv
-  cellmosaic deepcat train --sequences windows.fa --labels labels.csv --split split.csv --out model
+  cellmosaic deepcat train --sequences windows.fa --labels labels.csv --split split.csv --fold-changes plant/log2fc.csv --out model
   cellmosaic deepcat predict --model model --sequences others.fa --out predictions.csv
-  cellmosaic deepcat motifs --model model --sequences others.fa --database jaspar.meme --out motifs";
+  cellmosaic deepcat explain --model model --sequences windows.fa --gene gene1 --out explained";
 
 /// Predict stress responses from DNA, and read the motifs behind them
 #[derive(Args)]
@@ -38,6 +38,7 @@ enum Command {
     Baseline(train::Baseline),
     Presets(train::Presets),
     Predict(apply::Predict),
+    Explain(apply::Explain),
     Motifs(apply::Motifs),
     Mutate(apply::Mutate),
     Tomtom(apply::Tomtom),
@@ -54,6 +55,7 @@ impl Arguments {
             Command::Baseline(command) => command.run(run),
             Command::Presets(command) => return command.run(terminal),
             Command::Predict(command) => command.run(run),
+            Command::Explain(command) => command.run(run),
             Command::Motifs(command) => command.run(run),
             Command::Mutate(command) => command.run(run),
             Command::Tomtom(command) => command.run(run),

@@ -3,11 +3,12 @@
 //! An output appears whole or not at all, and never replaces an input. Each `run` returns the notes for its user.
 
 mod apply;
-
+mod explain;
 mod train;
 
 pub use apply::{DatabaseFile, ModelInput, MotifsJob, MutagenesisJob, PredictJob, TomtomJob};
 pub use cellmosaic_dna::jobs::{LabelsJob, Scheme, SimulateJob, SplitJob, WindowsJob};
+pub use explain::ExplainJob;
 pub use train::{Baseline, BaselineJob, DataFiles, KernelSource, TrainJob};
 
 use std::path::Path;

@@ -3,12 +3,13 @@
 //! | To | Use |
 //! |---|---|
 //! | Cut promoters and terminators from a genome | [`Sequences`], [`GeneFilter`], [`Windows`] |
-//! | Label and split them | [`Labels`], [`Split`], [`Dataset`] |
+//! | Label and split them | [`FoldChanges`], [`Labels`], [`Split`], [`Dataset`] |
 //! | Train, predict, save and load | [`DeepCat`], [`Model`] |
 //! | Start from known motifs or another model | [`read_motifs`], [`Kernels`], [`TrainOptions`] |
 //! | Group tasks, or give them towers and experts | [`TaskProfiles`], [`Head`] |
 //! | Compare with baselines | [`Linear`], [`Forest`], [`DeepCat::danq`], [`Scores`] |
-//! | Read the model | [`Model::motifs`], [`Tomtom`], [`Model::attention`], [`Model::mutagenesis`], [`Report`] |
+//! | Learn which motif drives which task, and where | [`Model::explain`], [`Explanation`] |
+//! | Read kernels, attention and single bases | [`Model::motifs`], [`Tomtom`], [`Model::attention`], [`Model::mutagenesis`], [`Report`] |
 //! | Go from files to a folder of results, as the command line does | [`jobs`] |
 //!
 //! ```
@@ -33,29 +34,34 @@
 //! let scores = Scores::new(&test.labels, &model.predict(&test.sequences, &run)?, &run)?;
 //! assert!(scores.mean.roc_auc.is_some_and(|area| area.value > 0.95));
 //!
-//! let motifs = model.motifs(&test.sequences, Extraction::default(), &run)?;
-//! assert!(motifs.iter().any(|motif| motif.consensus().contains("GAAGCTTC")));
+//! let options = ExplainOptions { labels: Some(labels), held_out: Some(test.sequences.ids().clone()), ..Default::default() };
+//! let explanation = model.explain(&sequences, &options, &run)?;
+//! let first = &explanation.drivers[0];
+//! assert!(first.is_supported() && explanation.motifs[first.motif].consensus().contains("GAAGCTTC"));
 //! # Ok::<(), Error>(())
 //! ```
 //!
 //! On the processor, the convolution and the transformer are one fused operation with SIMD kernels, and one seed
 //! gives the same bytes on any number of threads. The feature `gpu` adds [`Processor::Gpu`].
 
+mod explain;
 pub mod jobs;
 mod model;
 mod network;
 mod reading;
 mod report;
+mod seeds;
 mod settings;
 mod transfer;
 mod trunk;
 
 pub use cellmosaic_dna::{
-    Areas, Dataset, Dendrogram, Direction, Error, Examples, Forest, Gene, GeneFilter, HeldOut, Kmers, Labels, Linear,
-    Locus, Loss, Match, Merge, Motif, Part, Prior, Ranged, Result, Scores, Sequences, Split, TaskProfiles, TaskScore,
-    Tomtom, Windows, read_motifs, write_meme,
+    Areas, Dataset, Dendrogram, Direction, Error, Examples, FoldChanges, Forest, Gene, GeneFilter, HeldOut, Kmers,
+    Labels, Linear, Locus, Loss, Match, Merge, Motif, Part, Prior, Ranged, Result, Scores, Sequences, Split,
+    TaskProfiles, TaskScore, Tomtom, Windows, read_motifs, write_meme,
 };
 pub use cellmosaic_train::{Epoch, Optimizer, Processor, RateSchedule, Training};
+pub use explain::{BaseContributions, Driver, Enrichment, ExplainOptions, Explanation, Site};
 pub use model::{AttentionMap, Contributions, Extraction, Link, Model, TrainOptions};
 pub use reading::{Database, Reading};
 pub use report::Report;

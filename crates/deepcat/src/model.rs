@@ -1,6 +1,7 @@
 //! A trained model: predicting, saving and loading.
 
 mod attention;
+mod blend;
 mod checkpoint;
 mod extraction;
 mod mutagenesis;
@@ -8,6 +9,7 @@ mod training;
 
 pub use attention::{AttentionMap, Link};
 pub use extraction::Extraction;
+pub(crate) use extraction::Firing;
 pub use training::TrainOptions;
 
 use std::path::Path;
@@ -21,11 +23,12 @@ use cellmosaic_train::burn::module::Module;
 use cellmosaic_train::{Archive, Epoch, Processor, Values, cpu};
 use serde::{Deserialize, Serialize};
 
+use self::blend::Blend;
 use crate::network::{Moments, Network, Weights};
 use crate::{DeepCat, Error, Kmers, Result, Sequences};
 
 const KIND: &str = "deepcat model";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// All of a model but its numbers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +40,10 @@ struct Description {
     frozen_kernels: usize,
     members: Vec<Role>,
     kmers: Vec<Kmers>,
+    #[serde(default)]
+    blend: Blend,
+    /// What format 1 has in place of `blend`.
+    #[serde(default, skip_serializing)]
     kmer_share: f64,
 }
 
@@ -71,10 +78,11 @@ impl Member {
 pub struct Model {
     description: Description,
     pub(crate) members: Vec<Member>,
-    linear: Option<LinearModel>,
+    pub(crate) linear: Option<LinearModel>,
 }
 
 /// A model's probabilities, and those of each of its parts alone: a row for each sequence, a column for each task.
+/// A part that learnt from fold changes gives its graded target, which ranks the sequences but is no probability.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Contributions {
@@ -107,9 +115,10 @@ impl Model {
         self.members.iter().map(|member| member.network.plan.parameters()).sum()
     }
 
-    /// The k-mer path's share of each logit, from 0 to 1.
+    /// The k-mer path's share of the weight in each logit, from 0 to 1.
     pub fn kmer_share(&self) -> f64 {
-        self.description.kmer_share
+        let Blend { networks, kmers, .. } = self.description.blend;
+        kmers / (networks + kmers).max(f64::MIN_POSITIVE)
     }
 
     /// Each task's group. Tasks of different groups share no network.
@@ -141,13 +150,18 @@ impl Model {
     pub fn contributions(&self, sequences: &Sequences, run: &Run) -> Result<Contributions> {
         let (networks, kmers) = self.parts(&self.codes(sequences)?, run)?;
         let table = |logits: &DMatrix<f64>| Table::new(logits.map(sigmoid), sequences.ids(), self.tasks());
-        let blend = table(&blend(&networks, kmers.as_ref(), self.kmer_share()))?;
+        let blend = table(&self.description.blend.apply(&networks, kmers.as_ref()))?;
         Ok(Contributions { blend, networks: table(&networks)?, kmers: kmers.as_ref().map(table).transpose()? })
     }
 
-    fn codes<'a>(&self, sequences: &'a Sequences) -> Result<Vec<&'a [u8]>> {
+    pub(crate) fn codes<'a>(&self, sequences: &'a Sequences) -> Result<Vec<&'a [u8]>> {
         sequences.check_length(self.length(), || "the model reads".into())?;
         Ok(sequences.all_codes())
+    }
+
+    /// The whole model's logits.
+    pub(crate) fn logits(&self, sequences: &[&[u8]], run: &Run) -> Result<DMatrix<f64>> {
+        self.parts(sequences, run).map(|(networks, kmers)| self.description.blend.apply(&networks, kmers.as_ref()))
     }
 
     /// The logits of the networks and of the k-mer path.
@@ -208,7 +222,11 @@ impl Model {
     /// # Errors
     /// As [`load`](Self::load).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (archive, description) = Archive::from_bytes::<Description>(bytes, KIND, VERSION)?;
+        let (archive, mut description, version) = Archive::of_versions::<Description>(bytes, KIND, 1..=VERSION)?;
+        if version == 1 {
+            description.settings = description.settings.in_format_1();
+            description.blend = Blend::mean(description.kmer_share, description.tasks.len());
+        }
         description.check()?;
         let Description { settings, length, tasks, frozen_kernels, members, kmers, .. } = &description;
         let member = |(index, role): (usize, &Role)| -> Result<Member> {
@@ -233,11 +251,8 @@ impl Description {
             && predicted.into_iter().eq(each_task)
             && self.members.iter().all(|role| !role.tasks.is_empty() && role.tasks.len() == role.towers.len())
             && self.frozen_kernels <= self.settings.kernels
-            && (0.0..=1.0).contains(&self.kmer_share);
+            && self.blend.networks.min(self.blend.kmers) >= 0.0
+            && self.blend.offsets.len() == self.tasks.len();
         if is_sound { Ok(()) } else { Err(Error::data("the model's description contradicts itself", "train it again")) }
     }
-}
-
-fn blend(networks: &DMatrix<f64>, kmers: Option<&DMatrix<f64>>, kmer_share: f64) -> DMatrix<f64> {
-    kmers.map_or_else(|| networks.clone(), |kmers| networks * (1.0 - kmer_share) + kmers * kmer_share)
 }

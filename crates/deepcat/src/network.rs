@@ -41,6 +41,7 @@ pub(crate) struct Network {
     pub(crate) plan: Plan,
     /// The kernels' weights and biases: those that are frozen, if any, then the others, if any.
     kernels: Vec<[usize; 2]>,
+    positional: Option<usize>,
     encoder: Option<usize>,
     lstm: Option<Lstm>,
     hidden: Option<Dense>,
@@ -77,6 +78,8 @@ impl Network {
             [weights, plan.add(format!("{name}.bias"), [count, 1], Fill::Zero, is_free)]
         };
         let kernels = parts.into_iter().filter(|part| part.1 > 0).map(add).collect();
+        let positional =
+            scan.positional.then(|| plan.add("positional".into(), [scan.windows, scan.kernels], Fill::Zero, true));
         let encoder = (layers > 0)
             .then(|| plan.add("encoder".into(), [1, trunk.layout.len], Fill::Encoder(trunk.layout.clone()), true));
         let lstm = (settings.lstm > 0).then(|| Lstm::new(&mut plan, scan.kernels, settings.lstm));
@@ -84,21 +87,32 @@ impl Network {
         let hidden = (settings.hidden > 0).then(|| plan.dense("hidden", features, settings.hidden));
         let heads = Heads::new(&mut plan, settings, if hidden.is_some() { settings.hidden } else { features }, towers);
         limit("parameters", plan.parameters() as u64, MOST_PARAMETERS, "lower hidden or kernels, or raise pool")?;
-        Ok(Self { settings: settings.clone(), trunk: Arc::new(trunk), plan, kernels, encoder, lstm, hidden, heads })
+        Ok(Self {
+            settings: settings.clone(),
+            trunk: Arc::new(trunk),
+            plan,
+            kernels,
+            positional,
+            encoder,
+            lstm,
+            hidden,
+            heads,
+        })
     }
 
-    /// Fresh weights. `start` may change the kernels (kernels × width × 4) and their biases.
+    /// Fresh weights. `start` may change the kernels (kernels × width × 4), their biases, and any positional biases
+    /// (windows × kernels).
     pub(crate) fn initialize(
         &self,
         log_odds: &[f32],
         stream: &mut Stream,
-        start: impl FnOnce(&mut [f32], &mut [f32], &mut Stream),
+        start: impl FnOnce([&mut [f32]; 3], &mut Stream),
     ) -> Vec<Vec<f32>> {
         let (mut values, gains) = (self.plan.draw(stream), self.gains());
         let [mut kernels, mut biases] =
             [0, 1].map(|kind| self.kernels.iter().flat_map(|part| values[part[kind]].clone()).collect::<Vec<_>>());
         kernels.iter_mut().zip(gains.iter().cycle()).for_each(|(weight, gain)| *weight *= gain);
-        start(&mut kernels, &mut biases, stream);
+        start([&mut kernels, &mut biases, self.positional.map_or(&mut [], |index| &mut values[index])], stream);
         let mut kernels = kernels.into_iter().zip(gains.iter().cycle()).map(|(weight, gain)| weight / gain);
         let mut biases = biases.into_iter();
         for &[weights, bias] in &self.kernels {
@@ -136,7 +150,13 @@ impl Network {
 
     /// The weights as the trunk reads them, in one list.
     pub(crate) fn trunk_weights(&self, weights: &Weights) -> Tensor<1> {
-        let others = self.kernels.iter().map(|part| part[1]).chain(self.encoder).map(|index| weights.get(index));
+        let others = self
+            .kernels
+            .iter()
+            .map(|part| part[1])
+            .chain(self.positional)
+            .chain(self.encoder)
+            .map(|index| weights.get(index));
         let parts = [self.positions(weights)].into_iter().chain(others);
         Tensor::cat(parts.map(|part| part.reshape([-1])).collect(), 0)
     }
@@ -189,7 +209,7 @@ impl Network {
     }
 
     /// The mean binary cross-entropy of a batch, whose `labels` are a row after another, and `penalty` times the
-    /// summed lengths of the kernels' positions.
+    /// summed lengths of the kernels' positions. A label of NaN adds nothing.
     pub(crate) fn loss(
         &self,
         weights: &Weights,
@@ -199,8 +219,10 @@ impl Network {
         stream: &mut Stream,
     ) -> Tensor<1> {
         let logits = self.logits(weights, &[], self.features(weights, sequences, Some(stream)), Some(stream));
-        let labels = tensor(labels, logits.dims(), &logits.device());
-        let loss = (logits.clone() * (-labels + 1.0) - log_sigmoid(logits)).mean();
+        let known = labels.iter().map(|label| f32::from(!label.is_nan())).collect();
+        let labels = labels.into_iter().map(|label| if label.is_nan() { 0.0 } else { label }).collect();
+        let [known, labels] = [known, labels].map(|values: Vec<f32>| tensor(values, logits.dims(), &logits.device()));
+        let loss = ((logits.clone() * (-labels + 1.0) - log_sigmoid(logits)) * known).mean();
         if penalty == 0.0 {
             return loss;
         }
@@ -281,5 +303,6 @@ fn scan(settings: &DeepCat, length: usize) -> Result<Scan> {
         windows,
         margin,
         both_strands: settings.strands == Strands::Shared,
+        positional: settings.positional,
     })
 }

@@ -1,8 +1,12 @@
-//! What a model has learnt, gathered for a report.
+//! A model's kernels one by one, and their matches among known motifs.
 
 use cellmosaic_core::Run;
+use rayon::prelude::*;
 
 use crate::{AttentionMap, Extraction, Match, Model, Motif, Result, Sequences, Tomtom};
+
+/// The shuffled copies of a motif that its matches are held against.
+const DECOYS: usize = 19;
 
 /// Known motifs to compare a model's with.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +25,33 @@ impl Database {
     pub fn search(&self, queries: &[Motif], run: &Run) -> Result<Vec<Vec<Match>>> {
         cellmosaic_core::setting::positive("E-value", self.largest_e_value)?;
         Tomtom::new(&self.motifs)?.search_all(queries, self.largest_e_value, run)
+    }
+
+    /// The matches of [`search`](Self::search) that a query's composition does not explain.
+    ///
+    /// Tomtom takes any sharp run of A and T for one of the many known motifs that are rich in them. So each query
+    /// is shuffled 19 times, and a match stays if at most one of those has as good a match with any known motif. A
+    /// query with no order in its bases then has a match one time in ten, or less.
+    ///
+    /// # Errors
+    /// As [`search`](Self::search).
+    pub fn matches(&self, queries: &[Motif], run: &Run) -> Result<Vec<Vec<Match>>> {
+        let tomtom = Tomtom::new(&self.motifs)?;
+        let confirm = |(index, mut hits): (usize, Vec<Match>)| -> Result<Vec<Match>> {
+            run.report("matching decoys", index, queries.len())?;
+            let mut stream = run.stream("deepcat decoys", index as u64);
+            let mut best = f64::INFINITY;
+            for _ in 0..DECOYS {
+                if hits.is_empty() {
+                    break;
+                }
+                let p_value = tomtom.search(&queries[index].shuffled(&mut stream))[0].p_value;
+                hits.retain(|hit| hit.p_value < p_value.max(best));
+                best = best.min(p_value);
+            }
+            Ok(hits)
+        };
+        self.search(queries, run)?.into_par_iter().enumerate().map(confirm).collect()
     }
 }
 
@@ -46,7 +77,7 @@ impl Reading {
     /// Reads `model` on `sequences`, which should be held out.
     ///
     /// # Errors
-    /// As [`Model::motifs`] and [`Database::search`].
+    /// As [`Model::motifs`] and [`Database::matches`].
     pub fn new(
         model: &Model,
         sequences: &Sequences,
@@ -57,9 +88,9 @@ impl Reading {
         let motifs = model.motifs(sequences, extraction, run)?;
         let (mut matches, mut control) = (vec![Vec::new(); motifs.len()], Vec::new());
         if let Some(database) = &database {
-            matches = database.search(&motifs, run)?;
+            matches = database.matches(&motifs, run)?;
             let untrained = model.settings().untrained(model.length(), run)?;
-            control = database.search(&untrained.motifs(sequences, extraction, run)?, run)?;
+            control = database.matches(&untrained.motifs(sequences, extraction, run)?, run)?;
         }
         let kernels = model.settings().kernels * model.members.len() / model.settings().ensemble;
         Ok(Self { motifs, kernels, database, matches, control, attention: model.attention(sequences, run)? })

@@ -1,5 +1,7 @@
 //! One HTML page of curves, logos and matches.
 
+mod explanation;
+
 use cellmosaic_core::{Note, Table};
 use cellmosaic_dna::scores::align;
 use cellmosaic_numeric::{precision_recall_curve, roc_curve};
@@ -31,7 +33,7 @@ fn thinned(mut curve: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
     curve.into_iter().chain(end).collect()
 }
 
-fn spelled(motif: &Motif) -> String {
+pub(crate) fn spelled(motif: &Motif) -> String {
     let case = |(letter, bits): (char, f64)| if bits < CLEAR_BITS { letter.to_ascii_lowercase() } else { letter };
     motif.consensus().chars().zip(motif.information(Prior::default())).map(case).collect()
 }
@@ -69,7 +71,9 @@ impl Report {
         let predictions = align(labels, predictions)?;
         let curves = |curve: fn(&[bool], &[f64]) -> Vec<[f64; 2]>| {
             let series = |task: usize| {
-                let points = thinned(curve(&labels.of_task(task), predictions.column(task).as_slice()));
+                let (rows, present) = labels.known(task);
+                let scores: Vec<f64> = rows.into_iter().map(|row| predictions[(row, task)]).collect();
+                let points = thinned(curve(&present, &scores));
                 Series { name: labels.tasks()[task].clone(), points }
             };
             (0..labels.tasks().len()).filter(|&task| labels.varies(task)).take(MOST_CURVES).map(series).collect()
@@ -151,10 +155,8 @@ impl Report {
             Some(words.into_iter().chain([hit.e_value, hit.q_value].map(scientific)).collect())
         };
         let logo = |&index: &usize| {
-            let like = best(index).map(|(hit, target)| {
-                let name = if target.name().is_empty() { target.id() } else { target.name() };
-                format!("; like {name} (E\u{a0}=\u{a0}{})", scientific(hit.e_value))
-            });
+            let like = best(index)
+                .map(|(hit, target)| format!("; like {} (E\u{a0}=\u{a0}{})", target.label(), scientific(hit.e_value)));
             let caption = format!("{} sites{}", motifs[index].sites(), like.unwrap_or_default());
             Figure::plot(motifs[index].id(), motifs[index].logo()).with_caption(caption)
         };
@@ -166,7 +168,7 @@ impl Report {
             numbers.extend([("Matching a known motif", trained), ("The same in an untrained network", untrained)]);
             let header = ["Kernel", "Consensus", "Best match", "Name", "Its consensus", "E", "q"];
             let caption = format!(
-                "Tomtom against {} motifs, at E < {}. A match is shown on the kernel's strand, and weak positions in \
+                "Tomtom against {} motifs, at E < {} and against shuffled decoys. A match is shown on the kernel's strand, and weak positions in \
                  lower case. A kernel that started as a known motif matches trivially.",
                 database.motifs.len(),
                 database.largest_e_value
@@ -179,7 +181,7 @@ impl Report {
         self
     }
 
-    fn attention(&mut self, map: &AttentionMap) {
+    pub(crate) fn attention(&mut self, map: &AttentionMap) {
         let middle = |bases: &std::ops::RangeInclusive<usize>| bases.start().midpoint(*bases.end()) as f64;
         let points = map.windows.iter().zip(&map.summary).map(|(bases, &share)| [middle(bases), share]).collect();
         let even = |bases| [middle(bases), 1.0 / (map.windows.len() + 1) as f64];

@@ -45,7 +45,8 @@ pub enum Head {
 /// | Setting | [`default`](Self::default) | [`published`](Self::published) |
 /// |---|---|---|
 /// | kernels × width, pool | 128 × 24, a twentieth of the sequence | 319 × 26, 13 |
-/// | kernels start | from enriched words | at random |
+/// | kernels start | from enriched words, each in its stretch of the sequence | at random |
+/// | targets | graded by fold change | 0 and 1 |
 /// | strands | shared | augmented |
 /// | layers × token width, feed-forward | 2 × 8, 16 | 2 × 320, 1,024 |
 /// | direct path, hidden layer | yes, 128 | no, none |
@@ -81,6 +82,9 @@ pub struct DeepCat {
     /// The lengths of the enriched words that kernels start from, which the networks of an ensemble take in turn.
     /// With none, kernels start at random.
     pub seed_lengths: Vec<usize>,
+    /// Whether each kernel has a learnt bias for each window, so that a motif can count near the gene's start and not
+    /// elsewhere. A kernel then starts from a word together with the stretch in which that is enriched.
+    pub positional: bool,
     /// Whether kernels from known motifs or from another model stay as they are.
     pub frozen: bool,
     /// The transformer layers. With 0 there is no attention.
@@ -119,8 +123,10 @@ pub struct DeepCat {
     pub groups: usize,
     /// The networks of each group, whose logits are averaged.
     pub ensemble: usize,
-    /// Whether [a linear model of k-mers](crate::Linear::regional) is blended in, by a share chosen on validation.
+    /// Whether [a linear model of k-mers](crate::Linear::regional) is blended in, by weights fitted on validation.
     pub kmer_path: bool,
+    /// Whether it learns from the [fold changes](crate::Labels::with_fold_changes), where the labels have them.
+    pub graded: bool,
     /// The optimiser, its schedule and early stopping.
     pub training: Training,
 }
@@ -137,7 +143,8 @@ impl Default for DeepCat {
             padded: true,
             centred: true,
             strands: Strands::Shared,
-            seed_lengths: vec![8, 7],
+            seed_lengths: vec![8, 7, 6],
+            positional: true,
             frozen: false,
             layers: 2,
             heads: 2,
@@ -146,9 +153,9 @@ impl Default for DeepCat {
             token_dropout: 0.2,
             lstm: 0,
             direct: true,
-            dropout: 0.2,
+            dropout: 0.4,
             hidden: 128,
-            hidden_dropout: 0.2,
+            hidden_dropout: 0.3,
             head: Head::Shared,
             towers: 3,
             tower_width: 32,
@@ -158,6 +165,7 @@ impl Default for DeepCat {
             groups: 1,
             ensemble: 4,
             kmer_path: true,
+            graded: true,
             training: Training {
                 epochs: 10,
                 batch_size: 128,
@@ -188,6 +196,8 @@ impl DeepCat {
             centred: false,
             strands: Strands::Augmented,
             seed_lengths: Vec::new(),
+            positional: false,
+            graded: false,
             layers: 2,
             heads: 4,
             token_width: None,
@@ -222,7 +232,10 @@ impl DeepCat {
             token_width: Some(32),
             feed_forward: 64,
             seed_lengths: Vec::new(),
+            positional: false,
+            dropout: 0.2,
             hidden: 64,
+            hidden_dropout: 0.2,
             ensemble: 1,
             kmer_path: false,
             training,
@@ -255,6 +268,11 @@ impl DeepCat {
         let index = Self::PRESETS.iter().position(|preset| *preset == name);
         require("preset", name, index.is_some(), format_args!("one of {}", Self::PRESETS.join(", ")))?;
         Ok([Self::default, Self::published, Self::small, Self::danq][index.unwrap_or(0)]())
+    }
+
+    /// Without what models and checkpoints of format 1 did not have.
+    pub(crate) fn in_format_1(&self) -> Self {
+        Self { positional: false, graded: false, ..self.clone() }
     }
 
     /// Checks the settings.

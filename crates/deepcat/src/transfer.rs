@@ -1,14 +1,12 @@
-//! Where kernels start: known motifs, another model, or enriched words.
+//! Where kernels start: known motifs, or another model.
 
-use std::collections::HashSet;
 use std::f64::consts::LN_2;
 
 use cellmosaic_core::{Run, Stream};
-use cellmosaic_dna::kmers::{other_strand, words};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::{Examples, Model, Motif, Prior, Result, Tomtom};
+use crate::{Model, Motif, Prior, Result, Tomtom};
 
 /// How a motif becomes a kernel. One wider than the kernel keeps its most informative stretch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,64 +100,6 @@ impl Kernels {
             slot[start..][..source.len()].copy_from_slice(source);
             // Centring takes each position's mean from its weights; the bias gives it back.
             *bias += f32::from(centred) * source.as_flattened().iter().sum::<f32>() / 4.0;
-        }
-    }
-}
-
-/// Each task's words of one length, most enriched in its positives first.
-pub(crate) struct EnrichedWords {
-    length: usize,
-    by_task: Vec<Vec<usize>>,
-}
-
-impl EnrichedWords {
-    /// What a word's own base adds to a kernel's weight at its position.
-    const STRENGTH: f32 = 1.5;
-    const MOST_WORDS: usize = 4096;
-
-    pub(crate) fn new(examples: &Examples, tasks: &[usize], length: usize) -> Self {
-        let canonical: Vec<usize> = (0..1 << (2 * length)).map(|word| word.min(other_strand(word, length))).collect();
-        let sequences = examples.sequences.all_codes();
-        let count = |chosen: &[bool]| {
-            let mut counts = vec![0_u32; canonical.len()];
-            for (codes, _) in sequences.iter().zip(chosen).filter(|pair| *pair.1) {
-                words(codes, length).for_each(|(_, word)| counts[canonical[word]] += 1);
-            }
-            counts
-        };
-        let totals = count(&vec![true; sequences.len()]);
-        let ranked = |&task: &usize| {
-            let (counts, share) = (count(&examples.labels.of_task(task)), examples.labels.values().column(task).mean());
-            let excess = |word: usize| {
-                let expected = f64::from(totals[word]) * share;
-                ((f64::from(counts[word]) - expected) / (expected * (1.0 - share) + 1.0).sqrt(), word)
-            };
-            let mut scored: Vec<(f64, usize)> = (0..totals.len()).map(excess).filter(|pair| pair.0 > 0.0).collect();
-            scored.sort_by(|one, other| other.0.total_cmp(&one.0));
-            scored.iter().take(Self::MOST_WORDS).map(|pair| pair.1).collect()
-        };
-        Self { length, by_task: tasks.par_iter().map(ranked).collect() }
-    }
-
-    /// Adds a word to the middle of each kernel, which then fires above half of that word's score. The tasks take
-    /// turns, and skip words that are one step along from, or differ at one end from, a word already taken.
-    pub(crate) fn place(&self, weights: &mut [f32], biases: &mut [f32], width: usize) {
-        let (shorter, mut taken) = (self.length - 1, HashSet::new());
-        let ends =
-            |word: usize| [word >> 2, word & ((1 << (2 * shorter)) - 1)].map(|end| end.min(other_strand(end, shorter)));
-        let mut lists: std::collections::VecDeque<_> = self.by_task.iter().map(|words| words.iter().copied()).collect();
-        let mut kernels = weights.chunks_mut(4 * width).zip(biases);
-        while let Some(mut list) = lists.pop_front() {
-            let Some(word) = list.find(|&word| ends(word).iter().all(|end| !taken.contains(end))) else { continue };
-            let Some((kernel, bias)) = kernels.next() else { return };
-            *bias = -0.5 * 0.75 * Self::STRENGTH * self.length as f32;
-            taken.extend(ends(word));
-            for (index, position) in kernel.chunks_mut(4).skip((width - self.length) / 2).take(self.length).enumerate()
-            {
-                position.iter_mut().for_each(|weight| *weight -= Self::STRENGTH / 4.0);
-                position[(word >> (2 * (shorter - index))) & 3] += Self::STRENGTH;
-            }
-            lists.push_back(list);
         }
     }
 }

@@ -22,7 +22,8 @@ use scan::{Scan, Tables};
 const TILE_ROWS: usize = 1280;
 const MOST_IN_TILE: usize = 16;
 
-/// The shape of a trunk. Its weights are one list: kernels, their biases, then those of the encoder.
+/// The shape of a trunk. Its weights are one list: kernels, their biases, any positional biases, then those
+/// of the encoder.
 #[derive(Debug)]
 pub(crate) struct Trunk {
     pub(crate) scan: Scan,
@@ -163,6 +164,7 @@ impl Trunk {
         scratch: &mut Scratch,
     ) {
         let (biases, weights) = weights.split_at(self.cuts()[1]);
+        let (positional, weights) = weights.split_at(self.scan.positional_biases());
         let (each, count) = (self.activations(), features.len() / self.features());
         let (activations, winners) =
             (sized(&mut tile.activations, count * each), sized(&mut tile.winners, count * each));
@@ -171,6 +173,7 @@ impl Trunk {
         for (index, features) in features.chunks_exact_mut(self.features()).enumerate() {
             let (strands, own) = (&tile.strands[index * self.scan.laid_out()..], || index * each..(index + 1) * each);
             self.scan.forward(tables, &strands[..self.scan.laid_out()], scores, &mut winners[own()]);
+            add(&mut scores[..positional.len()], positional);
             for (row, scores) in
                 activations[own()].chunks_exact_mut(biases.len()).zip(scores.chunks_exact(biases.len()))
             {
@@ -198,7 +201,8 @@ impl Trunk {
     /// Leaves the gradient of the weights in `scratch.gradient`.
     fn backward_tile(&self, weights: &[f32], upstream: &[f32], tile: &Tile, scratch: &mut Scratch) {
         let (of_kernels, rest) = zeroed(&mut scratch.gradient, weights.len()).split_at_mut(self.cuts()[0]);
-        let (of_biases, gradient) = rest.split_at_mut(self.cuts()[1]);
+        let (of_biases, rest) = rest.split_at_mut(self.cuts()[1]);
+        let (of_positional, gradient) = rest.split_at_mut(self.scan.positional_biases());
         let (flow, weights) = (&mut scratch.flow, &weights[weights.len() - gradient.len()..]);
         flow.clear();
         match &self.encoder {
@@ -222,6 +226,7 @@ impl Trunk {
             if self.direct {
                 pooling::maxima_back(of_totals, &tile.shares[own()], flow);
             }
+            add(of_positional, &flow[..of_positional.len()]);
             self.scan.backward(strands, &tile.winners[own()], flow, of_kernels);
         }
     }

@@ -5,11 +5,12 @@ use cellmosaic_core::{Names, Run, Table, setting};
 use cellmosaic_numeric::{KMeans, gram};
 use cellmosaic_report::{Canvas, Color, Font, Svg};
 
+use crate::labels::filled;
 use crate::{Dataset, Error, Part, Result};
 
 /// Each column centred and of length 1, or of zeros if it is constant.
 fn unit_columns(values: &DMatrix<f64>) -> DMatrix<f64> {
-    let mut values = values.clone();
+    let mut values = filled(values);
     for mut column in values.column_iter_mut() {
         let is_constant = column.iter().all(|&value| value == column[0]);
         column.add_scalar_mut(-column.mean());
@@ -35,16 +36,16 @@ impl TaskProfiles {
         Self(data.part(Part::Train).labels.table().clone())
     }
 
-    /// From log2 fold changes, with a row for each training sequence and a column for each task.
+    /// From log2 fold changes, with a row for each training sequence and a column for each task. NaN is unknown.
     ///
     /// # Errors
-    /// If one of those is missing or not finite.
+    /// If one of those is missing or infinite.
     pub fn from_fold_changes(data: &Dataset, changes: &Table) -> Result<Self> {
         let rows = changes.rows().locate(data.part(Part::Train).sequences.ids(), "fold changes")?;
         let changes =
             changes.select_rows(&rows).select_columns(&changes.columns().locate(data.tasks(), "fold changes")?);
-        if !changes.values().norm_squared().is_finite() {
-            return Err(Error::data("a fold change is not finite", "give a number for every gene and task"));
+        if !filled(changes.values()).norm_squared().is_finite() {
+            return Err(Error::data("a fold change is infinite", "give a number, or NA"));
         }
         Ok(Self(changes))
     }

@@ -3,12 +3,15 @@
 //! | To | Use |
 //! |---|---|
 //! | Cut promoters and terminators from a genome | [`Sequences`], [`GeneFilter`], [`Windows`] |
-//! | Label and split them | [`Labels`], [`Split`], [`Dataset`], [`TaskProfiles`] |
+//! | Label and split them | [`FoldChanges`], [`Labels`], [`Split`], [`Dataset`], [`TaskProfiles`] |
 //! | Fit and score models of k-mer counts | [`Linear`], [`Forest`], [`Scores`] |
 //! | Read, draw and compare motifs | [`read_motifs`], [`Motif`], [`Tomtom`] |
 //! | Go from files to files | [`jobs`] |
 
+mod changes;
 mod dataset;
+#[doc(hidden)]
+pub mod enrichment;
 #[doc(hidden)]
 pub mod error;
 mod genes;
@@ -16,19 +19,24 @@ mod groups;
 pub mod jobs;
 #[doc(hidden)]
 pub mod kmers;
-mod labels;
+#[doc(hidden)]
+pub mod labels;
 mod lines;
 #[doc(hidden)]
 pub mod motif;
+#[doc(hidden)]
+pub mod places;
 #[doc(hidden)]
 pub mod scores;
 #[doc(hidden)]
 pub mod sequences;
 mod split;
+mod tables;
 mod tomtom;
 #[doc(hidden)]
 pub mod windows;
 
+pub use changes::FoldChanges;
 pub use dataset::{Dataset, Examples};
 #[doc(inline)]
 pub use error::{Error, Result};
@@ -36,6 +44,7 @@ pub use genes::{Gene, GeneFilter, Locus};
 pub use groups::{Dendrogram, Merge, TaskProfiles};
 #[doc(inline)]
 pub use kmers::{Forest, Kmers, Linear, Loss};
+#[doc(inline)]
 pub use labels::{Direction, Labels};
 #[doc(inline)]
 pub use motif::{Motif, Prior, read_motifs, write_meme};

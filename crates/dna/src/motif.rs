@@ -1,11 +1,16 @@
 //! Motifs: from counts to probabilities to weights.
 
+mod family;
 mod files;
 mod logo;
 
 pub use files::{read_motifs, write_meme};
+#[doc(hidden)]
+pub use logo::letter_track;
 
+use cellmosaic_core::Stream;
 use cellmosaic_files::quote;
+use rand::seq::SliceRandom;
 
 use crate::sequences::LETTERS;
 use crate::{Error, Result};
@@ -107,6 +112,12 @@ impl Motif {
         &self.name
     }
 
+    /// Its name, or its id if it has none.
+    #[doc(hidden)]
+    pub fn label(&self) -> &str {
+        if self.name.is_empty() { &self.id } else { &self.name }
+    }
+
     /// The number of positions.
     pub fn width(&self) -> usize {
         self.shares.len()
@@ -174,6 +185,24 @@ impl Motif {
         let sums: Vec<f64> = self.information(Prior::default()).windows(width).map(|bits| bits.iter().sum()).collect();
         let start = (0..sums.len()).fold(0, |best, start| if sums[start] > sums[best] { start } else { best });
         self.part(start..start + width)
+    }
+
+    /// A decoy of the same bases in another order. Each position stays as sharp as it was, and takes the ranking of
+    /// the four bases from another.
+    #[doc(hidden)]
+    pub fn shuffled(&self, stream: &mut Stream) -> Self {
+        let ranking = |shares: &[f64; 4]| {
+            let mut bases = [0, 1, 2, 3];
+            bases.sort_by(|&one, &other| shares[one].total_cmp(&shares[other]));
+            bases
+        };
+        let mut rankings: Vec<[usize; 4]> = self.shares.iter().map(ranking).collect();
+        rankings.shuffle(stream);
+        let mut decoy = self.clone();
+        for ((shuffled, shares), other) in decoy.shares.iter_mut().zip(&self.shares).zip(rankings) {
+            other.into_iter().zip(ranking(shares)).for_each(|(to, from)| shuffled[to] = shares[from]);
+        }
+        decoy
     }
 
     #[doc(hidden)]

@@ -8,6 +8,7 @@ use rand::RngExt;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::labels::known_total;
 use crate::{Error, Labels, Result};
 
 const RESAMPLES: usize = 300;
@@ -17,10 +18,12 @@ pub fn sigmoid(logit: f64) -> f64 {
     1.0 / (1.0 + (-logit).exp())
 }
 
-/// The mean binary cross-entropy.
+/// The mean binary cross-entropy, in which an unknown label counts 0.
 #[doc(hidden)]
 pub fn cross_entropy(logits: &DMatrix<f64>, labels: &DMatrix<f64>) -> f64 {
-    logits.zip_fold(labels, 0.0, |sum, logit, label| sum + logit.softplus() - logit * label) / labels.len() as f64
+    let add =
+        |sum: f64, logit: f64, label: f64| if label.is_nan() { sum } else { sum + logit.softplus() - logit * label };
+    logits.zip_fold(labels, 0.0, add) / labels.len() as f64
 }
 
 /// A score, and the range that holds 95% of its values over 300 resamples of the sequences.
@@ -65,7 +68,7 @@ pub struct TaskScore {
     pub areas: Areas,
 }
 
-/// How well predictions rank the positives first.
+/// How well predictions rank the positives first. Each task is scored on the sequences whose label in it is known.
 ///
 /// ```
 /// use cellmosaic_core::{Run, Table, nalgebra::dmatrix};
@@ -128,9 +131,11 @@ impl Scores {
         }
         let of_task = |task: usize| -> Result<Trials> {
             run.report("scoring", task, tasks)?;
-            let (present, mut sums) = (labels.of_task(task), vec![Some([0.0; 3]); draws.len()]);
+            let mut sums = vec![Some([0.0; 3]); draws.len()];
             for (weight, scores) in &aligned {
-                for (sum, areas) in sums.iter_mut().zip(trials(&present, scores.column(task).as_slice(), &draws)) {
+                for (sum, areas) in
+                    sums.iter_mut().zip(trials(labels.table().column(task), scores.column(task).as_slice(), &draws))
+                {
                     *sum = sum.zip(areas).map(|(sum, areas)| [0, 1, 2].map(|kind| sum[kind] + weight * areas[kind]));
                 }
             }
@@ -142,12 +147,15 @@ impl Scores {
             let mean = |kind: usize| areas.iter().map(|areas| areas[kind]).sum::<f64>() / areas.len() as f64;
             (!areas.is_empty()).then(|| [0, 1, 2].map(mean))
         };
-        let positives = |task: usize| labels.values().column(task).sum();
-        let shares: Vec<f64> =
-            (0..tasks).filter(|&task| labels.varies(task)).map(|task| positives(task) / sequences as f64).collect();
+        let totals = |task: usize| known_total(labels.table().column(task));
+        let shares: Vec<f64> = (0..tasks)
+            .filter(|&task| labels.varies(task))
+            .map(totals)
+            .map(|(positives, known)| positives / known)
+            .collect();
         let score = |(task, trials): (usize, &Trials)| TaskScore {
             task: labels.tasks()[task].clone(),
-            positives: positives(task) as usize,
+            positives: totals(task).0 as usize,
             areas: summarise(trials),
         };
         Ok(Self {
@@ -172,15 +180,15 @@ pub fn align(labels: &Labels, predictions: &Table) -> Result<DMatrix<f64>> {
 }
 
 /// The areas when each sequence counts as often as it was drawn. One sort serves all the resamples.
-fn trials(present: &[bool], scores: &[f64], draws: &[Vec<u16>]) -> Trials {
-    let mut order: Vec<usize> = (0..scores.len()).collect();
+fn trials(labels: &[f64], scores: &[f64], draws: &[Vec<u16>]) -> Trials {
+    let mut order: Vec<usize> = (0..scores.len()).filter(|&index| !labels[index].is_nan()).collect();
     order.sort_by(|&first, &second| scores[second].total_cmp(&scores[first]));
     let ties: Vec<&[usize]> = order.chunk_by(|&first, &second| scores[first] == scores[second]).collect();
     let trial = |times: &Vec<u16>| {
         let (mut misses, mut hits, mut precision_before, mut areas) = (0.0, 0.0, 1.0, [0.0; 3]);
         for tied in &ties {
             let mut drawn = [0_u32; 2];
-            tied.iter().for_each(|&index| drawn[usize::from(present[index])] += u32::from(times[index]));
+            tied.iter().for_each(|&index| drawn[labels[index] as usize] += u32::from(times[index]));
             let [new_misses, new_hits] = drawn.map(f64::from);
             areas[0] += new_misses * (hits + new_hits / 2.0);
             (misses, hits) = (misses + new_misses, hits + new_hits);
@@ -214,7 +222,8 @@ mod tests {
     #[test]
     fn a_resample_scores_as_its_repeated_sequences_do() {
         let (present, scores) = ([false, true, false, true, true, false], [5.0, 4.0, 3.0, 3.0, 1.0, 0.0]);
-        let [roc, precision, _] = super::trials(&present, &scores, &[vec![0, 2, 1, 1, 1, 2]])[0].unwrap();
+        let [roc, precision, _] =
+            super::trials(&present.map(f64::from), &scores, &[vec![0, 2, 1, 1, 1, 2]])[0].unwrap();
         let drawn = [1, 1, 2, 3, 4, 5, 5];
         let (present, scores) = (drawn.map(|index| present[index]), drawn.map(|index| scores[index]));
         assert!((roc - roc_auc(&present, &scores).unwrap()).abs() < 1e-12);

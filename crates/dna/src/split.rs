@@ -169,9 +169,8 @@ impl Split {
 
 fn loci(sequences: &Sequences) -> Result<Vec<Locus>> {
     let locus = |(index, id): (usize, &String)| {
-        let mut words = sequences.description(index).split_whitespace().chain([id.as_str()]);
         let remedy = "add one such as Chr1:3631-5899, as `deepcat windows` does, or split at random";
-        words.find_map(Locus::parse).ok_or_else(|| Error::data(format!("the header of {id:?} has no position"), remedy))
+        Locus::of(sequences, index).ok_or_else(|| Error::data(format!("the header of {id:?} has no position"), remedy))
     };
     sequences.ids().iter().enumerate().map(locus).collect()
 }

@@ -1,5 +1,9 @@
 //! The DNA around the two ends of each gene.
 
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+use std::str::FromStr;
+
 use cellmosaic_core::{Names, Note, NoteKind, setting};
 use serde::{Deserialize, Serialize};
 
@@ -46,28 +50,78 @@ impl Default for Windows {
     }
 }
 
+/// The five lengths between commas, in the order of the fields.
+impl fmt::Display for Windows {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.pieces().map(|piece| piece.to_string()).join(","))
+    }
+}
+
+impl FromStr for Windows {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let pieces: Option<Vec<usize>> = text.split(',').map(|piece| piece.trim().parse().ok()).collect();
+        let Some(&[upstream, after_start, spacer, before_end, downstream]) = pieces.as_deref() else {
+            let remedy = "give the bases upstream, after the start, of the spacer, before the end and downstream, such as 1000,500,0,500,1000";
+            return Err(Error::data(format!("{text:?} is not a window"), remedy));
+        };
+        Ok(Self { upstream, after_start, spacer, before_end, downstream })
+    }
+}
+
+/// What is left of a chromosome's name without the ways in which sources differ: `Chr1`, `chr01` and `1` are one.
+fn plain_name(name: &str) -> String {
+    let name = name.to_lowercase();
+    let bare = name.trim_start_matches("chromosome").trim_start_matches("chr").trim_start_matches(['_', '-', '0']);
+    match bare {
+        "mt" | "mitochondria" | "mitochondrion" => "m",
+        "pt" | "cp" | "chloroplast" => "c",
+        bare => bare,
+    }
+    .into()
+}
+
 impl Windows {
+    fn pieces(&self) -> [usize; 5] {
+        [self.upstream, self.after_start, self.spacer, self.before_end, self.downstream]
+    }
+
+    pub(crate) fn length(&self) -> usize {
+        self.pieces().into_iter().fold(0, usize::saturating_add)
+    }
+
     /// Only the `length` bases before each gene's start.
     pub fn promoter(length: usize) -> Self {
         Self { upstream: length, after_start: 0, spacer: 0, before_end: 0, downstream: 0 }
     }
 
-    /// Cuts each gene's window, described by the gene's [`Locus`]. The notes name the genes that were left out,
-    /// because the genome lacks their chromosome, and those that were padded.
+    /// Cuts each gene's window, described by the gene's [`Locus`] and these lengths. A chromosome `1` is found as
+    /// `Chr1`, and the like. The notes name those, the genes that were left out because the genome lacks their
+    /// chromosome, and the genes that were padded.
     ///
     /// # Errors
     /// If the window is empty or past a million bases, an id repeats, a gene lies past the end of its chromosome,
     /// or the genome has no gene's chromosome.
     pub fn cut(&self, genome: &Sequences, genes: &[Gene]) -> Result<(Sequences, Vec<Note>)> {
-        let pieces = [self.upstream, self.after_start, self.spacer, self.before_end, self.downstream];
-        setting::within("window length", pieces.into_iter().fold(0, usize::saturating_add), 1..=LONGEST_SEQUENCE)?;
+        setting::within("window length", self.length(), 1..=LONGEST_SEQUENCE)?;
         let (chromosomes, mut records) = (genome.ids().lookup(), Vec::new());
         let [mut ids, mut missing, mut padded] = [const { Vec::new() }; 3];
+        let mut plain_names = HashMap::new();
+        for (index, name) in genome.ids().iter().enumerate() {
+            plain_names.entry(plain_name(name)).and_modify(|ambiguous| *ambiguous = None).or_insert(Some(index));
+        }
+        let mut respelled = BTreeSet::new();
         for Gene { id, locus } in genes {
-            let Some(&chromosome) = chromosomes.get(locus.chromosome.as_str()) else {
+            let exact = chromosomes.get(locus.chromosome.as_str()).copied();
+            let Some(chromosome) = exact.or_else(|| *plain_names.get(&plain_name(&locus.chromosome))?) else {
                 missing.push(id);
                 continue;
             };
+            if exact.is_none() {
+                respelled.insert(format!("{} as {}", locus.chromosome, genome.ids()[chromosome]));
+            }
+            let locus = &Locus { chromosome: genome.ids()[chromosome].clone(), ..locus.clone() };
             let bases = genome.codes(chromosome);
             if locus.end as usize > bases.len() {
                 let cause = format!("the gene {id:?} at {locus} ends past its chromosome's {} bases", bases.len());
@@ -78,7 +132,7 @@ impl Windows {
                 padded.push(id);
             }
             let codes = window.into_iter().map(|code| code.unwrap_or(UNKNOWN)).collect();
-            records.push(Record { description: locus.to_string(), codes });
+            records.push(Record { description: format!("{locus} window={self}"), codes });
             ids.push(id);
         }
         if let (Some(gene), true) = (genes.first(), ids.is_empty()) {
@@ -86,6 +140,8 @@ impl Windows {
             return Err(cellmosaic_core::Error::UnknownName { what: "genome", name, examples }.into());
         }
         let notes = [
+            Note::warning(NoteKind::Respelled, "Chromosomes that the genome spells otherwise, read")
+                .about(&respelled.into_iter().collect()),
             Note::warning(NoteKind::GenesLeftOut, "Genes left out, as the genome lacks their chromosome")
                 .about(&Names::from(missing)),
             Note::info(NoteKind::ReadAs, "Genes padded with N past the end of a chromosome")

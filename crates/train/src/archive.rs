@@ -1,6 +1,7 @@
 //! Saved models: named tensors in a safetensors file, with a versioned description and a checksum.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::RangeInclusive;
 
 use cellmosaic_core::{Error, Result};
 use safetensors::tensor::TensorView;
@@ -114,16 +115,29 @@ impl Archive {
     /// # Errors
     /// If it is of another kind or version, or any of it has changed since it was written.
     pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8], kind: &str, version: u32) -> Result<(Self, T)> {
-        let (archive, description) = Self::read(bytes, kind, version)?;
-        Ok((archive, serde_json::from_str(&description).map_err(damaged)?))
+        Self::of_versions(bytes, kind, version..=version).map(|(archive, description, _)| (archive, description))
     }
 
-    fn read(bytes: &[u8], kind: &str, version: u32) -> Result<(Self, String)> {
+    /// As [`from_bytes`](Self::from_bytes) for any of several versions, with the one that was found.
+    ///
+    /// # Errors
+    /// As [`from_bytes`](Self::from_bytes).
+    pub fn of_versions<T: DeserializeOwned>(
+        bytes: &[u8],
+        kind: &str,
+        versions: RangeInclusive<u32>,
+    ) -> Result<(Self, T, u32)> {
+        let (archive, Header { description, version, .. }) = Self::read(bytes, kind, versions)?;
+        Ok((archive, serde_json::from_str(&description).map_err(damaged)?, version))
+    }
+
+    fn read(bytes: &[u8], kind: &str, versions: RangeInclusive<u32>) -> Result<(Self, Header)> {
         let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
         let header = metadata.metadata().as_ref().and_then(|all| all.get(KEY));
         let header: Header =
             serde_json::from_str(header.ok_or_else(|| damaged("it has no description"))?).map_err(damaged)?;
-        if (header.kind.as_str(), header.version) != (kind, version) {
+        if header.kind != kind || !versions.contains(&header.version) {
+            let version = versions.end();
             let found = format!("the file holds a {:?} of version {}", header.kind, header.version);
             let remedy = "give the right file, or use the release of cellmosaic that wrote it";
             return Err(Error::SavedModel { cause: format!("{found}, not a {kind:?} of version {version}"), remedy });
@@ -135,7 +149,7 @@ impl Archive {
         if archive.checksum(&header.description) != header.checksum {
             return Err(damaged("its checksum is wrong"));
         }
-        Ok((archive, header.description))
+        Ok((archive, header))
     }
 }
 

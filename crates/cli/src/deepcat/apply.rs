@@ -1,10 +1,12 @@
-//! `cellmosaic deepcat predict`, `motifs`, `mutate` and `tomtom`.
+//! `cellmosaic deepcat predict`, `explain`, `motifs`, `mutate` and `tomtom`.
 
 use std::path::PathBuf;
 
 use cellmosaic::Run;
-use cellmosaic::deepcat::Extraction;
-use cellmosaic::deepcat::jobs::{DatabaseFile, ModelInput, MotifsJob, MutagenesisJob, PredictJob, TomtomJob};
+use cellmosaic::deepcat::jobs::{
+    DatabaseFile, ExplainJob, ModelInput, MotifsJob, MutagenesisJob, PredictJob, TomtomJob,
+};
+use cellmosaic::deepcat::{Extraction, Windows};
 use clap::Args;
 
 use super::Written;
@@ -64,7 +66,43 @@ impl Predict {
     }
 }
 
-/// Read a model's motifs and attention, with logos and matches in a report
+/// Say which motif drives which task, where, and in which genes
+#[derive(Args)]
+pub(super) struct Explain {
+    #[command(flatten)]
+    input: Input,
+    /// The labels, to test each motif on
+    #[arg(long, value_name = "CSV")]
+    labels: Option<PathBuf>,
+    /// The split that the model was trained on, whose test part is held out [default: all sequences are]
+    #[arg(long, value_name = "CSV")]
+    split: Option<PathBuf>,
+    /// The folder to write
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    known: Known,
+    /// Draw the contribution of every base of this sequence
+    #[arg(long, value_name = "ID")]
+    gene: Option<String>,
+    /// The task to draw it in [default: its likeliest]
+    #[arg(long, value_name = "NAME", requires = "gene")]
+    task: Option<String>,
+    /// The five lengths that `windows` cut, such as 1000,500,0,500,1000 [default: as the headers say]
+    #[arg(long, value_name = "LENGTHS")]
+    window: Option<Windows>,
+}
+
+impl Explain {
+    pub(super) fn run(self, run: &Run) -> Written {
+        let Self { input, labels, split, out, known, gene, task, window } = self;
+        let job =
+            ExplainJob { input: input.on(Device::Cpu), labels, split, database: known.into(), window, gene, task };
+        Ok((job.run(&out, run)?, out))
+    }
+}
+
+/// Read a network's kernels one by one, with their logos and matches, and its attention
 #[derive(Args)]
 pub(super) struct Motifs {
     #[command(flatten)]

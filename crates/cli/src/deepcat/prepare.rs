@@ -33,7 +33,7 @@ pub(super) struct Windows {
     #[arg(long, value_name = "FASTA")]
     genome: PathBuf,
     /// Its genes, plain or gzipped
-    #[arg(long, value_name = "GFF3")]
+    #[arg(long, value_name = "GFF3|GTF")]
     annotation: PathBuf,
     /// The FASTA file to write
     #[arg(long, short, value_name = "FILE")]
@@ -98,11 +98,12 @@ enum Direction {
     Both,
 }
 
-/// Turn log2 fold changes into labels of 0 and 1
+/// Turn the results of DESeq2, edgeR or limma, or a table of log2 fold changes, into labels
 #[derive(Args)]
 pub(super) struct Labels {
-    /// A table with a row for each gene and a column for each condition
-    fold_changes: PathBuf,
+    /// A file for each contrast, which names its task; or a row for each gene and a column for each condition
+    #[arg(required = true)]
+    fold_changes: Vec<PathBuf>,
     /// The table to write
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
@@ -112,6 +113,9 @@ pub(super) struct Labels {
     /// The direction of a response
     #[arg(long, value_enum, default_value = "up")]
     direction: Direction,
+    /// The largest adjusted p-value of a response, where a file has them
+    #[arg(long, value_name = "P", default_value_t = LabelsJob::default().adjusted_p)]
+    adjusted_p: f64,
 }
 
 impl Labels {
@@ -121,10 +125,8 @@ impl Labels {
             Direction::Down => deepcat::Direction::Down,
             Direction::Both => deepcat::Direction::Both,
         };
-        Ok((
-            LabelsJob { fold_changes: self.fold_changes, threshold: self.threshold, direction }.run(&self.out, run)?,
-            self.out,
-        ))
+        let Self { fold_changes, threshold, adjusted_p, out, .. } = self;
+        Ok((LabelsJob { fold_changes, threshold, direction, adjusted_p }.run(&out, run)?, out))
     }
 }
 

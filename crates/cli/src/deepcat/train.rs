@@ -26,7 +26,7 @@ struct Data {
     /// The sequences, plain or gzipped, all of one length
     #[arg(long, value_name = "FASTA")]
     sequences: PathBuf,
-    /// A row for each sequence: its id, then 0 or 1 for each task
+    /// A row for each sequence: its id, then 0, 1 or NA for each task
     #[arg(long, value_name = "CSV")]
     labels: PathBuf,
     /// The columns id and split, which holds train, valid or test [default: 70%, 10% and 20% at random]
@@ -53,7 +53,7 @@ enum Rule {
     Danq,
 }
 
-/// Train a model, score it on the test split and read its motifs
+/// Train a model, score it on the test split and explain it
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Train {
@@ -80,9 +80,9 @@ pub(super) struct Train {
     /// Keep those kernels as they are
     #[arg(long, requires = "transfer")]
     freeze: bool,
-    /// Group the tasks by these log2 fold changes [default: by their labels]
-    #[arg(long, value_name = "CSV")]
-    fold_changes: Option<PathBuf>,
+    /// The files that the labels were made from, to learn from the fold changes themselves and group tasks by them
+    #[arg(long, value_name = "CSV", num_args = 1..)]
+    fold_changes: Vec<PathBuf>,
     /// With --set groups=K, also train jointly and report each task's joint less its grouped score
     #[arg(long)]
     negative_transfer: bool,

@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmosaic_core::{Groups, Names, Note, NoteKind, Run};
+use cellmosaic_core::{Note, NoteKind, Run};
 use cellmosaic_dna::error::InFile;
 use cellmosaic_files::{OutputFile, OutputFolder, write_whole};
-use cellmosaic_formats::{write_labels, write_table};
+use cellmosaic_formats::write_table;
 use cellmosaic_train::Processor;
 
+use super::explain::{strand, write_rows};
 use super::{Destination, MODEL_FILE, read_sequences};
-use crate::{Database, Extraction, Match, Model, Motif, Reading, Report, Result, Sequences, read_motifs, write_meme};
+use crate::{
+    AttentionMap, Database, Extraction, Match, Model, Motif, Reading, Report, Result, Sequences, read_motifs,
+    write_meme,
+};
 
-pub(super) const READING_FILES: [&str; 4] = ["motifs.meme", "matches.csv", "attention.csv", "report.html"];
+const READING_FILES: [&str; 4] = ["motifs.meme", "matches.csv", "attention.csv", "report.html"];
 
 /// The model's file, given that or the folder that holds it.
 pub(super) fn model_file(path: &Path) -> PathBuf {
@@ -32,11 +36,11 @@ pub struct ModelInput {
 }
 
 impl ModelInput {
-    fn files(&self) -> Vec<PathBuf> {
+    pub(super) fn files(&self) -> Vec<PathBuf> {
         vec![model_file(&self.model), self.sequences.clone()]
     }
 
-    fn load(&self) -> Result<(Model, Sequences)> {
+    pub(super) fn load(&self) -> Result<(Model, Sequences)> {
         Ok((Model::load(model_file(&self.model))?.on(self.device)?, read_sequences(&self.sequences, self.length)?))
     }
 }
@@ -111,7 +115,7 @@ impl MutagenesisJob {
     }
 }
 
-/// Reads a model's motifs and attention.
+/// Reads a network's kernels one by one, and its attention.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MotifsJob {
     /// The model, and sequences that it was not trained on.
@@ -140,7 +144,8 @@ impl MotifsJob {
             Report::new("DeepCAT motifs", &format!("Read from {} sequences", sequences.ids().len()), &notes);
         report.reading(&reading).training(&model);
         let mut folder = destination.open(run)?;
-        write_reading(&mut folder, &reading)?;
+        write_motifs(&mut folder, &reading.motifs, reading.database.as_ref(), &reading.matches)?;
+        write_attention(&mut folder, reading.attention.as_ref())?;
         folder.write_text("report.html", &report.html())?;
         folder.commit()?;
         Ok(notes)
@@ -174,7 +179,7 @@ impl TomtomJob {
     }
 }
 
-pub(super) fn summary(reading: &Reading) -> Note {
+fn summary(reading: &Reading) -> Note {
     let ([trained, untrained], living, control) = (reading.matched(), reading.motifs.len(), reading.control.len());
     let matched = reading
         .database
@@ -186,13 +191,22 @@ pub(super) fn summary(reading: &Reading) -> Note {
     )
 }
 
-pub(super) fn write_reading(folder: &mut OutputFolder, reading: &Reading) -> Result<()> {
-    let write = |path: &Path| write_meme(&reading.motifs, std::io::BufWriter::new(std::fs::File::create(path)?));
+pub(super) fn write_motifs(
+    folder: &mut OutputFolder,
+    motifs: &[Motif],
+    database: Option<&Database>,
+    matches: &[Vec<Match>],
+) -> Result<()> {
+    let write = |path: &Path| write_meme(motifs, std::io::BufWriter::new(std::fs::File::create(path)?));
     folder.write("motifs.meme", |path| write_whole(path, write))?;
-    if let Some(database) = &reading.database {
-        folder.write("matches.csv", |path| write_matches(path, &reading.motifs, database, &reading.matches))?;
+    if let Some(database) = database {
+        folder.write("matches.csv", |path| write_matches(path, motifs, database, matches))?;
     }
-    if let Some(pairs) = reading.attention.as_ref().and_then(|map| map.pairs.as_ref()) {
+    Ok(())
+}
+
+pub(super) fn write_attention(folder: &mut OutputFolder, attention: Option<&AttentionMap>) -> Result<()> {
+    if let Some(pairs) = attention.and_then(|map| map.pairs.as_ref()) {
         folder.write("attention.csv", |path| write_table(path, "from", pairs))?;
     }
     Ok(())
@@ -204,18 +218,22 @@ fn write_matches(
     database: &Database,
     matches: &[Vec<Match>],
 ) -> cellmosaic_files::Result<()> {
-    let hits = || queries.iter().zip(matches).flat_map(|(query, hits)| hits.iter().map(move |hit| (query, hit)));
-    let column = |cell: &dyn Fn(&Match) -> String| Groups::from_labels(hits().map(|(_, hit)| cell(hit)));
-    let columns = [
-        ("target", &column(&|hit| database.motifs[hit.target].id().into())),
-        ("target_name", &column(&|hit| database.motifs[hit.target].name().into())),
-        ("p_value", &column(&|hit| format!("{:.5e}", hit.p_value))),
-        ("e_value", &column(&|hit| format!("{:.5e}", hit.e_value))),
-        ("q_value", &column(&|hit| format!("{:.5e}", hit.q_value))),
-        ("score", &column(&|hit| hit.score.to_string())),
-        ("offset", &column(&|hit| hit.offset.to_string())),
-        ("overlap", &column(&|hit| hit.overlap.to_string())),
-        ("strand", &column(&|hit| if hit.reverse { "reverse" } else { "forward" }.into())),
-    ];
-    write_labels(path, "query", &hits().map(|(query, _)| query.id()).collect::<Names>(), &columns)
+    let rows: Vec<_> =
+        queries.iter().zip(matches).flat_map(|(query, hits)| hits.iter().map(move |hit| (query, hit))).collect();
+    write_rows(
+        path,
+        &rows,
+        &[
+            ("query", &|(query, _)| query.id().into()),
+            ("target", &|(_, hit)| database.motifs[hit.target].id().into()),
+            ("target_name", &|(_, hit)| database.motifs[hit.target].name().into()),
+            ("p_value", &|(_, hit)| format!("{:.5e}", hit.p_value)),
+            ("e_value", &|(_, hit)| format!("{:.5e}", hit.e_value)),
+            ("q_value", &|(_, hit)| format!("{:.5e}", hit.q_value)),
+            ("score", &|(_, hit)| hit.score.to_string()),
+            ("offset", &|(_, hit)| hit.offset.to_string()),
+            ("overlap", &|(_, hit)| hit.overlap.to_string()),
+            ("strand", &|(_, hit)| strand(hit.reverse).into()),
+        ],
+    )
 }

@@ -6,12 +6,13 @@ use std::time::Instant;
 use cellmosaic_core::{Groups, Note, NoteKind, Run, Table, setting};
 use cellmosaic_dna::error::InFile;
 use cellmosaic_files::{OutputFolder, write_whole};
-use cellmosaic_formats::{read_table, write_labels, write_table};
+use cellmosaic_formats::{write_labels, write_table};
 use cellmosaic_train::Processor;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::apply::{READING_FILES, model_file, summary, write_reading};
+use super::apply::{model_file, write_attention};
+use super::explain::{EXPLANATION_FILES, held_out, write_explanation};
 use super::{DatabaseFile, Destination, MODEL_FILE, read_sequences, write_split};
 use crate::*;
 
@@ -38,7 +39,10 @@ impl DataFiles {
     /// # Errors
     /// As [`Dataset::new`], or if a file cannot be read.
     pub fn load(&self, run: &Run) -> Result<(Dataset, Split)> {
-        let (sequences, labels) = (read_sequences(&self.sequences, self.length)?, Labels::read(&self.labels)?);
+        self.matched(&read_sequences(&self.sequences, self.length)?, &Labels::read(&self.labels)?, run)
+    }
+
+    fn matched(&self, sequences: &Sequences, labels: &Labels, run: &Run) -> Result<(Dataset, Split)> {
         let labelled = labels.table().rows().lookup();
         let usable: cellmosaic_core::Names =
             sequences.ids().iter().filter(|id| labelled.contains_key(id.as_str())).collect();
@@ -48,7 +52,7 @@ impl DataFiles {
             None if usable.is_empty() => Split::new(usable, Vec::new())?,
             None => Split::random(&usable, HeldOut::default(), run).in_file(&self.sequences)?,
         };
-        Ok((Dataset::new(&sequences, &labels, &split).in_file(&self.sequences)?, split))
+        Ok((Dataset::new(sequences, labels, &split).in_file(&self.sequences)?, split))
     }
 
     fn files(&self) -> Vec<PathBuf> {
@@ -110,7 +114,7 @@ impl KernelSource {
     }
 }
 
-/// Trains a model, scores it on the test split, and reads its motifs.
+/// Trains a model, scores it on the test split, and explains it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TrainJob {
     /// The data.
@@ -119,8 +123,9 @@ pub struct TrainJob {
     pub settings: DeepCat,
     /// Kernels to start from.
     pub kernels: Option<KernelSource>,
-    /// Log2 fold changes to group the tasks by, in place of the labels.
-    pub fold_changes: Option<PathBuf>,
+    /// The [files of fold changes](FoldChanges) that the labels were made from. The model then learns from the
+    /// changes themselves, and tasks are grouped by them.
+    pub fold_changes: Vec<PathBuf>,
     /// Whether a grouped model is also trained jointly, to measure each task's negative transfer.
     pub negative_transfer: bool,
     /// Known motifs to compare the model's with.
@@ -132,8 +137,8 @@ pub struct TrainJob {
 }
 
 impl TrainJob {
-    /// Writes the model, `metrics.json`, `predictions.csv`, `motifs.meme` and `report.html` into `out`, and where
-    /// they apply `split.csv`, `groups.csv`, `matches.csv` and `attention.csv`.
+    /// Writes the model, `metrics.json`, `predictions.csv` and the files of an [`ExplainJob`](super::ExplainJob) into
+    /// `out`, and where they apply `split.csv`, `groups.csv` and `attention.csv`.
     ///
     /// # Errors
     /// As [`DeepCat::train_with`], or if a file cannot be read or written.
@@ -152,14 +157,16 @@ impl TrainJob {
             out,
             "deepcat",
             &inputs,
-            &[&self.data.score_files()[..], &READING_FILES, &[MODEL_FILE, "groups.csv"]].concat(),
+            &[&self.data.score_files()[..], &EXPLANATION_FILES, &[MODEL_FILE, "groups.csv", "attention.csv"]].concat(),
             run,
         )?;
-        let (data, split) = self.data.load(run)?;
+        let sequences = read_sequences(&self.data.sequences, self.data.length)?;
+        let (labels, changes) = self.read_labels()?;
+        let (data, split) = self.data.matched(&sequences, &labels, run)?;
         let mut notes = data.notes().to_vec();
         let database = self.database.load(&mut notes)?;
-        let profiles = match &self.fold_changes {
-            Some(path) => TaskProfiles::from_fold_changes(&data, &read_table(path)?).in_file(path)?,
+        let profiles = match &changes {
+            Some(changes) => TaskProfiles::from_fold_changes(&data, changes.table()).in_file(&self.fold_changes[0])?,
             None => TaskProfiles::from_labels(&data),
         };
         let options = TrainOptions {
@@ -179,15 +186,19 @@ impl TrainJob {
         }
         let transfer =
             self.negative_transfer.then(|| self.transfer(&data, options, &found.networks, run)).transpose()?;
-        let held_out = if test.sequences.ids().is_empty() { valid } else { test };
-        let reading = Reading::new(&model, &held_out.sequences, Extraction::default(), database, run)?;
-        notes.extend([headline(&parts[0].1), summary(&reading)]);
-        if model.kmer_share() > 0.8 {
-            notes.push(Note::warning(
-                NoteKind::Unsuitable,
-                "The k-mer path makes most of the prediction, so the kernels' motifs explain little of it",
-            ));
-        }
+        notes.push(headline(&parts[0].1));
+        let fitting: Vec<usize> =
+            (0..sequences.ids().len()).filter(|&index| sequences.codes(index).len() == data.length()).collect();
+        let sequences = sequences.select(&fitting);
+        let held_out = Some(held_out(&used_split(&data)?, &mut notes));
+        let options = ExplainOptions { labels: Some(labels), held_out, database, ..ExplainOptions::default() };
+        let explanation = model.explain(&sequences, &options, run)?;
+        // Only `explain` has the option that a note on the windows advises.
+        notes.extend(explanation.notes.iter().map(|note| match &note.option {
+            Some(_) => Note::warning(note.kind, format!("{} when explaining the model again", note.message)),
+            None => note.clone(),
+        }));
+        let attention = model.attention(&if test.sequences.ids().is_empty() { valid } else { test }.sequences, run)?;
 
         let mut metrics = metrics(settings, &parts[0].1, &notes, start, run);
         metrics["parts"] = parts[1..].iter().map(|(name, scores)| (*name, json!(scores.mean))).collect();
@@ -197,7 +208,7 @@ impl TrainJob {
         metrics["losses"] = json!(model.histories().collect::<Vec<_>>());
         metrics["joint_less_grouped"] = json!(transfer);
         let mut report = self.data.report("DeepCAT", &notes);
-        report.scores(&test.labels, &found.blend, &parts[0].1)?;
+        report.explanation(&explanation).scores(&test.labels, &found.blend, &parts[0].1)?;
         if parts.len() > 1 {
             let names = ["The whole model", "The networks alone", "The k-mer path alone"];
             report.comparison(
@@ -209,7 +220,7 @@ impl TrainJob {
         if (2..=MOST_LEAVES).contains(&data.tasks().len()) {
             report.tasks(&profiles.dendrogram(), &model.groups(), transfer.as_ref());
         }
-        report.reading(&reading);
+        attention.iter().for_each(|map| report.attention(map));
 
         let mut folder = destination.open(run)?;
         folder.write(MODEL_FILE, |path| write_whole(path, |path| std::fs::write(path, model.to_bytes())))?;
@@ -217,10 +228,18 @@ impl TrainJob {
             let groups = Groups::from_labels(model.groups().iter().map(|group| (group + 1).to_string()));
             folder.write("groups.csv", |path| write_labels(path, "task", data.tasks(), &[("group", &groups)]))?;
         }
-        write_reading(&mut folder, &reading)?;
+        write_explanation(&mut folder, &explanation, &sequences)?;
+        write_attention(&mut folder, attention.as_ref())?;
         self.data.write_scores(&mut folder, &split, &found.blend, &metrics, report)?;
         folder.commit()?;
         Ok(notes)
+    }
+
+    fn read_labels(&self) -> Result<(Labels, Option<FoldChanges>)> {
+        let labels = Labels::read(&self.data.labels)?;
+        let Some(first) = self.fold_changes.first() else { return Ok((labels, None)) };
+        let changes = FoldChanges::read(&self.fold_changes)?;
+        Ok((labels.with_fold_changes(changes.table()).in_file(first)?, Some(changes)))
     }
 
     /// The test scores of the same networks trained jointly, less those of the `grouped` ones.
@@ -286,6 +305,13 @@ impl BaselineJob {
         folder.commit()?;
         Ok(notes)
     }
+}
+
+/// The split of the sequences that the data set kept.
+fn used_split(data: &Dataset) -> Result<Split> {
+    let of_part = |part: Part| data.part(part).sequences.ids().iter().map(move |id| (id.clone(), part));
+    let (ids, parts): (Vec<_>, Vec<_>) = [Part::Train, Part::Valid, Part::Test].into_iter().flat_map(of_part).unzip();
+    Split::new(ids, parts)
 }
 
 fn headline(scores: &Scores) -> Note {

@@ -3,11 +3,16 @@
 use std::sync::Arc;
 
 use cellmosaic_core::{Run, setting};
+use cellmosaic_dna::sequences::complement;
+use cellmosaic_numeric::stats::highest;
 
 use super::{Member, Model};
 use crate::trunk::Trunk;
 use crate::trunk::layers::Mask;
 use crate::{Motif, Result, Sequences};
+
+/// More than any score falls short of 0 at a kernel's best sites.
+const LIFT: f32 = 64.0;
 
 /// How kernels are read as motifs: each sequence gives a kernel at most one site, where it fires most.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,8 +45,11 @@ impl Model {
         let (sequences, mut motifs) = (self.codes(sequences)?, Vec::new());
         for (group, member) in self.members.iter().step_by(self.settings().ensemble).enumerate() {
             let prefix = if self.settings().groups > 1 { format!("group{}_", group + 1) } else { String::new() };
-            for (kernel, counts) in member.count_sites(&sequences, extraction, run)?.into_iter().enumerate() {
-                let Some(counts) = counts else { continue };
+            for (kernel, firings) in member.firings(&sequences, extraction.threshold, 0, run)?.into_iter().enumerate() {
+                if firings.len() < extraction.least_sites.max(1) {
+                    continue;
+                }
+                let counts = Firing::count(&firings, &sequences, self.settings().kernel_width);
                 let motif = Motif::from_counts(format!("{prefix}kernel{}", kernel + 1), "", &counts)?;
                 motifs.extend(motif.trimmed(extraction.least_bits).map(Motif::named_by_consensus));
             }
@@ -50,16 +58,51 @@ impl Model {
     }
 }
 
+/// Where a kernel fires most in one sequence.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Firing {
+    pub(crate) sequence: usize,
+    /// The leftmost base under the kernel, which may hang over the sequence's start.
+    pub(crate) start: isize,
+    pub(crate) reverse: bool,
+}
+
+impl Firing {
+    /// The base of the sequence that lies under a position of a kernel of this width.
+    pub(crate) fn base(&self, position: usize, width: usize) -> isize {
+        self.start + (if self.reverse { width - 1 - position } else { position }) as isize
+    }
+
+    /// The counts of A, C, G and T under each position of the kernel.
+    pub(crate) fn count(firings: &[Self], sequences: &[&[u8]], width: usize) -> Vec<[f64; 4]> {
+        let mut counts = vec![[0.0; 4]; width];
+        for firing in firings {
+            for (position, counts) in counts.iter_mut().enumerate() {
+                let code = usize::try_from(firing.base(position, width))
+                    .ok()
+                    .and_then(|at| sequences[firing.sequence].get(at));
+                let read = code.map(|&code| if firing.reverse { complement(code) } else { code });
+                read.and_then(|code| counts.get_mut(usize::from(code))).into_iter().for_each(|count| *count += 1.0);
+            }
+        }
+        counts
+    }
+}
+
 impl Member {
-    /// For each living kernel, the counts of the bases of its sites.
-    fn count_sites(
+    /// For each kernel, its firings above `threshold` times its strongest, or its `least` strongest if those are more.
+    pub(crate) fn firings(
         &self,
         sequences: &[&[u8]],
-        extraction: Extraction,
+        threshold: f32,
+        least: usize,
         run: &Run,
-    ) -> Result<Vec<Option<Vec<[f64; 4]>>>> {
+    ) -> Result<Vec<Vec<Firing>>> {
         let scan = self.network.trunk.scan;
-        let (trunk, weights) = (Arc::new(Trunk::new(scan, None, false)), self.trunk_weights());
+        let trunk = Arc::new(Trunk::new(scan, None, false));
+        // A kernel that never fires still acts through its smooth maximum, so its scores are lifted clear of 0.
+        let mut weights = self.trunk_weights().to_vec();
+        weights[scan.kernels * scan.width * 4..][..scan.kernels].iter_mut().for_each(|bias| *bias += LIFT);
         // Each sequence's best activation for each kernel, and where it starts.
         let mut sites: Vec<(f32, f32)> = Vec::with_capacity(sequences.len() * scan.kernels);
         for batch in sequences.chunks(self.network.batch_len()) {
@@ -76,24 +119,20 @@ impl Member {
                 }
             }
         }
-        let largest =
-            |kernel: usize| sites.iter().skip(kernel).step_by(scan.kernels).fold(0.0, |top, site| site.0.max(top));
-        let bars: Vec<f32> = (0..scan.kernels).map(|kernel| extraction.threshold * largest(kernel)).collect();
-        let (mut tallies, mut strands) = (vec![(0, vec![[0.0; 4]; scan.width]); scan.kernels], Vec::new());
-        for (codes, sites) in sequences.iter().zip(sites.chunks(scan.kernels)) {
-            strands.clear();
-            scan.lay_out(codes, &mut strands);
-            for (((found, counts), site), _) in
-                tallies.iter_mut().zip(sites).zip(&bars).filter(|((_, site), bar)| site.0 > **bar)
-            {
-                *found += 1;
-                let bases = counts.iter_mut().zip(&strands[site.1 as usize..]);
-                bases.filter_map(|(counts, &code)| counts.get_mut(usize::from(code))).for_each(|count| *count += 1.0);
-            }
-        }
-        Ok(tallies
-            .into_iter()
-            .map(|(found, counts)| (found >= extraction.least_sites.max(1)).then_some(counts))
-            .collect())
+        let firing = |(sequence, winner): (usize, f32)| {
+            let reverse = winner as usize >= scan.span();
+            let laid_out = if reverse { 2 * scan.span() - winner as usize - scan.width } else { winner as usize };
+            Firing { sequence, start: laid_out as isize - scan.margin as isize, reverse }
+        };
+        let of_kernel = |kernel: usize| {
+            let own = || sites.iter().skip(kernel).step_by(scan.kernels);
+            let bar = threshold * own().fold(0.0_f32, |top, site| top.max(site.0 - LIFT));
+            let count = own().filter(|site| site.0 - LIFT > bar).count().max(least);
+            let mut chosen =
+                highest(own().map(|site| f64::from(site.0)).enumerate().filter(|site| site.1 > 0.0), count);
+            chosen.sort_unstable();
+            chosen.into_iter().map(|sequence| firing((sequence, sites[sequence * scan.kernels + kernel].1))).collect()
+        };
+        Ok((0..scan.kernels).map(of_kernel).collect())
     }
 }

@@ -2,17 +2,20 @@
 
 use std::path::PathBuf;
 
+use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Run, Stream};
+use cellmosaic_dna::labels::log_odds;
 use cellmosaic_dna::scores::cross_entropy;
 use cellmosaic_dna::sequences::reverse_complement;
 use cellmosaic_train::burn::tensor::Device;
 use cellmosaic_train::{Epoch, Processor, Trained, cpu};
 use rand::Rng;
 
-use super::checkpoint::Checkpoint;
-use super::{Description, Member, Model, Role, blend};
+use super::blend::Blend;
+use super::checkpoint::{Checkpoint, began_in_format_1, readings_in_format_1};
+use super::{Description, Member, Model, Role};
 use crate::network::{Network, Weights};
-use crate::transfer::EnrichedWords;
+use crate::seeds::EnrichedWords;
 use crate::{Dataset, DeepCat, Head, Kernels, Linear, Part, Result, Strands, TaskProfiles};
 
 /// What training may be given besides its data. The default is none of it, on the processor.
@@ -23,7 +26,8 @@ pub struct TrainOptions {
     /// What tasks are grouped by. By default their labels.
     pub profiles: Option<TaskProfiles>,
     /// A folder in which each network is saved after every epoch. Training that finds its own files there goes on
-    /// from them, and ends with the same model as if it had never stopped.
+    /// from them, and ends with the same model as if it had never stopped. What version 0.3.0 began goes on
+    /// with that version's networks.
     pub checkpoints: Option<PathBuf>,
     /// Where the networks are trained.
     pub device: Processor,
@@ -79,29 +83,62 @@ impl DeepCat {
         for partition in [&groups, &towers] {
             cellmosaic_core::Error::check_length("task profiles", all_tasks, partition.len())?;
         }
-        let given = options.kernels.as_ref().map_or(0, |kernels| kernels.count().min(self.kernels));
-        let mut model = self.blank(data.length(), data.tasks(), if self.frozen { given } else { 0 });
+        let Some(folder) = options.checkpoints.as_deref().filter(|folder| began_in_format_1(folder)) else {
+            return self.train_groups(data, options, [&groups, &towers], &device, run);
+        };
+        let tasks: Vec<usize> = (0..all_tasks).filter(|&task| groups[task] == 0).collect();
+        let own_towers: Vec<usize> = tasks.iter().map(|&task| towers[task]).collect();
+        let first_run = run_of_member(run, 0, 1);
+        let is_continued = |settings: &Self| {
+            Network::new(settings, data.length(), &own_towers, self.frozen_kernels(options)).is_ok_and(|network| {
+                let lesson = Lesson { settings, network: &network, data, tasks: &tasks, run: &first_run };
+                Checkpoint::new(folder, 0, &lesson, &lesson.starting_values(options.kernels.as_ref(), 0))
+                    .continues_format_1()
+            })
+        };
+        let settings = readings_in_format_1(self).into_iter().find(is_continued).unwrap_or_else(|| self.in_format_1());
+        settings.train_groups(data, options, [&groups, &towers], &device, run)
+    }
+
+    fn frozen_kernels(&self, options: &TrainOptions) -> usize {
+        options.kernels.as_ref().filter(|_| self.frozen).map_or(0, |kernels| kernels.count().min(self.kernels))
+    }
+
+    /// `groups` and `towers` give those of each task.
+    fn train_groups(
+        &self,
+        data: &Dataset,
+        options: &TrainOptions,
+        [groups, towers]: [&[usize]; 2],
+        device: &Device,
+        run: &Run,
+    ) -> Result<Model> {
+        let mut model = self.blank(data.length(), data.tasks(), self.frozen_kernels(options));
         for group in 0..=groups.iter().copied().max().unwrap_or(0) {
-            let tasks: Vec<usize> = (0..all_tasks).filter(|&task| groups[task] == group).collect();
+            let tasks: Vec<usize> = (0..groups.len()).filter(|&task| groups[task] == group).collect();
             let towers: Vec<usize> = tasks.iter().map(|&task| towers[task]).collect();
             let network = Network::new(self, data.length(), &towers, model.description.frozen_kernels)?;
             for replicate in 0..self.ensemble {
                 let index = model.members.len();
                 let run = run_of_member(run, index, self.groups * self.ensemble);
                 let lesson = Lesson { settings: self, network: &network, data, tasks: &tasks, run: &run };
-                let values = lesson.starting_values(
-                    options.kernels.as_ref(),
-                    self.seed_lengths.iter().copied().cycle().nth(replicate),
-                );
+                let values = lesson.starting_values(options.kernels.as_ref(), replicate);
                 let checkpoint =
                     options.checkpoints.as_ref().map(|folder| Checkpoint::new(folder, index, &lesson, &values));
-                let (member, history) = lesson.teach(values, checkpoint.as_ref(), &device)?;
+                let (member, history) = lesson.teach(values, checkpoint.as_ref(), device)?;
                 model.members.push(member);
                 model.description.members.push(Role { tasks: tasks.clone(), towers: towers.clone(), history });
             }
         }
         if self.kmer_path {
-            model.add_kmer_path(data, run)?;
+            let linear = Linear::regional(data.length());
+            model.linear = Some(linear.fit(data, self.graded, run)?);
+            model.description.kmers = linear.kmers;
+        }
+        let valid = data.part(Part::Valid);
+        if self.kmer_path || self.graded && valid.labels.is_graded() {
+            let (networks, kmers) = model.parts(&valid.sequences.all_codes(), run)?;
+            model.description.blend = Blend::fit(&networks, kmers.as_ref(), data, self.graded);
         }
         Ok(model)
     }
@@ -115,7 +152,7 @@ impl DeepCat {
             Self { groups: 1, ensemble: 1, kmer_path: false, seed_lengths: Vec::new(), frozen: false, ..self.clone() };
         let (network, mut model) =
             (Network::new(&settings, length, &[0], 0)?, settings.blank(length, &["none".into()], 0));
-        let values = network.initialize(&[0.0], &mut run.stream("deepcat control", 0), |_, _, _| {});
+        let values = network.initialize(&[0.0], &mut run.stream("deepcat control", 0), |_, _| {});
         let features = if self.direct { network.trunk.features() } else { 0 };
         let moments = [vec![0.0; features], vec![1.0; features]].concat();
         model.members.push(Member { weights: network.plan.weights(values, &cpu()), network, moments });
@@ -124,8 +161,16 @@ impl DeepCat {
     }
 
     fn blank(&self, length: usize, tasks: &[String], frozen_kernels: usize) -> Model {
-        let (settings, tasks, members, kmers) = (self.clone(), tasks.into(), Vec::new(), Vec::new());
-        let description = Description { settings, length, tasks, frozen_kernels, members, kmers, kmer_share: 0.0 };
+        let description = Description {
+            settings: self.clone(),
+            length,
+            tasks: tasks.into(),
+            frozen_kernels,
+            members: Vec::new(),
+            kmers: Vec::new(),
+            blend: Blend::mean(0.0, tasks.len()),
+            kmer_share: 0.0,
+        };
         Model { description, members: Vec::new(), linear: None }
     }
 }
@@ -144,19 +189,6 @@ fn run_of_member(parent: &Run, index: usize, count: usize) -> Run {
     })
 }
 
-impl Model {
-    /// Fits the linear model, and gives it the share of the logits, in twentieths, with the least validation loss.
-    fn add_kmer_path(&mut self, data: &Dataset, run: &Run) -> Result<()> {
-        let (linear, valid) = (Linear::regional(data.length()), data.part(Part::Valid));
-        self.linear = Some(linear.fit(data, run)?);
-        let (networks, kmers) = self.parts(&valid.sequences.all_codes(), run)?;
-        let loss = |share: f64| (cross_entropy(&blend(&networks, kmers.as_ref(), share), valid.labels.values()), share);
-        let best = (0..=20).map(|step| loss(f64::from(step) / 20.0)).min_by(|one, other| one.0.total_cmp(&other.0));
-        (self.description.kmers, self.description.kmer_share) = (linear.kmers, best.map_or(0.0, |best| best.1));
-        Ok(())
-    }
-}
-
 /// One network and what it is to learn.
 pub(super) struct Lesson<'a> {
     pub(super) settings: &'a DeepCat,
@@ -167,22 +199,27 @@ pub(super) struct Lesson<'a> {
 }
 
 impl Lesson<'_> {
-    fn starting_values(&self, given: Option<&Kernels>, word_length: Option<usize>) -> Vec<Vec<f32>> {
-        let (train, width) = (self.data.part(Part::Train), self.settings.kernel_width);
-        let start = |weights: &mut [f32], biases: &mut [f32], stream: &mut Stream| {
+    /// What the network is to predict in one part of the data.
+    pub(super) fn targets(&self, part: Part) -> DMatrix<f64> {
+        self.data.part(part).labels.targets(self.settings.graded).select_columns(self.tasks)
+    }
+
+    fn starting_values(&self, given: Option<&Kernels>, replicate: usize) -> Vec<Vec<f32>> {
+        let word_length = self.settings.seed_lengths.iter().copied().cycle().nth(replicate);
+        let scan = self.network.trunk.scan;
+        let targets = self.targets(Part::Train);
+        let start = |[weights, biases, positional]: [&mut [f32]; 3], stream: &mut Stream| {
             given.inspect(|given| given.place(weights, biases, self.settings.centred, stream));
             if let Some(word_length) = word_length {
-                let first = given.map_or(0, Kernels::count).min(biases.len());
-                EnrichedWords::new(train, self.tasks, word_length.min(width)).place(
-                    &mut weights[first * 4 * width..],
-                    &mut biases[first..],
-                    width,
-                );
+                let sequences = self.data.part(Part::Train).sequences.all_codes();
+                let words = EnrichedWords::new(&sequences, &targets, word_length.min(scan.width), scan);
+                // A kernel can wait for a close match if it has one stretch to read, and learns through the direct
+                // path even where it does not fire.
+                let fires_above = if self.settings.positional && self.settings.direct { 0.7 } else { 0.5 };
+                words.place([weights, biases, positional], given.map_or(0, Kernels::count), fires_above);
             }
         };
-        let log_odds = train.labels.log_odds();
-        let log_odds: Vec<f32> = self.tasks.iter().map(|&task| log_odds[task]).collect();
-        self.network.initialize(&log_odds, &mut self.run.stream("deepcat weights", 0), start)
+        self.network.initialize(&log_odds(&targets), &mut self.run.stream("deepcat weights", 0), start)
     }
 
     fn teach(
@@ -193,7 +230,7 @@ impl Lesson<'_> {
     ) -> Result<(Member, Vec<Epoch>)> {
         let (network, run, training) = (self.network, self.run, &self.settings.training);
         let [train, valid] = [Part::Train, Part::Valid].map(|part| self.data.part(part));
-        let [labels, valid_labels] = [train, valid].map(|part| part.labels.values().select_columns(self.tasks));
+        let [labels, valid_labels] = [Part::Train, Part::Valid].map(|part| self.targets(part));
         let (mut sequences, valid) = (train.sequences.all_codes(), valid.sequences.all_codes());
         let is_doubled = self.settings.strands == Strands::Augmented;
         let others: Vec<Vec<u8>> =

@@ -24,9 +24,13 @@ pub(super) fn features(
 ) -> Tensor<2> {
     let (Scan { kernels, width, .. }, count) = (trunk.scan, sequences.len());
     let mut pass = Pass { weights, first: 0, rate, stream };
-    let scores = scores(&trunk.scan, pass.part(0..kernels * width * 4).reshape([kernels, width * 4]), sequences);
+    let mut scores = scores(&trunk.scan, pass.part(0..kernels * width * 4).reshape([kernels, width * 4]), sequences);
+    let positional = kernels * (width * 4 + 1)..kernels * (width * 4 + 1) + trunk.scan.positional_biases();
+    if trunk.scan.positional {
+        scores = scores + pass.part(positional.clone()).reshape([1, trunk.scan.windows, kernels]);
+    }
     let activations = relu(scores.clone() + pass.part(kernels * width * 4..kernels * (width * 4 + 1)));
-    pass.first = kernels * (width * 4 + 1);
+    pass.first = positional.end;
     let mut parts = Vec::from_iter(trunk.encoder.as_ref().map(|encoder| pass.encode(encoder, activations.clone())));
     if trunk.direct {
         let tops = scores.clone().detach().max_dim(1);
@@ -134,15 +138,23 @@ mod tests {
 
     /// Sizes that fill no vector and no tile, with N among the bases.
     fn case(both_strands: bool, layers: usize, projection: Option<usize>, direct: bool) -> Case {
-        let scan =
-            Scan { kernels: 35, width: 9, pool: 4, windows: 5, margin: 2 * usize::from(both_strands), both_strands };
+        let scan = Scan {
+            kernels: 35,
+            width: 9,
+            pool: 4,
+            windows: 5,
+            margin: 2 * usize::from(both_strands),
+            both_strands,
+            positional: direct,
+        };
         let sizes = Sizes { kernels: 35, windows: 5, projection, layers, heads: 3, feed_forward: 7 };
         let (trunk, mut stream) =
             (Trunk::new(scan, (layers > 0).then_some(sizes), direct), Run::default().stream("case", 0));
         let base = |draw: u8| if draw == 0 { UNKNOWN } else { draw % 4 };
         let sequences = (0..19).map(|_| (0..29).map(|_| base(stream.random_range(0..25))).collect()).collect();
         let mut draw = |len| (0..len).map(|_| stream.random_range(-0.5..0.5)).collect();
-        let (weights, upstream) = (draw(35 * 37 + trunk.layout.len), draw(19 * trunk.features()));
+        let (weights, upstream) =
+            (draw(35 * 37 + scan.positional_biases() + trunk.layout.len), draw(19 * trunk.features()));
         Case { trunk: Arc::new(trunk), sequences, weights, upstream }
     }
 

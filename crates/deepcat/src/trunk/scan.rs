@@ -22,6 +22,8 @@ pub(crate) struct Scan {
     /// Unknown bases put before the sequence.
     pub(crate) margin: usize,
     pub(crate) both_strands: bool,
+    /// Whether each kernel has a bias of its own in each window.
+    pub(crate) positional: bool,
 }
 
 /// The sums of a kernel's weights for each pair of bases.
@@ -32,6 +34,11 @@ pub(crate) struct Tables {
 }
 
 impl Scan {
+    /// The number of positional biases: windows × kernels, or none.
+    pub(crate) fn positional_biases(&self) -> usize {
+        usize::from(self.positional) * self.windows * self.kernels
+    }
+
     /// The bases that the kernels see on one strand.
     pub(crate) fn span(&self) -> usize {
         self.windows * self.pool + self.width - 1

@@ -33,6 +33,11 @@ fn training_writes_a_folder_that_the_other_jobs_read() {
     assert_eq!(metrics["joint_less_grouped"]["tasks"][1]["task"], "cold");
     assert_eq!(text("groups.csv"), "task,group\n<b>heat,1\ncold,2\n'=warmth,1\n");
     assert!(text("matches.csv").contains(WORDS[0]) && !read_motifs(out.join("motifs.meme")).unwrap().is_empty());
+    assert!(
+        text("motifs_by_task.csv").starts_with("task,motif,consensus,")
+            && text("motifs_by_task.csv").contains("\n'=warmth,motif")
+    );
+    assert!(text("report.html").contains("<h2 id=\"section-1\">Motifs by task"));
     assert!(text("report.html").contains("&lt;b&gt;heat") && !text("report.html").contains("<b>heat"));
 
     let input = ModelInput { model: out.clone(), sequences: job.data.sequences.clone(), ..ModelInput::default() };

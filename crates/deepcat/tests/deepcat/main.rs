@@ -1,7 +1,10 @@
 //! DeepCAT as its users meet it.
 
 mod baselines;
+mod contrasts;
 mod data;
+mod explain;
+mod genes;
 mod jobs;
 mod motifs;
 mod networks;

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{Groups, Names, Note, NoteKind, Run};
 use cellmosaic_files::{OutputFile, write_whole};
-use cellmosaic_formats::{read_table, write_table};
+use cellmosaic_formats::write_table;
 
 use crate::error::InFile;
-use crate::{Direction, GeneFilter, HeldOut, Labels, Part, Result, Sequences, Split, Windows};
+use crate::labels::known_total;
+use crate::{Direction, FoldChanges, GeneFilter, HeldOut, Part, Result, Sequences, Split, Windows};
 
 /// Cuts each gene's window into a FASTA file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct WindowsJob {
     /// The genome, as FASTA.
     pub genome: PathBuf,
-    /// Its genes, as GFF3.
+    /// Its genes, as GFF3 or GTF.
     pub annotation: PathBuf,
     /// Which genes to take.
     pub filter: GeneFilter,
@@ -46,32 +47,43 @@ impl WindowsJob {
 /// Turns log2 fold changes into labels.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LabelsJob {
-    /// The table of changes: a row for each gene, a column for each condition.
-    pub fold_changes: PathBuf,
-    /// The least change that is a response.
+    /// The results of a contrast in each file, or a column for each condition: see [`FoldChanges`].
+    pub fold_changes: Vec<PathBuf>,
+    /// The least log2 fold change that is a response. Default 1.
     pub threshold: f64,
-    /// Its direction.
+    /// Its direction. Default up.
     pub direction: Direction,
+    /// The largest adjusted p-value of a response, where a file has them. Default 0.05.
+    pub adjusted_p: f64,
+}
+
+impl Default for LabelsJob {
+    fn default() -> Self {
+        Self { fold_changes: Vec::new(), threshold: 1.0, direction: Direction::Up, adjusted_p: 0.05 }
+    }
 }
 
 impl LabelsJob {
     /// Writes the table `out`.
     ///
     /// # Errors
-    /// As [`Labels::from_fold_changes`], or if a file cannot be read or written.
+    /// As [`FoldChanges::read`] and [`FoldChanges::labels`], or if the file cannot be written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
-        let file = OutputFile::new(out, std::slice::from_ref(&self.fold_changes), run)?;
-        let labels = Labels::from_fold_changes(&read_table(&self.fold_changes)?, self.threshold, self.direction)
-            .in_file(&self.fold_changes)?;
+        let file = OutputFile::new(out, &self.fold_changes, run)?;
+        let changes = FoldChanges::read(&self.fold_changes)?;
+        let labels = changes.labels(self.threshold, self.direction, self.adjusted_p).in_file(&self.fold_changes[0])?;
         let constant: Names =
             labels.tasks().iter().enumerate().filter(|task| !labels.varies(task.0)).map(|task| task.1).collect();
         file.write(run, |path| write_table(path, "id", labels.table()))?;
-        let share =
-            Note::info(NoteKind::Summary, format!("{:.1}% of the labels are positive", 100.0 * labels.values().mean()));
-        Ok([share]
-            .into_iter()
-            .chain(Note::warning(NoteKind::Unsuitable, "Tasks with only one class").about(&constant))
-            .collect())
+        let (positives, known) = known_total(labels.values());
+        let mut notes = changes.notes().to_vec();
+        let mut summary = format!("{:.1}% of the labels are positive", 100.0 * positives / known);
+        if known < labels.values().len() as f64 {
+            summary += &format!(", and {} more are unknown", labels.values().len() as f64 - known);
+        }
+        notes.push(Note::info(NoteKind::Summary, summary));
+        notes.extend(Note::warning(NoteKind::Unsuitable, "Tasks with only one class").about(&constant));
+        Ok(notes)
     }
 }
 

@@ -7,6 +7,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Counter, Kmers};
+use crate::labels::log_odds;
+use crate::scores::sigmoid;
 use crate::{Dataset, Part, Result, Sequences};
 
 /// A random forest (Breiman 2001) on k-mer counts.
@@ -33,8 +35,11 @@ impl Default for Forest {
 struct Grower {
     /// For each feature, its count in each training sequence and then in each sequence to predict.
     columns: Vec<Vec<u8>>,
-    /// The tasks in which each training sequence is positive.
-    positives: Vec<Vec<usize>>,
+    /// For each training sequence, where it counts in a tally: the tasks in which it is positive, and after all
+    /// tasks those in which it is unknown.
+    marks: Vec<Vec<usize>>,
+    /// What a leaf predicts for a task in which none of its labels is known.
+    prevalences: Vec<f64>,
     tasks: usize,
     least_leaf: usize,
 }
@@ -54,10 +59,15 @@ impl Forest {
         let counts = counter.count(&[train.sequences.all_codes(), sequences.all_codes()].concat())?;
         let column =
             |feature| counts.iter().skip(feature).step_by(counter.features).map(|&count| count as u8).collect();
-        let labels = train.labels.values().row_iter();
+        let labels = train.labels.values();
+        let marks = |row: usize| {
+            let positive = (0..tasks).filter(|&task| labels[(row, task)] == 1.0);
+            positive.chain((0..tasks).filter(|&task| labels[(row, task)].is_nan()).map(|task| tasks + task)).collect()
+        };
         let grower = Grower {
             columns: (0..counter.features).into_par_iter().map(column).collect(),
-            positives: labels.map(|row| (0..tasks).filter(|&task| row[task] == 1.0).collect()).collect(),
+            marks: (0..labels.nrows()).map(marks).collect(),
+            prevalences: log_odds(labels).into_iter().map(|odds| sigmoid(odds.into())).collect(),
             tasks,
             least_leaf: self.least_leaf,
         };
@@ -74,7 +84,7 @@ impl Forest {
 impl Grower {
     /// Grows one tree, sending the sequences to predict down it as it goes.
     fn grow(&self, stream: &mut Stream) -> DMatrix<f64> {
-        let (trained, all) = (self.positives.len(), self.columns[0].len());
+        let (trained, all) = (self.marks.len(), self.columns[0].len());
         let mut draws = vec![0.0; trained];
         (0..trained).for_each(|_| draws[stream.random_range(0..trained)] += 1.0);
         let sample: Vec<Draw> = draws.into_iter().enumerate().filter(|draw| draw.1 > 0.0).collect();
@@ -84,7 +94,7 @@ impl Grower {
             if asked.is_empty() {
                 continue;
             }
-            let mut totals = vec![0.0; self.tasks + 2];
+            let mut totals = vec![0.0; 2 * self.tasks + 2];
             sample.iter().for_each(|draw| self.tally(&mut totals, draw));
             if let Some((column, threshold)) = self.best_split(&sample, &totals, &mut bins, stream) {
                 let (low, high) = sample.into_iter().partition(|draw| column[draw.0] <= threshold);
@@ -92,18 +102,25 @@ impl Grower {
                 nodes.extend([(low, asked_low), (high, asked_high)]);
                 continue;
             }
-            for (task, positives) in totals[2..].iter().enumerate() {
-                asked.iter().for_each(|row| shares[(row - trained, task)] = positives / totals[1]);
+            for (task, (positives, known)) in self.by_task(&totals).enumerate() {
+                let share = if known > 0.0 { positives / known } else { self.prevalences[task] };
+                asked.iter().for_each(|row| shares[(row - trained, task)] = share);
             }
         }
         shares
     }
 
-    /// Adds to a tally: distinct sequences, draws, then the positive draws of each task.
+    /// Adds to a tally: distinct sequences, draws, the positive draws of each task, then the unknown ones.
     fn tally(&self, tally: &mut [f64], &(row, times): &Draw) {
         tally[0] += 1.0;
         tally[1] += times;
-        self.positives[row].iter().for_each(|task| tally[2 + task] += times);
+        self.marks[row].iter().for_each(|mark| tally[2 + mark] += times);
+    }
+
+    /// Each task's positive draws in a tally, and its draws with a known label.
+    fn by_task(&self, tally: &[f64]) -> impl Iterator<Item = (f64, f64)> {
+        let (positives, unknown) = tally[2..].split_at(self.tasks);
+        positives.iter().zip(unknown).map(|(&positives, unknown)| (positives, tally[1] - unknown))
     }
 
     /// The column and the largest count that goes left. The Gini impurity falls as Σ positives² / draws rises.
@@ -118,7 +135,8 @@ impl Grower {
             return None;
         }
         let (mut best, mut left) = (None, vec![0.0; totals.len()]);
-        let mut best_purity = totals[2..].iter().map(|positives| positives * positives).sum::<f64>() / totals[1] + 1e-9;
+        let purity = |(positives, known): (f64, f64)| positives * positives / known.max(1.0);
+        let mut best_purity = self.by_task(totals).map(purity).sum::<f64>() + 1e-9;
         for _ in 0..self.columns.len().isqrt() {
             let column = &self.columns[stream.random_range(0..self.columns.len())];
             let largest = sample.iter().map(|draw| column[draw.0]).max().unwrap_or(0);
@@ -131,10 +149,8 @@ impl Grower {
                 if left[0].min(totals[0] - left[0]) < self.least_leaf as f64 {
                     continue;
                 }
-                let squares =
-                    |[low, high]: [f64; 2], (left, all): (&f64, &f64)| [low + left * left, high + (all - left).powi(2)];
-                let [low, high] = left[2..].iter().zip(&totals[2..]).fold([0.0; 2], squares);
-                let purity = low / left[1] + high / (totals[1] - left[1]);
+                let sides = self.by_task(&left).zip(self.by_task(totals));
+                let purity: f64 = sides.map(|(low, all)| purity(low) + purity((all.0 - low.0, all.1 - low.1))).sum();
                 if purity > best_purity {
                     (best, best_purity) = (Some((&column[..], threshold)), purity);
                 }

@@ -6,10 +6,11 @@ use cellmosaic_numeric::{View, product};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Kmers};
+use super::{Counter, Kmers, other_strand, words};
 use crate::groups::correlations;
+use crate::labels::{known_total, log_odds};
 use crate::scores::sigmoid;
-use crate::{Dataset, Labels, Part, Result, Sequences};
+use crate::{Dataset, Part, Result, Sequences};
 
 /// The costs that are tried, smallest first, until the validation loss rises.
 const COSTS: [f64; 11] = [1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1];
@@ -70,6 +71,34 @@ impl LinearModel {
         Ok(Self { weights: read(&[counter.features + 1, tasks])?, counter })
     }
 
+    /// The length of the longest words, and for each task the `most` of them that raise its score most:
+    /// by weight times the root of their count in `sequences`, as a rare word's weight is large and says little.
+    #[doc(hidden)]
+    pub fn strongest_words(&self, sequences: &[&[u8]], most: usize) -> (usize, Vec<Vec<usize>>) {
+        let blocks = &self.counter.blocks;
+        let tasks = self.weights.len() / (self.counter.features + 1);
+        let longest = (0..blocks.len()).max_by_key(|&block| blocks[block].0.length).unwrap_or(0);
+        let first: usize = blocks[..longest].iter().map(|block| block.0.len()).sum();
+        let (block, columns) = &blocks[longest];
+        let mut counts = vec![0.0_f64; block.words()];
+        sequences
+            .iter()
+            .flat_map(|codes| words(codes, block.length))
+            .for_each(|(_, word)| counts[columns[word]] += 1.0);
+        let of_task = |task: usize| {
+            let weight = |word: usize| {
+                let features = (0..block.regions).map(|region| first + region * block.words() + columns[word]);
+                features.map(|feature| f64::from(self.weights[feature * tasks + task])).fold(f64::MIN, f64::max)
+            };
+            let words = (0..columns.len()).filter(|&word| !block.canonical || word <= other_strand(word, block.length));
+            cellmosaic_numeric::stats::highest(
+                words.map(|word| (word, weight(word) * counts[columns[word]].sqrt())),
+                most,
+            )
+        };
+        (block.length, (0..tasks).map(of_task).collect())
+    }
+
     /// Sequences × tasks.
     #[doc(hidden)]
     pub fn scores(&self, sequences: &[&[u8]]) -> DMatrix<f64> {
@@ -100,26 +129,27 @@ impl Linear {
     /// # Errors
     /// If a setting is out of range, or the run is cancelled.
     pub fn predict(&self, data: &Dataset, sequences: &Sequences, run: &Run) -> Result<Table> {
-        let scores = self.fit(data, run)?.scores(&sequences.all_codes());
+        let scores = self.fit(data, false, run)?.scores(&sequences.all_codes());
         Ok(Table::new(scores.map(sigmoid), sequences.ids(), data.tasks())?)
     }
 
+    /// With `graded`, it learns from the fold changes where the labels have them.
     #[doc(hidden)]
-    pub fn fit(&self, data: &Dataset, run: &Run) -> Result<LinearModel> {
+    pub fn fit(&self, data: &Dataset, graded: bool, run: &Run) -> Result<LinearModel> {
         setting::within("sharing", self.sharing, 0.0..=1.0)?;
         self.cost.map_or(Ok(()), |cost| setting::within("cost", cost, 1e-12..=1e6))?;
         let (counter, [train, valid]) =
             (Counter::new(&self.kmers)?, [Part::Train, Part::Valid].map(|part| data.part(part)));
         let (mut counts, features) = (counter.count(&train.sequences.all_codes())?, counter.features);
         let (means, scales) = standardize(&mut counts, &self.kmers);
-        let (targets, held_out) = (Targets::new(self.loss, &train.labels), Targets::new(self.loss, &valid.labels));
+        let [targets, held_out] = [train, valid].map(|part| Targets::new(self.loss, part.labels.targets(graded)));
         let tasks = data.tasks().len();
         let intercepts = match self.loss {
-            Loss::Logistic => train.labels.log_odds(),
+            Loss::Logistic => log_odds(train.labels.targets(graded)),
             Loss::SquaredHinge => vec![0.0; tasks],
         };
-        let prior =
-            correlations(train.labels.values()) * self.sharing + DMatrix::identity(tasks, tasks) * (1.0 - self.sharing);
+        let prior = correlations(train.labels.targets(graded)) * self.sharing
+            + DMatrix::identity(tasks, tasks) * (1.0 - self.sharing);
         let mut problem = Problem {
             inputs: View::by_rows(&counts, counts.len() / features, features),
             scores: DMatrix::from_fn(counts.len() / features, tasks, |_, task| intercepts[task]),
@@ -173,40 +203,47 @@ fn standardize(counts: &mut [f32], blocks: &[Kmers]) -> (Vec<f32>, Vec<f32>) {
     (means, scales)
 }
 
-/// Each label as its weight in the loss, negated for a negative.
+/// Each target from 0 to 1, and its weight in the loss, which is 0 if it is unknown.
 struct Targets {
     loss: Loss,
-    signed: DMatrix<f32>,
+    weighted: DMatrix<[f32; 2]>,
 }
 
 impl Targets {
-    fn new(loss: Loss, labels: &Labels) -> Self {
-        let mut signed = labels.values().clone();
-        for mut task in signed.column_iter_mut() {
-            let (all, positives) = (task.len() as f64, task.sum());
-            let weight = |class: f64| if loss == Loss::SquaredHinge { all / (2.0 * class) } else { 1.0 };
-            task.apply(|label| *label = if *label == 1.0 { weight(positives) } else { -weight(all - positives) });
-        }
-        Self { loss, signed: signed.cast() }
+    fn new(loss: Loss, targets: &DMatrix<f64>) -> Self {
+        let totals: Vec<_> = targets.column_iter().map(|task| known_total(&task)).collect();
+        let weighted = targets.map_with_location(|_, task, target| {
+            let (positives, known) = totals[task];
+            let class = if target == 1.0 { positives } else { known - positives };
+            match loss {
+                _ if target.is_nan() => [0.0; 2],
+                Loss::Logistic => [target as f32, 1.0],
+                Loss::SquaredHinge => [target as f32, (known / (2.0 * class)) as f32],
+            }
+        });
+        Self { loss, weighted }
     }
 
     fn loss(&self, scores: &DMatrix<f32>) -> f64 {
-        let loss = |(&target, &score): (&f32, &f32)| match (self.loss, f64::from(target.signum() * score)) {
-            (Loss::Logistic, margin) => cellmosaic_numeric::simd::Real::softplus(-margin),
-            (Loss::SquaredHinge, margin) => f64::from(target.abs()) * (1.0 - margin).max(0.0).powi(2),
+        let loss = |(pair, &score): (&[f32; 2], &f32)| {
+            let [target, weight, score] = [pair[0], pair[1], score].map(f64::from);
+            match self.loss {
+                Loss::Logistic => weight * (cellmosaic_numeric::simd::Real::softplus(score) - target * score),
+                Loss::SquaredHinge => weight * (1.0 - (2.0 * target - 1.0) * score).max(0.0).powi(2),
+            }
         };
-        self.signed.iter().zip(scores).map(loss).sum()
+        self.weighted.iter().zip(scores).map(loss).sum()
     }
 
     /// The first and second derivative of the loss in a score.
-    fn derivatives(&self, target: f32, score: f32) -> [f32; 2] {
-        let margin = target.signum() * score;
+    fn derivatives(&self, [target, weight]: [f32; 2], score: f32) -> [f32; 2] {
+        let sign = 2.0 * target - 1.0;
         match self.loss {
             Loss::Logistic => {
-                let wrong = 1.0 / (1.0 + margin.exp());
-                [-target * wrong, wrong * (1.0 - wrong)]
+                let chance = 1.0 / (1.0 + (-score).exp());
+                [weight * (chance - target), weight * chance * (1.0 - chance)]
             }
-            Loss::SquaredHinge if margin < 1.0 => [-2.0 * target * (1.0 - margin), 2.0 * target.abs()],
+            Loss::SquaredHinge if sign * score < 1.0 => [2.0 * weight * (score - sign), 2.0 * weight],
             Loss::SquaredHinge => [0.0; 2],
         }
     }
@@ -238,7 +275,7 @@ impl Problem<'_> {
         for _ in 0..MOST_STEPS {
             proceed()?;
             let both =
-                self.targets.signed.zip_map(&self.scores, |target, score| self.targets.derivatives(target, score));
+                self.targets.weighted.zip_map(&self.scores, |target, score| self.targets.derivatives(target, score));
             let (slopes, curvatures) = (both.map(|both| both[0]), both.map(|both| both[1]).row_sum());
             let gradient = product(self.inputs.t(), &slopes) + &self.duals * penalty as f32;
             let (rate, of_intercepts) = ((penalty as f32 + curvatures.mean()).recip(), slopes.row_sum());
@@ -271,7 +308,7 @@ impl Problem<'_> {
         let (mut length, mut bracket, mut first_slope) = (0.0, [0.0, f64::INFINITY], None);
         for _ in 0..20 {
             let (mut slope, mut curvature) = (penalty_slope + length * penalty_curvature, penalty_curvature + 1e-30);
-            for ((&target, score), &change) in self.targets.signed.iter().zip(&self.scores).zip(change) {
+            for ((&target, score), &change) in self.targets.weighted.iter().zip(&self.scores).zip(change) {
                 let [first, second] = self.targets.derivatives(target, score + length as f32 * change);
                 slope += f64::from(first * change);
                 curvature += f64::from(second * change * change);

@@ -1,5 +1,7 @@
 //! Sequence logos.
 
+use std::ops::RangeInclusive;
+
 use cellmosaic_report::{Canvas, Color, Font, Svg};
 
 use super::{Motif, Prior};
@@ -41,4 +43,51 @@ impl Motif {
         let width = (AXIS + step * self.width() as f64).max(WIDTH);
         canvas.finish(&format!("Logo of {}: {}", self.id(), self.consensus()), [width, floor + MARGIN])
     }
+}
+
+/// A sequence in rows of letters, each as high as its value and below the line if that is negative. `first` is the
+/// number of its first base, and each of the `marks` names some of the bases, counted in the same way.
+pub fn letter_track(codes: &[u8], values: &[f64], first: usize, marks: &[(&str, RangeInclusive<usize>)]) -> Svg {
+    const IN_ROW: usize = 120;
+    const STEP: f64 = 8.0;
+    const LEFT: f64 = 46.0;
+    const HEIGHT: f64 = 56.0;
+    const LABELS: f64 = 34.0;
+    let top = values.iter().copied().fold(0.0, f64::max);
+    let bottom = values.iter().copied().fold(0.0, f64::min);
+    let scale = HEIGHT / (top - bottom).max(1e-6);
+    let mut canvas = Canvas::default();
+    for (row, (codes, values)) in codes.chunks(IN_ROW).zip(values.chunks(IN_ROW)).enumerate() {
+        let bases = first + row * IN_ROW..first + row * IN_ROW + codes.len();
+        let across = |base: usize| LEFT + (base - bases.start) as f64 * STEP;
+        let ceiling = MARGIN + row as f64 * (HEIGHT + LABELS);
+        let zero = ceiling + top * scale;
+        canvas.line(&[[LEFT, zero], [across(bases.end), zero]], Color::FAINT, 1.0);
+        canvas.text([LEFT - 6.0, ceiling], &format!("{top:.2}"), Font::SMALL.ending());
+        if top * scale > 12.0 {
+            canvas.text([LEFT - 6.0, zero], "0", Font::SMALL.ending());
+        }
+        for ((base, &code), value) in bases.clone().zip(codes).zip(values) {
+            let height = value.abs() * scale;
+            if let Some(&(outline, color)) = GLYPHS.get(usize::from(code)).filter(|_| height >= 0.5) {
+                let corner = [across(base), zero - value.max(0.0) * scale];
+                canvas.shape(outline, corner, [(STEP - 0.8) / 100.0, height / 100.0], color);
+            }
+            if base.is_multiple_of(20) {
+                canvas.text(
+                    [across(base) + STEP / 2.0, ceiling + HEIGHT + 22.0],
+                    &base.to_string(),
+                    Font::SMALL.centred(),
+                );
+            }
+        }
+        for (name, own) in marks.iter().filter(|(_, own)| *own.start() < bases.end && *own.end() >= bases.start) {
+            let [left, right] = [bases.start.max(*own.start()), bases.end.min(own.end() + 1)].map(across);
+            let level = ceiling + HEIGHT + 3.0;
+            canvas.line(&[[left, level], [right, level]], Color::ACCENT, 2.0);
+            canvas.text([left, level + 8.0], name, Font::sized(10.0).colored(Color::ACCENT));
+        }
+    }
+    let rows = codes.len().div_ceil(IN_ROW) as f64;
+    canvas.finish("Contribution by base", [LEFT + IN_ROW as f64 * STEP + 30.0, MARGIN + rows * (HEIGHT + LABELS)])
 }
