@@ -74,7 +74,7 @@ impl Model {
     /// 3. A motif's sites in held-out sequences are knocked out one at a time, by shuffling their own bases, and the
     ///    whole model predicts again. So composition is kept, and a run of one base has no effect.
     /// 4. A motif is a [`Driver`] of a task if that takes away 1% of the task's predicted positives, and a tenth
-    ///    as much as its first motif.
+    ///    as much as its first motif, at sites that its earlier drivers do not cover.
     /// 5. Only then are labels read, for each driver's [`Enrichment`].
     ///
     /// The [crate page](crate) has an example.

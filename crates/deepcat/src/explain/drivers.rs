@@ -37,7 +37,8 @@ pub struct Driver {
     /// The index of the motif.
     pub motif: usize,
     /// The falls in the task's probability when each held-out site in `bases` is knocked out, as a share of the
-    /// summed probabilities of the held-out sequences. Motifs that overlap both get the credit.
+    /// summed probabilities of the held-out sequences. A site that lies mostly under one of an
+    /// earlier driver of the task does not count again.
     pub importance: f64,
     /// The mean fall in the task's logit when one of those sites is knocked out.
     pub effect: f64,
@@ -83,7 +84,10 @@ impl Driver {
 }
 
 /// What knocking out one site does to one task.
-struct Fall {
+#[derive(Clone, Copy)]
+struct Fall<'a> {
+    /// The other motifs that have a site over most of it.
+    under: &'a [usize],
     middle: usize,
     logit: f64,
     probability: f64,
@@ -109,35 +113,67 @@ pub(super) fn find(
     let predicted: Vec<&[u8]> = evenly(held_out, MOST_PREDICTED).into_iter().map(|index| codes[index]).collect();
     let expected = model.logits(&predicted, run)?.map(sigmoid).row_mean() * held_out.len() as f64;
 
+    let covers: Vec<Vec<usize>> = sampled.iter().flatten().map(|site| covering(site, sites)).collect();
+
     let of_task = |task: usize| {
         let mut rows = 0..;
-        let driver = |motif: usize| {
-            let fall = |(site, row): (&&Site, usize)| {
-                let [before, after] = [before[(row, task)], after[(row, task)]];
-                Fall { middle: site.middle(), logit: before - after, probability: sigmoid(before) - sigmoid(after) }
-            };
-            let mut falls: Vec<Fall> = sampled[motif].iter().zip(&mut rows).map(fall).collect();
-            let bases = acting_stretch(&falls, model.length())?;
-            falls.retain(|fall| bases.contains(&fall.middle));
-            let stands_for = by_motif[motif].len() as f64 / sampled[motif].len() as f64;
-            Some(Driver {
-                task,
-                motif,
-                importance: stands_for * falls.iter().map(|fall| fall.probability).sum::<f64>() / expected[task],
-                effect: falls.iter().map(|fall| fall.logit).sum::<f64>() / falls.len() as f64,
-                bases,
-                centre: centre(falls)?,
-                enrichment: None,
-                positives: Vec::new(),
-            })
+        let fall = |(site, row): (&&Site, usize)| {
+            let [before, after] = [before[(row, task)], after[(row, task)]];
+            Fall {
+                under: &covers[row],
+                middle: site.middle(),
+                logit: before - after,
+                probability: sigmoid(before) - sigmoid(after),
+            }
         };
-        let mut drivers: Vec<Driver> =
-            (0..motifs).filter_map(driver).filter(|driver| driver.importance >= LEAST_IMPORTANCE).collect();
-        drivers.sort_by(|one, other| other.importance.total_cmp(&one.importance));
-        let least = drivers.first().map_or(0.0, |first| LEAST_SHARE_OF_FIRST * first.importance);
-        drivers.into_iter().filter(move |driver| driver.importance >= least).take(MOST_DRIVERS)
+        let falls = sampled.iter().map(|own| own.iter().zip(&mut rows).map(fall).collect()).collect();
+        let worth = |motif: usize| by_motif[motif].len() as f64 / sampled[motif].len() as f64 / expected[task];
+        rank(task, falls, worth, model.length())
     };
-    Ok((0..before.ncols()).flat_map(of_task).collect())
+    Ok((0..before.ncols()).into_par_iter().flat_map_iter(of_task).collect())
+}
+
+/// The other motifs that have a site over more than half of this one.
+fn covering(site: &Site, sites: &[Site]) -> Vec<usize> {
+    let first = sites.partition_point(|other| other.sequence < site.sequence);
+    let shared = |other: &Site| {
+        (site.indices().start.max(other.indices().start)..site.indices().end.min(other.indices().end)).len()
+    };
+    let own = sites[first..].iter().take_while(|other| other.sequence == site.sequence);
+    own.filter(|other| other.motif != site.motif && 2 * shared(other) > site.indices().len())
+        .map(|other| other.motif)
+        .collect()
+}
+
+/// One task's drivers from each motif's falls, each chosen on the sites that those before it leave. `worth` turns a
+/// motif's summed falls in probability into its importance.
+fn rank(task: usize, falls: Vec<Vec<Fall<'_>>>, worth: impl Fn(usize) -> f64, length: usize) -> Vec<Driver> {
+    let driver = |(motif, falls): &(usize, Vec<Fall<'_>>)| {
+        let bases = acting_stretch(falls, length)?;
+        let inside: Vec<Fall<'_>> = falls.iter().copied().filter(|fall| bases.contains(&fall.middle)).collect();
+        Some(Driver {
+            task,
+            motif: *motif,
+            importance: worth(*motif) * inside.iter().map(|fall| fall.probability).sum::<f64>(),
+            effect: inside.iter().map(|fall| fall.logit).sum::<f64>() / inside.len() as f64,
+            bases,
+            centre: centre(inside)?,
+            enrichment: None,
+            positives: Vec::new(),
+        })
+    };
+    let mut pending: Vec<_> = falls.into_iter().enumerate().collect();
+    let mut drivers: Vec<Driver> = Vec::new();
+    while drivers.len() < MOST_DRIVERS {
+        let least = drivers.first().map_or(0.0, |first| LEAST_SHARE_OF_FIRST * first.importance).max(LEAST_IMPORTANCE);
+        let left: Vec<Driver> = pending.iter().filter_map(driver).filter(|driver| driver.importance >= least).collect();
+        let Some(best) = left.iter().max_by(|one, other| one.importance.total_cmp(&other.importance)) else { break };
+        pending.retain(|(motif, _)| *motif != best.motif && left.iter().any(|driver| driver.motif == *motif));
+        pending.iter_mut().for_each(|(_, falls)| falls.retain(|fall| !fall.under.contains(&best.motif)));
+        drivers.push(best.clone());
+    }
+    drivers.sort_by(|one, other| other.importance.total_cmp(&one.importance));
+    drivers
 }
 
 fn evenly<T: Copy>(items: &[T], most: usize) -> Vec<T> {
@@ -147,7 +183,7 @@ fn evenly<T: Copy>(items: &[T], most: usize) -> Vec<T> {
 
 /// The run of parts that fits the falls best, by least squares, as one positive effect inside and none outside.
 /// `None` unless that effect is three standard errors above 0.
-fn acting_stretch(falls: &[Fall], length: usize) -> Option<RangeInclusive<usize>> {
+fn acting_stretch(falls: &[Fall<'_>], length: usize) -> Option<RangeInclusive<usize>> {
     let part = length.div_ceil(PARTS);
     let mut totals = [[0.0; 3]; PARTS];
     for fall in falls {
@@ -170,10 +206,10 @@ fn acting_stretch(falls: &[Fall], length: usize) -> Option<RangeInclusive<usize>
 }
 
 /// The median position, weighted by the falls.
-fn centre(mut falls: Vec<Fall>) -> Option<usize> {
+fn centre(mut falls: Vec<Fall<'_>>) -> Option<usize> {
     falls.sort_by_key(|fall| fall.middle);
     let mut left = falls.iter().map(|fall| fall.logit.max(0.0)).sum::<f64>() / 2.0;
-    let reaches_half = |fall: &&Fall| {
+    let reaches_half = |fall: &&Fall<'_>| {
         left -= fall.logit.max(0.0);
         left <= 0.0
     };

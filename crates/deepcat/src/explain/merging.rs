@@ -6,10 +6,9 @@ use cellmosaic_numeric::stats::highest;
 use super::candidates::{Candidate, LEAST_BITS};
 use super::pattern::{Background, Pattern};
 
-/// Two are merged if the cosines of their aligned patterns and of their effects reach these. Words of seven bases
-/// that overlap in five have 0.71.
-const LEAST_LIKENESS: f64 = 0.7;
-const LEAST_AGREEMENT: f64 = 0.8;
+/// Two are merged if the cosines of their aligned patterns and of their effects reach either pair of these. Words
+/// of seven bases that overlap in five have 0.71.
+const ALIKE: [[f64; 2]; 2] = [[0.7, 0.8], [0.92, 0.5]];
 /// The merged motifs of each task that go on to be measured.
 const EACH_TASK: usize = 8;
 /// The most that go on in all, unless there are more than half as many tasks.
@@ -42,8 +41,10 @@ impl Cluster {
         (product / (inner(own, own) * inner(other, other)).sqrt(), offset)
     }
 
-    fn agrees_with(&self, other: &Self) -> bool {
-        self.effects.dot(&other.effects) >= LEAST_AGREEMENT * self.effects.norm() * other.effects.norm()
+    /// How alike the patterns must be for `other` to join, given how their effects agree.
+    fn least_likeness(&self, other: &Self) -> Option<f64> {
+        let agreement = self.effects.dot(&other.effects) / (self.effects.norm() * other.effects.norm());
+        ALIKE.iter().find(|[_, least]| agreement >= *least).map(|[likeness, _]| *likeness)
     }
 
     fn absorb(&mut self, other: &Self, facing: &Pattern, offset: isize) {
@@ -70,14 +71,15 @@ fn gather(mut pending: Vec<Cluster>) -> Vec<Cluster> {
     let mut clusters: Vec<Cluster> = Vec::new();
     for next in pending {
         let strands = [next.departures.clone(), next.departures.reverse_complement()];
-        let agreeing = clusters.iter().enumerate().filter(|(_, cluster)| cluster.agrees_with(&next));
-        let alignments = agreeing
-            .flat_map(|(index, cluster)| strands.iter().map(move |facing| (cluster.align(facing), index, facing)));
-        match alignments.max_by(|one, other| one.0.0.total_cmp(&other.0.0)) {
-            Some(((likeness, offset), index, facing)) if likeness >= LEAST_LIKENESS => {
-                clusters[index].absorb(&next, facing, offset)
-            }
-            _ => clusters.push(next),
+        let mut alignments = Vec::new();
+        for (index, cluster) in clusters.iter().enumerate() {
+            let Some(least) = cluster.least_likeness(&next) else { continue };
+            let both = strands.iter().map(|facing| (cluster.align(facing), index, facing));
+            alignments.extend(both.filter(|((likeness, _), ..)| *likeness >= least));
+        }
+        match alignments.into_iter().max_by(|one, other| one.0.0.total_cmp(&other.0.0)) {
+            Some(((_, offset), index, facing)) => clusters[index].absorb(&next, facing, offset),
+            None => clusters.push(next),
         }
     }
     clusters
