@@ -199,7 +199,7 @@ pub(crate) fn known_total<'a>(values: impl IntoIterator<Item = &'a f64>) -> (f64
 #[doc(hidden)]
 pub fn log_odds(targets: &DMatrix<f64>) -> Vec<f32> {
     let odds = |(positives, known): (f64, f64)| (positives + 0.5) / (known - positives + 0.5);
-    targets.column_iter().map(|task| odds(known_total(&task)).ln() as f32).collect()
+    targets.column_iter().map(|task| odds(known_total(task)).ln() as f32).collect()
 }
 
 /// With its column's mean in place of each NaN, so that an unknown value is no evidence either way.

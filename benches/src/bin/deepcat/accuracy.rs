@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use cellmosaic::Run;
 use cellmosaic::deepcat::jobs::{Baseline, KernelSource};
 use cellmosaic::deepcat::*;
+use cellmosaic::{Run, Table};
 use cellmosaic_benches::Result;
 
 use crate::task::{Task, known, stress_changes};
@@ -17,23 +17,36 @@ pub(crate) fn dapseq(task: &Task, seeds: &[u64]) -> Result<()> {
     task.show("k-mer path, less the default", &kmers, &whole, main)
 }
 
-pub(crate) fn stress(task: &Task, seeds: &[u64]) -> Result<()> {
+fn baseline(task: &Task, baseline: &Baseline) -> Result<[Table; 1]> {
+    Ok([baseline.predict(&task.data, &task.test().sequences, &Run::default())?])
+}
+
+fn svm(task: &Task) -> Result<[Table; 1]> {
+    baseline(task, &Baseline::Linear(Linear { cost: Some(1e-5), ..Linear::svm() }))
+}
+
+/// A model and its parts, less the SVM.
+pub(crate) fn stress(task: &Task, key: &str, settings: &DeepCat, seeds: &[u64]) -> Result<()> {
     let main = |areas: Areas| areas.roc_auc;
-    let baseline =
-        |baseline: Baseline| baseline.predict(&task.data, &task.test().sequences, &Run::default()).map(|table| [table]);
-    let svm = baseline(Baseline::Linear(Linear { cost: Some(1e-5), ..Linear::svm() }))?;
-    println!("The last column is the difference from the SVM, unless the row says otherwise.");
+    let svm = svm(task)?;
+    let [whole, networks, kmers] = task.predictions(key, settings, &TrainOptions::default(), seeds)?;
+    task.show(key, &whole, &svm, main)?;
+    task.show("its networks", &networks, &svm, main)?;
+    task.show("its k-mer path", &kmers, &svm, main)?;
+    task.show(&format!("{key}, less its k-mer path"), &whole, &kmers, main)
+}
+
+/// The models of 6-mers, less the SVM.
+pub(crate) fn baselines(task: &Task) -> Result<()> {
+    let main = |areas: Areas| areas.roc_auc;
+    let svm = svm(task)?;
     task.show("SVM", &svm, &[], main)?;
-    task.show("SVM with the cost chosen on validation", &baseline(Baseline::Linear(Linear::svm()))?, &svm, main)?;
-    task.show("logistic regression", &baseline(Baseline::Linear(Linear::default()))?, &svm, main)?;
-    task.show("random forest", &baseline(Baseline::Forest(Forest::default()))?, &svm, main)?;
-    let usual = DeepCat::default();
-    for (key, settings) in [("default", usual.clone()), ("ungraded", DeepCat { graded: false, ..usual })] {
-        let [whole, networks, kmers] = task.predictions(key, &settings, &TrainOptions::default(), seeds)?;
-        task.show(key, &whole, &svm, main)?;
-        task.show(&format!("{key}, less its k-mer path"), &whole, &kmers, main)?;
-        task.show("its networks", &networks, &svm, main)?;
-        task.show("its k-mer path", &kmers, &svm, main)?;
+    for (name, model) in [
+        ("SVM with the cost chosen on validation", Baseline::Linear(Linear::svm())),
+        ("logistic regression", Baseline::Linear(Linear::default())),
+        ("random forest", Baseline::Forest(Forest::default())),
+    ] {
+        task.show(name, &baseline(task, &model)?, &svm, main)?;
     }
     Ok(())
 }
@@ -49,7 +62,8 @@ pub(crate) fn compare(seeds: &[u64]) -> Result<()> {
         ..TrainOptions::default()
     };
     let jaspar = KernelSource::Motifs(known("jaspar2024_arabidopsis.jaspar")?, None);
-    let binding = Task::dapseq()?.default_model(0)?.0;
+    let lender = DeepCat { positional: false, dropout: 0.2, hidden_dropout: 0.2, ensemble: 1, ..DeepCat::default() };
+    let binding = Task::dapseq()?.model("lender", &lender, &TrainOptions::default(), 0)?.0;
     let [motifs, donor] = [jaspar.load(&small, &run)?, Kernels::from_model(&binding)]
         .map(|kernels| TrainOptions { kernels: Some(kernels), ..random.clone() });
     let runs = |key: &str, settings: &DeepCat, options| {

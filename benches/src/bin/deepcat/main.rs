@@ -1,12 +1,13 @@
 //! DeepCAT's accuracy, and that of its explanations.
 //!
-//! `deepcat dapseq|stress|planted|shuffled|compare [SEEDS]`, or `deepcat validate TASK SETTINGS...`, which scores each
-//! JSON object of changes to the default on the validation split alone.
+//! `deepcat dapseq|stress|ungraded|planted|shuffled|compare [SEEDS]`, `deepcat baselines`, or `deepcat validate TASK
+//! SETTINGS...`, which scores each JSON object of changes to the default on the validation split alone.
 
 mod accuracy;
 mod motifs;
 mod task;
 
+use cellmosaic::deepcat::DeepCat;
 use cellmosaic_benches::Result;
 use task::Task;
 
@@ -25,13 +26,20 @@ fn main() -> Result<()> {
         }
         Some("stress") => {
             let task = Task::stress()?;
-            accuracy::stress(&task, &seeds(5)?)?;
+            accuracy::stress(&task, "default", &DeepCat::default(), &seeds(5)?)?;
             motifs::textbook(&task, &seeds(5)?)
         }
+        Some("ungraded") => {
+            accuracy::stress(&Task::stress()?, "ungraded", &DeepCat { graded: false, ..DeepCat::default() }, &seeds(5)?)
+        }
+        Some("baselines") => accuracy::baselines(&Task::stress()?),
         Some("planted") => motifs::planted(&seeds(10)?),
         Some("shuffled") => motifs::shuffled(&seeds(10)?),
         Some("compare") => accuracy::compare(&seeds(3)?),
         Some("validate") if arguments.len() > 2 => accuracy::validate(&arguments[1], &arguments[2..]),
-        _ => Err("give dapseq, stress, planted, shuffled, compare, or validate TASK SETTINGS...".into()),
+        _ => {
+            Err("give dapseq, stress, ungraded, baselines, planted, shuffled, compare, or validate TASK SETTINGS..."
+                .into())
+        }
     }
 }

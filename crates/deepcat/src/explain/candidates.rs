@@ -14,7 +14,7 @@ use crate::{Extraction, Model, Result};
 /// A kernel is read where it fires above this share of its strongest, and in at least so many sequences.
 const THRESHOLD: f32 = 0.8;
 const FEWEST_READ: usize = 20;
-/// The sites of a candidate that are knocked out.
+/// The most sites of a candidate that are knocked out.
 const PROBES: usize = 4;
 /// The words of the k-mer path that are taken for each task.
 const WORDS: usize = 3;
@@ -42,6 +42,9 @@ pub(super) fn find(model: &Model, sequences: &[&[u8]], background: &Background, 
         firings.iter_mut().for_each(|firing| firing.start -= FLANK as isize);
     }
 
+    // A briefly trained model gets fewer, so that explaining it does not outlast its training.
+    let epochs = model.histories().map(<[_]>::len).sum::<usize>() / model.members.len();
+    let probes = (epochs * sequences.len() / (2 * readers.len())).clamp(1, PROBES);
     let mut patterns = Vec::new();
     let mut stretches: Vec<Stretch> = Vec::new();
     for (width, firings) in readers.iter().filter(|(_, firings)| firings.len() >= Extraction::default().least_sites) {
@@ -56,8 +59,8 @@ pub(super) fn find(model: &Model, sequences: &[&[u8]], background: &Background, 
         else {
             continue;
         };
-        for probe in 0..PROBES {
-            let firing = firings[probe * firings.len() / PROBES];
+        for probe in 0..probes {
+            let firing = firings[probe * firings.len() / probes];
             let [one, other] = [first, first + pattern.0.len() - 1]
                 .map(|position| firing.base(position, *width).clamp(0, model.length() as isize - 1) as usize);
             stretches.push((firing.sequence, one.min(other)..one.max(other) + 1));
@@ -66,7 +69,7 @@ pub(super) fn find(model: &Model, sequences: &[&[u8]], background: &Background, 
     }
     let [before, after] = knock_out(model, sequences, &stretches, run)?;
     let falls = before - after;
-    let candidate = |(index, pattern)| Candidate { pattern, effects: falls.rows(index * PROBES, PROBES).row_mean_tr() };
+    let candidate = |(index, pattern)| Candidate { pattern, effects: falls.rows(index * probes, probes).row_mean_tr() };
     Ok(patterns.into_iter().enumerate().map(candidate).collect())
 }
 
