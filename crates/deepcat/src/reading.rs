@@ -5,8 +5,9 @@ use rayon::prelude::*;
 
 use crate::{AttentionMap, Extraction, Match, Model, Motif, Result, Sequences, Tomtom};
 
-/// The shuffled copies of a motif that its matches are held against.
-const DECOYS: usize = 19;
+/// The shuffled copies of a motif that its matches are held against, and how many of them may do as well.
+const DECOYS: usize = 49;
+const MOST_AS_GOOD: usize = 4;
 
 /// Known motifs to compare a model's with.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +31,7 @@ impl Database {
     /// The matches of [`search`](Self::search) that a query's composition does not explain.
     ///
     /// Tomtom takes any sharp run of A and T for one of the many known motifs that are rich in them. So each query
-    /// is shuffled 19 times, and a match stays if at most one of those has as good a match with any known motif. A
+    /// is shuffled 49 times, and a match stays if at most four of those have as good a match with any known motif. A
     /// query with no order in its bases then has a match one time in ten, or less.
     ///
     /// # Errors
@@ -40,14 +41,13 @@ impl Database {
         let confirm = |(index, mut hits): (usize, Vec<Match>)| -> Result<Vec<Match>> {
             run.report("matching decoys", index, queries.len())?;
             let mut stream = run.stream("deepcat decoys", index as u64);
-            let mut best = f64::INFINITY;
+            let mut p_values = Vec::new();
             for _ in 0..DECOYS {
                 if hits.is_empty() {
                     break;
                 }
-                let p_value = tomtom.search(&queries[index].shuffled(&mut stream))[0].p_value;
-                hits.retain(|hit| hit.p_value < p_value.max(best));
-                best = best.min(p_value);
+                p_values.push(tomtom.search(&queries[index].shuffled(&mut stream))[0].p_value);
+                hits.retain(|hit| p_values.iter().filter(|&&decoy| decoy <= hit.p_value).count() <= MOST_AS_GOOD);
             }
             Ok(hits)
         };

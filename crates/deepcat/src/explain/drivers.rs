@@ -37,7 +37,7 @@ pub struct Driver {
     /// The index of the motif.
     pub motif: usize,
     /// The falls in the task's probability when each held-out site in `bases` is knocked out, as a share of the
-    /// summed probabilities of the held-out sequences. A site that lies mostly under one of an
+    /// summed probabilities of the held-out sequences. A site that overlaps one of an
     /// earlier driver of the task does not count again.
     pub importance: f64,
     /// The mean fall in the task's logit when one of those sites is knocked out.
@@ -86,7 +86,7 @@ impl Driver {
 /// What knocking out one site does to one task.
 #[derive(Clone, Copy)]
 struct Fall<'a> {
-    /// The other motifs that have a site over most of it.
+    /// The other motifs that have a site that overlaps it, which its knockout may break.
     under: &'a [usize],
     middle: usize,
     logit: f64,
@@ -133,16 +133,12 @@ pub(super) fn find(
     Ok((0..before.ncols()).into_par_iter().flat_map_iter(of_task).collect())
 }
 
-/// The other motifs that have a site over more than half of this one.
+/// The other motifs that have a site that overlaps this one.
 fn covering(site: &Site, sites: &[Site]) -> Vec<usize> {
     let first = sites.partition_point(|other| other.sequence < site.sequence);
-    let shared = |other: &Site| {
-        (site.indices().start.max(other.indices().start)..site.indices().end.min(other.indices().end)).len()
-    };
+    let overlaps = |other: &Site| other.bases.start() <= site.bases.end() && site.bases.start() <= other.bases.end();
     let own = sites[first..].iter().take_while(|other| other.sequence == site.sequence);
-    own.filter(|other| other.motif != site.motif && 2 * shared(other) > site.indices().len())
-        .map(|other| other.motif)
-        .collect()
+    own.filter(|other| other.motif != site.motif && overlaps(other)).map(|other| other.motif).collect()
 }
 
 /// One task's drivers from each motif's falls, each chosen on the sites that those before it leave. `worth` turns a
