@@ -86,6 +86,9 @@ pub(super) struct Train {
     /// With --set groups=K, also train jointly and report each task's joint less its grouped score
     #[arg(long)]
     negative_transfer: bool,
+    /// Only train and score; `explain` can follow later
+    #[arg(long, conflicts_with = "database")]
+    no_explain: bool,
     #[command(flatten)]
     known: Known,
     /// Save each epoch into this folder, and resume from what it holds
@@ -110,6 +113,7 @@ impl Train {
             kernels: from_motifs.or(self.from_model.map(KernelSource::Model)),
             fold_changes: self.fold_changes,
             negative_transfer: self.negative_transfer,
+            unexplained: self.no_explain,
             database: self.known.into(),
             checkpoints: self.checkpoints,
             device: self.device.into(),

@@ -37,7 +37,7 @@ fn a_genome_becomes_a_model_and_its_motifs() {
         "labels heat.csv --out labels.csv",
         "split windows.fa --block 600 --out split.csv",
         &format!("train {data} {small} --fold-changes heat.csv --out model"),
-        &format!("train {data} {small} --from-model model --freeze --checkpoints progress --out again"),
+        &format!("train {data} {small} --from-model model --freeze --checkpoints progress --no-explain --out again"),
         &format!("baseline svm {data} --set cost=0.001 --out svm"),
         "predict --model model --sequences windows.fa --out all.csv",
         &format!("explain --model model {data} --gene g1 --task heat --out explained"),
@@ -56,6 +56,7 @@ fn a_genome_becomes_a_model_and_its_motifs() {
     assert!(
         desk.text("motifs/motifs.meme").contains("GAAGCTTC") && desk.text("matches.csv").contains("kernel1,kernel1")
     );
+    assert!(!desk.path("again/motifs_by_task.csv").exists());
     assert_eq!(desk.text("explained/motifs_by_task.csv"), desk.text("model/motifs_by_task.csv"));
     assert!(desk.text("explained/motifs_by_task.csv").contains("\nheat,motif1,GAAGCTTC,"));
     assert!(desk.text("explained/sites.bed").starts_with("Chr1\t61\t69\tmotif1:g1\t1000\t"));

@@ -128,6 +128,8 @@ pub struct TrainJob {
     pub fold_changes: Vec<PathBuf>,
     /// Whether a grouped model is also trained jointly, to measure each task's negative transfer.
     pub negative_transfer: bool,
+    /// Whether the explanation is left out, as for a trial of settings.
+    pub unexplained: bool,
     /// Known motifs to compare the model's with.
     pub database: DatabaseFile,
     /// As [`TrainOptions::checkpoints`].
@@ -187,17 +189,11 @@ impl TrainJob {
         let transfer =
             self.negative_transfer.then(|| self.transfer(&data, options, &found.networks, run)).transpose()?;
         notes.push(headline(&parts[0].1));
-        let fitting: Vec<usize> =
-            (0..sequences.ids().len()).filter(|&index| sequences.codes(index).len() == data.length()).collect();
-        let sequences = sequences.select(&fitting);
-        let held_out = Some(held_out(&used_split(&data)?, &mut notes));
-        let options = ExplainOptions { labels: Some(labels), held_out, database, ..ExplainOptions::default() };
-        let explanation = model.explain(&sequences, &options, run)?;
-        // Only `explain` has the option that a note on the windows advises.
-        notes.extend(explanation.notes.iter().map(|note| match &note.option {
-            Some(_) => Note::warning(note.kind, format!("{} when explaining the model again", note.message)),
-            None => note.clone(),
-        }));
+        let fits = |&index: &usize| sequences.codes(index).len() == data.length();
+        let sequences = sequences.select(&(0..sequences.ids().len()).filter(fits).collect::<Vec<_>>());
+        let options = ExplainOptions { labels: Some(labels), database, ..ExplainOptions::default() };
+        let explanation =
+            (!self.unexplained).then(|| explain(&model, &sequences, &data, options, &mut notes, run)).transpose()?;
         let attention = model.attention(&if test.sequences.ids().is_empty() { valid } else { test }.sequences, run)?;
 
         let mut metrics = metrics(settings, &parts[0].1, &notes, start, run);
@@ -208,7 +204,10 @@ impl TrainJob {
         metrics["losses"] = json!(model.histories().collect::<Vec<_>>());
         metrics["joint_less_grouped"] = json!(transfer);
         let mut report = self.data.report("DeepCAT", &notes);
-        report.explanation(&explanation).scores(&test.labels, &found.blend, &parts[0].1)?;
+        if let Some(explanation) = &explanation {
+            report.explanation(explanation);
+        }
+        report.scores(&test.labels, &found.blend, &parts[0].1)?;
         if parts.len() > 1 {
             let names = ["The whole model", "The networks alone", "The k-mer path alone"];
             report.comparison(
@@ -228,7 +227,7 @@ impl TrainJob {
             let groups = Groups::from_labels(model.groups().iter().map(|group| (group + 1).to_string()));
             folder.write("groups.csv", |path| write_labels(path, "task", data.tasks(), &[("group", &groups)]))?;
         }
-        write_explanation(&mut folder, &explanation, &sequences)?;
+        explanation.iter().try_for_each(|explanation| write_explanation(&mut folder, explanation, &sequences))?;
         write_attention(&mut folder, attention.as_ref())?;
         self.data.write_scores(&mut folder, &split, &found.blend, &metrics, report)?;
         folder.commit()?;
@@ -307,11 +306,25 @@ impl BaselineJob {
     }
 }
 
-/// The split of the sequences that the data set kept.
-fn used_split(data: &Dataset) -> Result<Split> {
+/// Explains a model with the data set's test part held out, and adds the notes.
+fn explain(
+    model: &Model,
+    sequences: &Sequences,
+    data: &Dataset,
+    options: ExplainOptions,
+    notes: &mut Vec<Note>,
+    run: &Run,
+) -> Result<Explanation> {
     let of_part = |part: Part| data.part(part).sequences.ids().iter().map(move |id| (id.clone(), part));
-    let (ids, parts): (Vec<_>, Vec<_>) = [Part::Train, Part::Valid, Part::Test].into_iter().flat_map(of_part).unzip();
-    Split::new(ids, parts)
+    let (ids, parts): (Vec<_>, Vec<_>) = [Part::Valid, Part::Test].into_iter().flat_map(of_part).unzip();
+    let held_out = Some(held_out(&Split::new(ids, parts)?, notes));
+    let explanation = model.explain(sequences, &ExplainOptions { held_out, ..options }, run)?;
+    // Only `explain` has the option that a note on the windows advises.
+    notes.extend(explanation.notes.iter().map(|note| match &note.option {
+        Some(_) => Note::warning(note.kind, format!("{} when explaining the model again", note.message)),
+        None => note.clone(),
+    }));
+    Ok(explanation)
 }
 
 fn headline(scores: &Scores) -> Note {

@@ -211,7 +211,7 @@ struct Targets {
 
 impl Targets {
     fn new(loss: Loss, targets: &DMatrix<f64>) -> Self {
-        let totals: Vec<_> = targets.column_iter().map(|task| known_total(task)).collect();
+        let totals: Vec<_> = targets.column_iter().map(known_total).collect();
         let weighted = targets.map_with_location(|_, task, target| {
             let (positives, known) = totals[task];
             let class = if target == 1.0 { positives } else { known - positives };
