@@ -7,8 +7,8 @@ use cellmosaic_benches::Result;
 
 use crate::job::{Job, seconds};
 
-const TRAIN: &str =
-    "deepcat train --sequences sequences.fa --labels labels.csv --split split.csv --set training.epochs=1 --out out";
+const TRAIN: &str = "deepcat train --sequences sequences.fa --labels labels.csv --split split.csv \
+    --set training.epochs=1 --no-explain --out out";
 
 fn dataset() -> Result<Dataset> {
     let [sequences, labels, split] = ["sequences.fa", "labels.csv", "split.csv"].map(Into::into);
