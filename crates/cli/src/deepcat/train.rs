@@ -26,7 +26,7 @@ struct Data {
     /// The sequences, plain or gzipped, all of one length
     #[arg(long, value_name = "FASTA")]
     sequences: PathBuf,
-    /// A row for each sequence: its id, then 0 or 1 for each task
+    /// A row for each sequence: its id, then 0, 1 or NA for each task
     #[arg(long, value_name = "CSV")]
     labels: PathBuf,
     /// The columns id and split, which holds train, valid or test [default: 70%, 10% and 20% at random]
@@ -53,7 +53,7 @@ enum Rule {
     Danq,
 }
 
-/// Train a model, score it on the test split and read its motifs
+/// Train a model, score it on the test split and explain it
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Train {
@@ -80,12 +80,15 @@ pub(super) struct Train {
     /// Keep those kernels as they are
     #[arg(long, requires = "transfer")]
     freeze: bool,
-    /// Group the tasks by these log2 fold changes [default: by their labels]
-    #[arg(long, value_name = "CSV")]
-    fold_changes: Option<PathBuf>,
+    /// The files that the labels were made from, to learn from the fold changes themselves and group tasks by them
+    #[arg(long, value_name = "CSV", num_args = 1..)]
+    fold_changes: Vec<PathBuf>,
     /// With --set groups=K, also train jointly and report each task's joint less its grouped score
     #[arg(long)]
     negative_transfer: bool,
+    /// Only train and score; `explain` can follow later
+    #[arg(long, conflicts_with = "database")]
+    no_explain: bool,
     #[command(flatten)]
     known: Known,
     /// Save each epoch into this folder, and resume from what it holds
@@ -110,6 +113,7 @@ impl Train {
             kernels: from_motifs.or(self.from_model.map(KernelSource::Model)),
             fold_changes: self.fold_changes,
             negative_transfer: self.negative_transfer,
+            unexplained: self.no_explain,
             database: self.known.into(),
             checkpoints: self.checkpoints,
             device: self.device.into(),
