@@ -101,17 +101,17 @@ mod tests {
 
         for likelihood in [0.1, 0.5, 1.0].map(Likelihood::new) {
             let zeros = problem.zeros(&likelihood);
-            for index in 0..matched.n_spots() {
+            for (index, &total) in totals.iter().enumerate() {
                 let [short, whole] = [problem.spot(index, &likelihood, &zeros), problem.whole_spot(index, &likelihood)];
                 assert!(short.design().n_rows() < n_genes / 2);
                 let [short, whole] =
-                    [&short, &whole].map(|spot| (spot.fit_all(None), spot.fit(&[0], vec![totals[index]], 1e-5)));
+                    [&short, &whole].map(|spot| (spot.fit_all(None), spot.fit(&[0], vec![total], 1e-5)));
                 let apart: f64 = short.0.weights.iter().zip(&whole.0.weights).map(|(a, b)| (a - b).abs()).sum();
                 // Doublet mode compares such differences with 5 and 20.
                 let gains = [&short, &whole].map(|(all, one)| one.loss - all.loss);
                 let case = format!("σ {}, spot {index}: {apart}, {gains:?}", likelihood.sigma);
                 assert!(
-                    short.0.converged && apart < 0.03 * totals[index] + 0.5 && (gains[0] - gains[1]).abs() < 0.25,
+                    short.0.converged && apart < 0.03 * total + 0.5 && (gains[0] - gains[1]).abs() < 0.25,
                     "{case}"
                 );
             }
