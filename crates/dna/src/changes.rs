@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Names, Note, NoteKind, Table, setting};
-use cellmosaic_formats::Frame;
+use cellmosaic_formats::{Frame, read_frame};
 
 use crate::enrichment::q_values;
 use crate::error::InFile;
-use crate::tables::{numbers_of, read_named};
+use crate::tables::numbers_of;
 use crate::{Direction, Error, Labels, Result};
 
 /// Headings in lower case, with only their letters and digits.
@@ -60,7 +60,7 @@ impl FoldChanges {
             let is_namesake = paths.iter().any(|other| other != path && stem(other) == stem(path));
             let folder = path.parent().and_then(Path::file_name).filter(|_| is_namesake);
             let name = folder.map_or_else(|| stem(path), |folder| format!("{}_{}", folder.display(), stem(path)));
-            let file = Self::from_frame(&read_named(path)?, &name).in_file(path)?;
+            let file = Self::from_frame(&read_frame(path)?, &name).in_file(path)?;
             let own = file.changes.rows();
             if !genes.is_empty() && genes.shared_with(own).0.is_empty() {
                 let cause = format!(

@@ -11,18 +11,7 @@ use crate::{Error, Result};
 
 /// Reads a table with NaN for what is missing.
 pub(crate) fn read_numbers(path: &Path) -> Result<Table> {
-    numbers_of(&read_named(path)?).in_file(path)
-}
-
-/// Reads a table whose rows have ids. A first column of measurements with a gap in it can pass for those.
-pub(crate) fn read_named(path: &Path) -> Result<Frame> {
-    let frame = read_frame(path)?;
-    let is_value = |id: &&String| matches!(id.as_str(), "NA" | "NaN") || id.contains('.') && id.parse::<f64>().is_ok();
-    if 2 * frame.rows().iter().filter(is_value).count() > frame.rows().len() {
-        let cause = format!("its ids look like values: {}", frame.rows().examples());
-        return Err(Error::data(cause, "put the ids in the first column")).in_file(path);
-    }
-    Ok(frame)
+    numbers_of(&read_frame(path)?).in_file(path)
 }
 
 /// The columns of numbers, without those of words or totals.

@@ -46,7 +46,6 @@ fn statistics_never_become_tasks() {
     let folder = TempDir::new().unwrap();
     for (text, words) in [
         ("id,logFC.heat,logFC.cold,F,FDR\na,1,2,3,0.1\n", ["2 columns", "each contrast"]),
-        ("cold,id\nNA,a\n0.5,b\n", ["look like values", "first column"]),
         ("id,baseMean,pvalue\na,1,0.1\n", ["0 columns", "log2FoldChange"]),
         ("id,logFC,FDR\na,1,7\n", ["\"FDR\"", "from 0 to 1"]),
         ("id,logFC,FDR\na,1,0.5\na,2,0.5\n", ["\"a\"", "more than once"]),

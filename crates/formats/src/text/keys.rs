@@ -117,13 +117,15 @@ impl Key {
         }
         let first = (0..headings.len()).find(|&c| !headings[c].is_empty() || cells(c).any(|cell| !cell.is_empty()))?;
         let is_named = |&column: &usize| names_genes(&headings[column]) || names_spots(&headings[column]);
-        let column = if is_named(&first) || (!is_numeric(first) && is_unique(first)) {
+        // A gap among measurements does not make them names.
+        let has_text = !cells(first).all(|cell| is_number(cell) || is_missing(cell));
+        let column = if is_named(&first) || (has_text && is_unique(first)) {
             Some(first)
         } else {
             let is_id = keys[first].is_empty() || keys[first].ends_with("id") || names_rows(keys[first].as_bytes());
             let named = (first..headings.len()).filter(is_named).find(|&c| is_unique(c) || !is_id);
             let worded = || (first..headings.len()).find(|&column| holds_words(column, lines) && is_unique(column));
-            let may_name = !is_numeric(first) || is_made_up(headings, first);
+            let may_name = has_text || is_made_up(headings, first);
             named.or(is_id.then_some(first)).or_else(worded).or(may_name.then_some(first))
         };
         column.map(Self::Column)

@@ -143,3 +143,9 @@ fn matrix_market_entries_may_come_in_any_order() {
         assert_eq!(read_spots(scratch.path("")).unwrap().counts(), &clean_counts());
     }
 }
+
+#[test]
+fn a_first_column_of_numbers_with_a_gap_is_not_taken_for_the_names() {
+    let frame = cellmosaic_io::read_frame(Scratch::new().file("table.csv", "cold,id\nNA,a\n0.5,b\n")).unwrap();
+    assert_eq!((&frame.rows()[..], frame.numbers("cold").unwrap()[1]), (&["a", "b"].map(String::from)[..], 0.5));
+}
