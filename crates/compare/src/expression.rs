@@ -61,7 +61,7 @@ pub struct GeneChange {
 pub enum Reason {
     /// The type's share of the gene's counts is lost in the noise of the other types'.
     TooFaint,
-    /// Other types that express the gene account for half of what this one seems to.
+    /// Another type that expresses the gene accounts for half of what this one seems to.
     Leakage,
     /// The type cannot be told from the others in two units of each group.
     Unreplicated,

@@ -21,7 +21,7 @@ const SHARE_ERROR: f64 = 0.3;
 
 /// What each type seems to express because its share is in part another's.
 pub(super) struct Leakage {
-    /// Genes × types: the part of each rate that is the type's own, less the part that is not.
+    /// Genes × types: each rate, less twice the largest leak into it.
     margins: DMatrix<f64>,
     /// Genes × types: the square of the change that the other types' changes leave.
     pub(super) variances: DMatrix<f64>,
@@ -34,7 +34,7 @@ impl Leakage {
         let usual_errors =
             Vec::from_iter(errors.row_iter().map(|row| median(&mut Vec::from_iter(row.iter().copied()))));
         // A type does not express another's best markers, so its rate of them is the leak. Sources are in rows.
-        let mut leaks = DMatrix::zeros(n_types, n_types);
+        let mut leaks = DMatrix::<f64>::zeros(n_types, n_types);
         for source in 0..n_types {
             let specificity = |gene: usize| {
                 let others = (0..n_types).filter(|&other| other != source).map(|other| sure[(gene, other)]);
@@ -53,10 +53,12 @@ impl Leakage {
         let changes = pooled
             .variance
             .map_with_location(|gene, index, variance| (pooled.difference((gene, index)).powi(2) - variance).max(0.0));
-        Self {
-            margins: level - product(&sure, &leaks.map(|leak: f64| 2.0 * leak.max(0.0))),
-            variances: product(&changes, &leaks.component_mul(&leaks)),
-        }
+        // What a type shares with the source would be there without the leak, so only the source's excess counts.
+        let margin = |gene: usize, index: usize, rate: f64| {
+            let leaked = |source: usize| leaks[(source, index)] * (sure[(gene, source)] - rate).max(0.0);
+            rate - 2.0 * (0..n_types).map(leaked).fold(0.0, f64::max)
+        };
+        Self { margins: level.map_with_location(margin), variances: product(&changes, &leaks.component_mul(&leaks)) }
     }
 
     pub(super) fn explains(&self, pair: Pair) -> bool {

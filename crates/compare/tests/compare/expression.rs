@@ -105,3 +105,13 @@ fn what_the_data_cannot_separate_is_named() {
     let found = test(&study, &spots, &study.halves());
     assert!(found.rows.is_empty() && found.notes[0].message.contains("shares that vary"));
 }
+
+#[test]
+fn ambient_markers_are_leakage_and_shared_genes_are_not() {
+    let mut study = Study::new(4, 16, 7, |_, _| 1.0);
+    // Every type has a fifth of the others' markers.
+    let spots = study.counts(|_, gene, index| if gene < 80 && gene % TYPES != index { 300.0 } else { 1.0 });
+    let found = test(&study, &spots, &study.halves());
+    assert_eq!(found.rows.len(), 80 + 120 * TYPES);
+    assert!(found.left_out.iter().all(|pair| pair.gene < 80 && pair.reason == Reason::Leakage));
+}

@@ -31,9 +31,12 @@ fn a_methods_own_smoothing_is_not_taken_for_patches() {
     let mut study = Study::new(1, 30, 2, |_, _| 1.0);
     let scattered = DMatrix::from_fn(900, 4, |_, _| normal(&mut study.stream).exp());
     let nearest = Neighbours::nearest(&study.positions, None, 8).unwrap();
-    let smoothed = composition_of(scattered.map_with_location(|spot, index, own| {
-        own + nearest.of(spot).iter().map(|&other| scattered[(other as usize, index)]).sum::<f64>() / 4.0
-    }));
+    let smooth = |shares: &DMatrix<f64>| {
+        composition_of(shares.map_with_location(|spot, index, own| {
+            own + nearest.of(spot).iter().map(|&other| shares[(other as usize, index)]).sum::<f64>() / 4.0
+        }))
+    };
+    let smoothed = smooth(&scattered);
     let z_scores = |composition, borrowed_from| {
         let found = Arrangement::new(composition, &study.positions, None, borrowed_from, &Run::default()).unwrap();
         Vec::from_iter(found.autocorrelation.iter().map(|found| found.moran.z_score))
@@ -41,5 +44,6 @@ fn a_methods_own_smoothing_is_not_taken_for_patches() {
     assert!(z_scores(&smoothed, 0).iter().all(|&z| z > 10.0));
     assert!(z_scores(&smoothed, 8).iter().all(|&z| z < 3.0), "{:?}", z_scores(&smoothed, 8));
     let patchy = Study::new(1, 30, 2, |spot, index| if spot / 225 == index { 3.0 } else { 1.0 }).composition;
-    assert!(z_scores(&patchy, 8).iter().all(|&z| z > 5.0));
+    let patchy = smooth(patchy.proportions.values());
+    assert!(z_scores(&patchy, 8).iter().all(|&z| z > 3.0), "{:?}", z_scores(&patchy, 8));
 }
