@@ -27,7 +27,7 @@ INPUTS = [
 def command(name: str) -> str:
     if name in PRESETS:
         files = "--sequences plant/windows.fa --labels plant/labels.csv"
-        return f"deepcat train {files} --preset {PRESETS[name]} --set training.epochs=2"
+        return f"deepcat train {files} --preset {PRESETS[name]} --set training.epochs=2 --no-explain"
     return f"deconvolve tissue/spots.h5ad --reference tissue/reference.h5ad --method {VARIANTS.get(name, name)}"
 
 

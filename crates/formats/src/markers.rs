@@ -5,7 +5,7 @@ use std::path::Path;
 use cellmosaic_core::{Names, Note, NoteKind};
 use cellmosaic_files::{list, quote};
 
-use crate::names::heading_key;
+use crate::names::{heading_key, letters};
 use crate::text::{Headings, Sheet};
 use crate::{Error, Result};
 
@@ -68,7 +68,7 @@ pub fn read_markers(path: impl AsRef<Path>) -> Result<(Markers, Vec<Note>)> {
             if cell.parse::<f64>().is_ok_and(f64::is_finite) {
                 return refuse(format!("{} is a number, not a gene", quote(cell)), REMEDY);
             }
-            let place = lists.iter().position(|(known, _)| known.eq_ignore_ascii_case(name)).unwrap_or(lists.len());
+            let place = lists.iter().position(|(known, _)| letters(known) == letters(name)).unwrap_or(lists.len());
             if place == MOST_TYPES {
                 return refuse(format!("the limit is {MOST_TYPES} types"), REMEDY);
             }

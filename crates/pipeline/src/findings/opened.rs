@@ -85,11 +85,9 @@ impl OpenedResult {
         columns
     }
 
-    /// Pages are made to be mailed, so this is never a whole path.
+    /// Pages are made to be mailed, so this is never a folder's name.
     pub(super) fn title(&self) -> String {
-        let file = &self.files[0];
-        let folder = file.parent().filter(|folder| file.ends_with("result.h5ad") && folder.file_name().is_some());
-        file_name(folder.unwrap_or(file))
+        self.record.as_ref().and_then(|record| record.title.clone()).unwrap_or_else(|| file_name(&self.files[0]))
     }
 
     pub(super) fn placement(&self) -> Placement<'_> {
