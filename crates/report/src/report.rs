@@ -6,6 +6,7 @@ mod explorer;
 mod extras;
 mod packed;
 mod sections;
+mod thumbnails;
 mod trust;
 mod verdict;
 
@@ -20,10 +21,8 @@ use nalgebra::DMatrix;
 
 pub use self::annotations::Annotation;
 use self::colocation::Colocation;
-use crate::svg::NARROW;
-use crate::{
-    Bar, Bars, Category, Color, Histogram, Lines, Placement, Ramp, Series, Shading, StackedBars, Svg, TissueMap, Unit,
-};
+use self::thumbnails::Thumbnails;
+use crate::{Bar, Bars, Category, Color, Lines, Placement, Ramp, Series, Shading, StackedBars, Svg, TissueMap, Unit};
 
 /// Types past this many, in order of abundance, share one colour and are left out of charts.
 const MOST_NAMED: usize = 60;
@@ -348,40 +347,6 @@ impl<'a> Report<'a> {
         let names: Names = self.categories.iter().map(|category| &category.name).collect();
         let shares = Table::new(self.by_category(weights), rows, names).ok()?.row_shares();
         Some(StackedBars { shares, colors: self.categories.iter().map(|category| category.color).collect() }.svg())
-    }
-}
-
-/// How the small plots of one number for each spot are drawn: as maps, or without positions as histograms.
-struct Thumbnails(Option<TissueMap>);
-
-impl Thumbnails {
-    /// For a page with `count` of them, which may take `bytes` together.
-    fn new(map: Option<&TissueMap>, count: usize, bytes: usize) -> Self {
-        Self(map.map(|map| {
-            let width = if map.spread() > 4.5 {
-                1080.0
-            } else if map.spread() > 1.9 {
-                540.0
-            } else {
-                256.0
-            };
-            map.with_width(width).with_size_limit((bytes / count.max(1)).min(400_000))
-        }))
-    }
-
-    /// The same, but at least half a page wide.
-    fn widened(&self) -> Self {
-        Self(self.0.as_ref().map(|map| {
-            if map.spread() > 1.9 { map.clone() } else { map.with_width((400.0 * map.spread()).min(520.0)) }
-        }))
-    }
-
-    fn draw(&self, values: &[f64], shading: Shading, name: &str) -> Svg {
-        match &self.0 {
-            Some(map) if map.width() > NARROW => map.responsive(|map| map.values(values, shading)),
-            Some(map) => map.values(values, shading),
-            None => Histogram { values, unit: shading.unit, x_title: name, y_title: "Samples" }.svg(),
-        }
     }
 }
 

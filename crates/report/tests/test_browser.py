@@ -113,6 +113,7 @@ def assert_readout(page, study, spot):
         shown = [float(text.strip("%")) for text in (share, *interval.split(" to "))]
         stored = [100 * table.loc[spot, name] for table in (study.proportions, study.lower, study.upper)]
         assert shown == pytest.approx(stored, abs=0.056)
+    assert page.locator(".readout div").evaluate("box => box.scrollWidth <= box.clientWidth")
     assert f"region\t{study.obs.region[spot]}" in page.inner_text(".readout")
 
 

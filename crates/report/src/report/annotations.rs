@@ -36,6 +36,7 @@ pub enum Annotation {
 }
 
 /// The mean proportions of the groups that have a fitted spot.
+#[derive(PartialEq)]
 struct Grouped {
     names: Names,
     sizes: Vec<usize>,
@@ -118,8 +119,13 @@ impl Report<'_> {
 /// Adds a chart and a table for each grouping that divides the spots, as far as the page has room.
 pub(super) fn groupings(report: &Report<'_>, page: &mut Page) {
     let (mut room, mut left_out, mut is_first) = (MOST_CELLS, Vec::new(), true);
+    let by_slide = report.slides.and_then(|_| report.grouped(SLIDE));
     for name in report.grouping_names() {
         let Some(grouped) = report.grouped(name).filter(|grouped| grouped.names.len() > 1) else { continue };
+        // The column that the slides were taken from.
+        if name != SLIDE && by_slide.as_ref() == Some(&grouped) {
+            continue;
+        }
         let cells = grouped.names.len() * report.categories.len();
         if cells > room && !is_first {
             left_out.push(name);
