@@ -21,6 +21,11 @@ pub(crate) fn marker_output(checks: &Checks, spots: &Spots) -> Output {
     Output::new("marker_counts", about, &checks.marker_counts(spots.counts())).with_role(Role::MarkerCounts)
 }
 
+/// Which way y points on a slide read from this format. Down, as in an image, if the format is unknown.
+pub(crate) fn y_axis_of(format: Option<Format>) -> YAxis {
+    if format.is_none_or(Format::y_points_down) { YAxis::Down } else { YAxis::Up }
+}
+
 impl Deconvolution {
     /// The text of `report.html`. The page is made to be mailed, so it names files and never their folders.
     ///
@@ -52,7 +57,7 @@ impl Deconvolution {
     /// # Errors
     /// If the fit no longer has a row for each spot.
     pub fn plots(&self) -> Result<Report<'_>> {
-        let y_axis = if self.record.format.is_none_or(Format::y_points_down) { YAxis::Down } else { YAxis::Up };
+        let y_axis = y_axis_of(self.record.format);
         let placement = Placement { positions: self.positions.as_ref(), slides: Some(&self.slides), y_axis };
         let mut report = Report::new(&self.fit, placement)?.with_histology(&self.histologies);
         if let Some(checks) = &self.record.checks {

@@ -215,7 +215,7 @@ fn doubt(result: &OpenedResult) -> Option<Note> {
             "the result's verdict is a mismatch, so no finding can be trusted",
         ));
     }
-    let unreliable = checks.types.iter().filter(|check| check.reliability < 0.5).map(|check| &check.name).collect();
+    let unreliable = checks.types.iter().filter(|check| check.is_unreliable()).map(|check| &check.name).collect();
     Note::info(NoteKind::WeakTypes, "types whose maps, and so whose findings, are more likely wrong than right")
         .about(&unreliable)
 }

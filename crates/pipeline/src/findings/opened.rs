@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use cellmosaic_core::{Composition, Groups, Histologies, Note, Positions, file_name};
 use cellmosaic_io::{Column, Frame, read_frame};
-use cellmosaic_report::{Placement, YAxis};
+use cellmosaic_report::Placement;
 
+use crate::figures::y_axis_of;
 use crate::saved::{read_saved, result_file};
 use crate::{Result, RunRecord};
 
@@ -91,9 +92,7 @@ impl OpenedResult {
     }
 
     pub(super) fn placement(&self) -> Placement<'_> {
-        let points_down =
-            self.record.as_ref().and_then(|record| record.format).is_none_or(|format| format.y_points_down());
-        let y_axis = if points_down { YAxis::Down } else { YAxis::Up };
+        let y_axis = y_axis_of(self.record.as_ref().and_then(|record| record.format));
         Placement { positions: self.positions.as_ref(), slides: Some(&self.slides), y_axis }
     }
 }
