@@ -3,11 +3,11 @@
 use std::f64::consts::LN_2;
 
 use cellmosaic_core::{Composition, Note, Positions, Result, Run};
-use cellmosaic_numeric::stats::{mean, variance};
+use cellmosaic_numeric::stats::{mean, q_values, variance};
 use nalgebra::DMatrix;
 
 use crate::design::Plan;
-use crate::inference::{Candidates, Noise, logarithmic_mean, q_values};
+use crate::inference::{Candidates, Noise, logarithmic_mean};
 use crate::space::Tiles;
 use crate::{Contrast, Design, Replication};
 

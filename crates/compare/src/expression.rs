@@ -9,7 +9,7 @@ mod shrinkage;
 use std::f64::consts::LN_2;
 
 use cellmosaic_core::{Composition, Counts, Error, Names, Note, NoteKind, Result, Run, Signatures, Spots, Status};
-use cellmosaic_numeric::stats::highest;
+use cellmosaic_numeric::stats::{highest, q_values};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -17,7 +17,7 @@ use self::confounding::{Leakage, Programmes};
 use self::pooling::Pooled;
 use self::rates::{Data, Sample};
 use crate::design::{Plan, unsuitable};
-use crate::inference::{Candidates, Noise, q_values};
+use crate::inference::{Candidates, Noise};
 use crate::space::Tiles;
 use crate::{Contrast, Design, Replication};
 

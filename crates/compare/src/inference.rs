@@ -81,18 +81,6 @@ impl Noise {
     }
 }
 
-/// Benjamini and Hochberg's adjusted p-values.
-pub(crate) fn q_values(p_values: &[f64]) -> Vec<f64> {
-    let mut order = Vec::from_iter(0..p_values.len());
-    order.sort_unstable_by(|&one, &other| p_values[one].total_cmp(&p_values[other]));
-    let (mut q_values, mut least) = (vec![1.0; order.len()], 1.0_f64);
-    for (rank, &test) in order.iter().enumerate().rev() {
-        least = least.min(p_values[test] * order.len() as f64 / (rank + 1) as f64);
-        q_values[test] = least;
-    }
-    q_values
-}
-
 /// The number between two positive ones by which their difference is divided to give that of their logarithms.
 pub(crate) fn logarithmic_mean([first, second]: [f64; 2]) -> f64 {
     if (first - second).abs() < 1e-9 * first { first } else { (first - second) / (first / second).ln() }
@@ -112,10 +100,5 @@ mod tests {
         let student = StudentsT::new(0.0, 1.0, 5.0).unwrap();
         assert!((noise.p_value(3.0) / (2.0 * student.sf(3.0)) - 1.0).abs() < 1e-6);
         assert!((noise.margin() - student.inverse_cdf(0.975)).abs() < 1e-5);
-    }
-
-    #[test]
-    fn q_values_worked_by_hand() {
-        assert_eq!(q_values(&[0.5, 0.01, 0.375, 0.125]), [0.5, 0.04, 0.5, 0.25]);
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Names, Note, NoteKind, Table, setting};
 use cellmosaic_formats::{Frame, read_frame};
+use cellmosaic_numeric::stats::q_values;
 
-use crate::enrichment::q_values;
 use crate::error::InFile;
 use crate::tables::numbers_of;
 use crate::{Direction, Error, Labels, Result};

@@ -148,19 +148,6 @@ impl Association {
     }
 }
 
-/// Benjamini and Hochberg's adjustment among the p-values that are not NaN.
-pub fn q_values(p_values: &[f64]) -> Vec<f64> {
-    let mut order: Vec<usize> = (0..p_values.len()).filter(|&index| !p_values[index].is_nan()).collect();
-    order.sort_by(|&one, &other| p_values[one].total_cmp(&p_values[other]));
-    let mut q_values = p_values.to_vec();
-    let mut least = 1.0_f64;
-    for (rank, &index) in order.iter().enumerate().rev() {
-        least = least.min(p_values[index] * order.len() as f64 / (rank + 1) as f64);
-        q_values[index] = least;
-    }
-    q_values
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -190,11 +177,5 @@ mod tests {
         let kind = |index: i32| cases(index.into(), if index < 20 { [2, 6, 8, 24] } else { [24, 8, 6, 2] });
         let Association { odds_ratio, p_value } = Association::test((0..40).flat_map(kind).collect()).unwrap();
         assert!((odds_ratio.value - 1.0).abs() < 0.01 && p_value > 0.9, "{odds_ratio}");
-    }
-
-    #[test]
-    fn q_values_skip_what_is_unknown() {
-        let found = q_values(&[0.5, f64::NAN, 0.125, 0.4]);
-        assert!(matches!(found[..], [0.5, unknown, 0.375, 0.5] if unknown.is_nan()), "{found:?}");
     }
 }

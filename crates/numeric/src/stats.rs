@@ -93,6 +93,19 @@ pub fn highest(scored: impl Iterator<Item = (usize, f64)>, most: usize) -> Vec<u
     scored.into_iter().map(|(index, _)| index).collect()
 }
 
+/// Benjamini and Hochberg's adjustment among the p-values that are not NaN.
+pub fn q_values(p_values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..p_values.len()).filter(|&index| !p_values[index].is_nan()).collect();
+    order.sort_by(|&one, &other| p_values[one].total_cmp(&p_values[other]));
+    let mut q_values = p_values.to_vec();
+    let mut least = 1.0_f64;
+    for (rank, &index) in order.iter().enumerate().rev() {
+        least = least.min(p_values[index] * order.len() as f64 / (rank + 1) as f64);
+        q_values[index] = least;
+    }
+    q_values
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -106,5 +119,16 @@ mod tests {
         assert_eq!((quantile(&mut [2.0, 1.0], 0.0), quantile(&mut [2.0, 1.0], 1.0)), (1.0, 2.0));
         assert_eq!(ranks(&[5.0, 1.0, 5.0, 0.0]), [3.5, 2.0, 3.5, 1.0]);
         assert_eq!(ranks(&[-1.0, 0.0, -0.0, -2.0, f64::INFINITY]), [2.0, 3.5, 3.5, 1.0, 5.0]);
+    }
+
+    #[test]
+    fn q_values_worked_by_hand() {
+        assert_eq!(q_values(&[0.5, 0.01, 0.375, 0.125]), [0.5, 0.04, 0.5, 0.25]);
+    }
+
+    #[test]
+    fn q_values_skip_what_is_unknown() {
+        let found = q_values(&[0.5, f64::NAN, 0.125, 0.4]);
+        assert!(matches!(found[..], [0.5, unknown, 0.375, 0.5] if unknown.is_nan()), "{found:?}");
     }
 }

@@ -4,9 +4,10 @@ use std::ops::{Range, RangeInclusive};
 
 use cellmosaic_core::nalgebra::{DMatrix, Matrix4, Vector4};
 use cellmosaic_core::{Names, Run};
-use cellmosaic_dna::enrichment::{Association, Case, q_values};
+use cellmosaic_dna::enrichment::{Association, Case};
 use cellmosaic_dna::kmers::words;
 use cellmosaic_dna::scores::sigmoid;
+use cellmosaic_numeric::stats::q_values;
 use rayon::prelude::*;
 
 use super::Site;
