@@ -1,11 +1,11 @@
-//! What each spot is made of.
+//! The cell-type composition of each spot.
 
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Groups, Names, Result, Table};
 
-/// What became of a spot.
+/// Whether a spot was fitted, and if not, why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -19,7 +19,7 @@ pub enum Status {
     OffTissue,
     /// Not fitted: it has counts, but the method gave every type a weight of zero.
     Unexplained,
-    /// Not fitted: it has fewer counts than were asked for.
+    /// Not fitted: its total count is below the requested minimum.
     FewCounts,
 }
 
@@ -29,13 +29,13 @@ impl Status {
     pub const ALL: [Self; 6] =
         [Self::Fitted, Self::NotConverged, Self::NoCounts, Self::OffTissue, Self::Unexplained, Self::FewCounts];
 
-    /// Its place in [`ALL`](Self::ALL).
+    /// The index of this status in [`ALL`](Self::ALL).
     #[doc(hidden)]
     pub fn code(self) -> u32 {
         Self::ALL.iter().position(|&known| known == self).map_or(u32::MAX, |code| code as u32)
     }
 
-    /// Whether the spot has proportions. The others are rows of zeros, and belong in no summary.
+    /// Whether the spot has proportions. Unfitted spots are rows of zeros, and should be left out of summaries.
     #[inline]
     pub fn is_fitted(self) -> bool {
         matches!(self, Self::Fitted | Self::NotConverged)
@@ -54,22 +54,22 @@ impl Status {
     }
 }
 
-/// What proportions are shares of.
+/// Whether proportions are fractions of a spot's cells or of its RNA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shares {
-    /// The cells of the spot.
+    /// Fractions of the spot's cells.
     Cells,
-    /// The RNA of the spot, because the signatures do not say how much RNA a cell holds.
+    /// Fractions of the spot's RNA, because the signatures do not say how much RNA a cell holds.
     Rna,
 }
 
 /// A 90% interval for each proportion.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Intervals {
-    /// The lower ends, spots × types.
+    /// The lower bounds, spots × types.
     pub lower: Table,
-    /// The upper ends, spots × types.
+    /// The upper bounds, spots × types.
     pub upper: Table,
 }
 
@@ -77,27 +77,27 @@ pub struct Intervals {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Composition {
-    /// Each type's share; a fitted spot sums to 1 and any other is all zeros.
+    /// The proportion of each type. The row of a fitted spot sums to 1, and any other row is all zeros.
     pub proportions: Table,
-    /// What the proportions are shares of.
+    /// Whether the proportions are fractions of cells or of RNA.
     pub shares_of: Shares,
-    /// Each type's share of the spot's RNA.
+    /// The fraction of the spot's RNA that comes from each type.
     pub rna_shares: Table,
     /// Numbers of cells, if the method estimates them.
     pub abundance: Option<Table>,
     /// 90% intervals of the proportions, if the method gives them.
     pub intervals: Option<Intervals>,
-    /// What became of each spot.
+    /// Whether each spot was fitted, and if not, why.
     pub status: Vec<Status>,
 }
 
 impl Composition {
-    /// One with no numbers of cells and no intervals.
+    /// A composition with no cell numbers and no intervals.
     pub fn new(proportions: Table, shares_of: Shares, rna_shares: Table, status: Vec<Status>) -> Self {
         Self { proportions, shares_of, rna_shares, abundance: None, intervals: None, status }
     }
 
-    /// Each table that it has, by its name in result files.
+    /// Each table of the composition, with its name in result files.
     pub fn tables(&self) -> impl Iterator<Item = (&'static str, &Table)> {
         let ends = self.intervals.iter().flat_map(|ends| [("lower", &ends.lower), ("upper", &ends.upper)]);
         let abundance = self.abundance.iter().map(|abundance| ("abundance", abundance));
@@ -107,7 +107,7 @@ impl Composition {
     /// Groups × types: the mean proportions of each group's fitted spots, and zeros where it has none.
     ///
     /// # Errors
-    /// Unless there is one label a spot.
+    /// If `groups` does not have one label for each spot.
     pub fn means_by(&self, groups: &Groups) -> Result<Table> {
         Error::check_length("group labels", self.status.len(), groups.len())?;
         let mut sums = DMatrix::zeros(groups.n_groups(), self.types().len());
@@ -138,7 +138,7 @@ impl Composition {
         self.proportions.values().column_iter().map(|column| column.sum() / fitted).collect()
     }
 
-    /// Each spot's most abundant type, the first of equals; `u32::MAX` for a row of zeros.
+    /// The index of each spot's most abundant type (the first, if tied), or `u32::MAX` for a row of zeros.
     #[doc(hidden)]
     pub fn dominant_codes(&self) -> Vec<u32> {
         let (mut largest, mut codes) = (vec![0.0; self.spots().len()], vec![u32::MAX; self.spots().len()]);

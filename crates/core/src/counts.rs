@@ -10,7 +10,7 @@ use sprs::{CsMatI, CsMatViewI, SpIndex};
 use crate::names::is_identity;
 use crate::{Error, Groups, Names, Result, looks_log_scaled};
 
-/// How counts are stored: eight bytes a non-zero.
+/// The CSR matrix in which counts are stored, at eight bytes for each non-zero.
 pub type SparseMatrix = CsMatI<f32, u32, usize>;
 
 /// Counts with a row for each spot or cell and a column for each gene, cheap to clone.
@@ -98,10 +98,10 @@ impl Counts {
         Ok(())
     }
 
-    /// Refuses values that [look log-scaled](looks_log_scaled), as every reader of files does. A fit warns of them.
+    /// Rejects values that [look log-scaled](looks_log_scaled), as the file readers do. A fit only warns about them.
     ///
     /// # Errors
-    /// [`Error::LogScaled`].
+    /// [`Error::LogScaled`] if they do.
     pub fn check_not_logarithms(&self) -> Result<()> {
         if looks_log_scaled(&self.matrix) {
             return Err(Error::LogScaled { largest: self.matrix.data().iter().copied().fold(0.0, f32::max) });
@@ -140,7 +140,7 @@ impl Counts {
         self.genes.len()
     }
 
-    /// The stored genes of one row, in rising order, and their counts.
+    /// The indices of the genes stored in one row, in increasing order, and their counts.
     #[inline]
     #[doc(hidden)]
     pub fn row_slices(&self, row: usize) -> (&[u32], &[f32]) {
@@ -155,7 +155,7 @@ impl Counts {
         genes.iter().zip(counts).map(|(&gene, &count)| (gene as usize, count))
     }
 
-    /// The total count of each row.
+    /// The total count (library size) of each row.
     pub fn row_totals(&self) -> DVector<f64> {
         let total = |row| self.row_slices(row).1.iter().map(|&count| f64::from(count)).sum();
         DVector::from_vec((0..self.n_rows()).into_par_iter().map(total).collect())
@@ -166,7 +166,7 @@ impl Counts {
         DVector::from_vec(self.sum_rows(0..self.n_rows()))
     }
 
-    /// The genes × groups matrix of total counts. Panics unless `groups` has one entry a row.
+    /// The genes × groups matrix of total counts (pseudobulk). Panics unless `groups` has one entry for each row.
     #[doc(hidden)]
     pub fn group_totals(&self, groups: &Groups) -> DMatrix<f64> {
         assert_eq!(groups.len(), self.n_rows(), "one group for each row");

@@ -1,4 +1,4 @@
-//! What can go wrong between named matrices and a fit.
+//! The errors of validating data and fitting a method.
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -11,7 +11,7 @@ pub enum Error {
     /// Two things that describe the same axis differ in length.
     #[error("expected {expected} {what}, but found {found}; give exactly one for each")]
     Length { what: &'static str, expected: usize, found: usize },
-    /// An axis has nothing on it.
+    /// An axis has length zero.
     #[error("there are no {what}; give at least one")]
     Empty { what: &'static str },
     /// A name that must be unique is not.
@@ -32,7 +32,7 @@ pub enum Error {
          name the genes the same way in both, and check that the species is the same"
     )]
     NoSharedGenes { spots: String, reference: String },
-    /// No spot has anything to fit.
+    /// No spot has counts that can be fitted.
     #[error("no spot on the tissue has a count in the {genes} genes shared with the reference; check the matrix")]
     NoCounts { genes: usize },
     /// A setting is outside its range.
@@ -41,13 +41,13 @@ pub enum Error {
     /// A method was not given the kind of input it works from.
     #[error("{method} needs {needs}; give that, or choose another method")]
     MissingInput { method: &'static str, needs: &'static str },
-    /// The data are valid, but this method cannot answer for them.
+    /// The data are valid, but do not suit this method.
     #[error("{method} cannot fit these data: {cause}; {remedy}")]
     Unsuitable { method: &'static str, cause: String, remedy: String },
-    /// The input is past a stated limit.
+    /// The input exceeds a documented size limit.
     #[error("{found} {what} is past the limit of {limit}; {remedy}")]
     TooLarge { what: &'static str, found: u64, limit: u64, remedy: &'static str },
-    /// The numbers of a fit stopped being finite.
+    /// The fit diverged: its values became infinite or NaN.
     #[error("{method} diverged at step {step}; check the inputs for extreme values, or lower its rate if it has one")]
     Diverged { method: &'static str, step: usize },
     /// A saved model is damaged, or is not of the kind and version wanted.
@@ -83,7 +83,7 @@ impl Error {
         if found <= limit { Ok(()) } else { Err(Self::TooLarge { what, found, limit, remedy }) }
     }
 
-    /// Checks that the numbers which `method` has reached at `step` are finite.
+    /// Checks that the `values` which `method` has at iteration `step` are finite.
     ///
     /// # Errors
     /// [`Error::Diverged`] if not.

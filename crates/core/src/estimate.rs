@@ -1,4 +1,4 @@
-//! A method's raw answer, and the one place where RNA and cells are converted.
+//! A method's raw estimate, and its conversion between RNA fractions and cell proportions.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -12,7 +12,7 @@ enum Unit {
     Rna,
 }
 
-/// A method's answer in its own unit, for [`Matched::finish`](crate::Matched::finish).
+/// A method's estimate in its own unit, to be passed to [`Matched::finish`](crate::Matched::finish).
 ///
 /// Every matrix is matched spots × matched types, finite and not negative. Rows need not sum to 1.
 #[derive(Clone, Debug)]
@@ -34,34 +34,36 @@ pub(crate) struct Converted {
 }
 
 impl Estimate {
-    /// Numbers of cells.
+    /// An estimate of absolute numbers of cells.
     pub fn cells(values: DMatrix<f64>) -> Self {
         Self { unit: Unit::Cells, values, rna: None, intervals: None, converged: None }
     }
 
-    /// Weights on the signatures as given: cells, up to a factor for each spot.
+    /// An estimate of regression weights on the signatures as given. Within a spot, they are proportional to numbers of
+    /// cells.
     pub fn cell_weights(values: DMatrix<f64>) -> Self {
         Self { unit: Unit::CellWeights, ..Self::cells(values) }
     }
 
-    /// Each type's RNA over the matched genes, up to a factor for each spot.
+    /// An estimate of each type's RNA in the matched genes, up to a scale factor for each spot.
     pub fn rna(values: DMatrix<f64>) -> Self {
         Self { unit: Unit::Rna, ..Self::cells(values) }
     }
 
-    /// Gives the method's own figure for each type's RNA, in place of cells × signature totals.
+    /// Sets the method's own estimate of each type's RNA, in place of cells × signature totals.
     #[must_use]
     pub fn with_rna(self, rna: DMatrix<f64>) -> Self {
         Self { rna: Some(rna), ..self }
     }
 
-    /// Adds the ends of a 90% interval of each final proportion.
+    /// Adds the bounds of a 90% interval for each final proportion.
     #[must_use]
     pub fn with_intervals(self, lower: DMatrix<f64>, upper: DMatrix<f64>) -> Self {
         Self { intervals: Some([lower, upper]), ..self }
     }
 
-    /// Says which spots converged, where they are fitted apart. Otherwise all share the fit's verdict.
+    /// Records which spots converged, for a method that fits spots independently. Without it, every spot takes the
+    /// convergence flag of the whole fit.
     #[must_use]
     pub fn with_converged(self, converged: Vec<bool>) -> Self {
         Self { converged: Some(converged), ..self }

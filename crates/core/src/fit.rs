@@ -4,40 +4,40 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Composition, Note, Table};
 
-/// How a fit was reached.
+/// The convergence diagnostics of a fit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Convergence {
     /// Whether the method's convergence test passed.
     pub converged: bool,
-    /// The steps taken (by the slowest spot, where spots are fitted apart); 0 for a direct solution.
+    /// The number of iterations (the maximum over spots, if they are fitted independently); 0 for a direct solution.
     pub steps: usize,
-    /// `(step, objective)` along the way, lower being better. Empty if the method tracks none.
+    /// `(iteration, objective)` pairs, where a lower objective is better. Empty if the method records none.
     pub trace: Vec<(usize, f64)>,
 }
 
 impl Convergence {
-    /// A direct solution, with nothing to converge.
+    /// The diagnostics of a direct solution, which takes no iterations.
     pub fn exact() -> Self {
         Self::after(0, true)
     }
 
-    /// An iteration with no recorded objective.
+    /// The diagnostics of an iterative fit that recorded no objective.
     pub fn after(steps: usize, converged: bool) -> Self {
         Self { converged, steps, trace: Vec::new() }
     }
 }
 
-/// A composition, how it was reached, and the method's own extra results.
+/// The result of a method: a composition, convergence diagnostics, notes and method-specific results.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Fit<E = ()> {
     /// The cell types in each spot.
     pub composition: Composition,
-    /// How the fit went.
+    /// The convergence diagnostics.
     pub convergence: Convergence,
-    /// What was kept, dropped or doubted on the way.
+    /// Information and warnings from the fit, such as the genes and spots that were left out.
     pub notes: Vec<Note>,
-    /// What only this method gives.
+    /// The results that are specific to the method.
     pub extras: E,
 }
 

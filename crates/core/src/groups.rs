@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::names::pick;
 use crate::{Names, Result, setting};
 
-/// Puts each of a run of things in one named group. Every group has at least one member.
+/// A categorical variable, like a factor in R: each item belongs to one named group, and no group is empty.
 ///
 /// ```
 /// use cellmosaic_core::Groups;
@@ -45,7 +45,7 @@ impl Groups {
         Ok(Self::without_empty_groups(codes, &names))
     }
 
-    /// One group that holds all `len` things.
+    /// A single group that holds all `len` items.
     pub fn single(name: &str, len: usize) -> Self {
         Self::without_empty_groups(vec![0; len], &[name].into())
     }
@@ -64,22 +64,22 @@ impl Groups {
         &self.names
     }
 
-    /// For each thing, the index of its group in [`names`](Self::names).
+    /// For each item, the index of its group in [`names`](Self::names).
     pub fn codes(&self) -> &[usize] {
         &self.codes
     }
 
-    /// The name of the group of thing `index`.
+    /// The name of the group of item `index`.
     pub fn label(&self, index: usize) -> &str {
         &self.names[self.codes[index]]
     }
 
-    /// The number of things.
+    /// The number of items.
     pub fn len(&self) -> usize {
         self.codes.len()
     }
 
-    /// Whether there are no things.
+    /// Whether there are no items.
     pub fn is_empty(&self) -> bool {
         self.codes.is_empty()
     }
@@ -103,7 +103,7 @@ impl Groups {
         members
     }
 
-    /// The grouping of the things at `indices`; groups left empty are dropped. Panics if one is out of range.
+    /// The grouping of the items at `indices`; groups left empty are dropped. Panics if an index is out of range.
     #[doc(hidden)]
     pub fn select(&self, indices: &[usize]) -> Self {
         Self::without_empty_groups(pick(&self.codes, indices), &self.names)

@@ -1,4 +1,4 @@
-//! The picture of a slide's tissue, and the size of things on it.
+//! The tissue image of a slide, and its physical scale.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,7 +10,7 @@ use crate::{Error, Result, setting};
 /// The [`Histology`] of each slide that has one, by the slide's name.
 pub type Histologies = BTreeMap<String, Histology>;
 
-/// What lets a slide's positions be drawn on its tissue, and to scale. Any part may be unknown.
+/// The image and scale factors needed to draw a slide's spots on its tissue. Any of them may be unknown.
 ///
 /// ```
 /// use cellmosaic_core::{Histology, TissueImage};
@@ -46,8 +46,8 @@ impl fmt::Debug for TissueImage {
 }
 
 impl TissueImage {
-    /// Takes the width and height, three bytes a pixel row by row, and the pixels in one unit of the positions
-    /// (Space Ranger's `tissue_hires_scalef`).
+    /// Takes the width and height, the RGB bytes in row-major order, and the number of pixels in one unit of the
+    /// positions (Space Ranger's `tissue_hires_scalef`).
     ///
     /// # Errors
     /// If the image is empty, the bytes do not fill it, or the scale is not a positive number.
@@ -73,7 +73,7 @@ impl TissueImage {
         self.scale
     }
 
-    /// The image with no side over `most` pixels, each the mean of a square of the original's.
+    /// The image downsampled, by averaging square blocks of pixels, so that no side exceeds `most` pixels.
     #[must_use]
     pub fn reduced(&self, most: usize) -> Self {
         if self.size.iter().all(|&side| side <= most) {

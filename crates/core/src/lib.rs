@@ -1,20 +1,20 @@
-//! The vocabulary that every cellmosaic crate speaks.
+//! The data types and traits that all cellmosaic crates use.
 //!
-//! | Idea | Type |
+//! | Concept | Type |
 //! |---|---|
 //! | What was measured | [`Spots`]: [`Counts`], with [`Positions`], slides and batches |
 //! | What is known of the cell types | [`Signatures`], a single-cell [`Reference`], or [`LabelledSpots`] |
-//! | How to get from one to the other | [`Method`], or [`DynMethod`] to choose at run time |
-//! | The answer | [`Fit`], which holds a [`Composition`] |
-//! | What a method may do besides | [`Share`] between slides, take a [`Pretrained`] model, give [`Expression`] |
+//! | A deconvolution method | [`Method`], or [`DynMethod`] to choose one at run time |
+//! | The result | [`Fit`], which holds a [`Composition`] |
+//! | Optional abilities | [`Share`] parameters between slides, load a [`Pretrained`] model, give [`Expression`] |
 //! | Seed, progress and cancelling | [`Run`] |
 //!
-//! Matrices are nalgebra and sprs types, and travel with their [`Names`].
+//! Matrices are nalgebra and sprs types, and carry the [`Names`] of their rows and columns.
 //!
 //! # Writing a method
 //!
-//! [`Matched`] lines the genes up and sets aside the spots that cannot be fitted; [`Matched::finish`] puts them
-//! back, and turns whatever the method estimates into shares of cells.
+//! [`Matched`] aligns the genes of the spots and the signatures, and sets aside the spots that cannot be fitted.
+//! [`Matched::finish`] restores those spots, and converts the method's estimate into cell-type proportions.
 //!
 //! ```
 //! use cellmosaic_core::nalgebra::{DMatrix, dmatrix};

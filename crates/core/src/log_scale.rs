@@ -1,4 +1,4 @@
-//! Telling logarithms of counts from counts that are merely fractional.
+//! Distinguishing log-transformed counts from counts that are merely fractional.
 
 use std::f64::consts::{LN_2, LN_10};
 
@@ -15,10 +15,14 @@ const LN_BASES: [f64; 3] = [1.0, LN_2, LN_10];
 
 /// Whether a matrix, with a row for each spot or cell, seems to hold log(1 + x) of counts.
 ///
-/// It does when no value is above 21 and, on a sample of rows, undoing the logarithm (base e, 2 or 10) makes the
-/// fractions whole. It also does when most values are fractions that are not whole multiples of their row's
-/// smallest, and one of these holds: undoing the logarithm gives every row the same total; undoing it gives such
-/// multiples; or there are many values and columns, and the values have no tail and are not mostly near 1.
+/// The test uses a sample of up to 200 rows. It is false if any value exceeds 21, and otherwise true if
+/// back-transforming (in base e, 2 or 10) turns the non-integer values into integers. It is also true if most non-zero
+/// values are non-integers, they are not integer multiples of their row's smallest value, and one of these holds:
+///
+/// - Back-transforming gives every row the same total.
+/// - Back-transforming gives integer multiples of each row's smallest value.
+/// - The sample has at least 1,000 non-zero values and 10 columns, its maximum is under 12 times its median, and at
+///   most half of its values are near 1.
 pub fn looks_log_scaled(matrix: &SparseMatrix) -> bool {
     let sample = || matrix.outer_iterator().step_by(matrix.outer_dims().div_ceil(SAMPLED_ROWS).max(1));
     let are_whole = |values: &[f32]| values.iter().fold(true, |all, &value| all & (value as i32 as f32 == value));

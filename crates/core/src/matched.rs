@@ -1,4 +1,4 @@
-//! Lining spots up with signatures before a fit, and putting the answer back afterwards.
+//! Aligning spots with signatures before a fit, and restoring the full shape of the result afterwards.
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
@@ -18,8 +18,8 @@ use crate::{Shares, Signatures, Spots, Status, Table, is_mitochondrial};
 /// - A type is kept if it expresses a kept gene.
 /// - A spot is kept if it lies on the tissue and has a count in a kept gene.
 ///
-/// "Matched" indices count the things kept. Each thing left out gets a [`Note`], and [`finish`](Self::finish)
-/// gives it a row or column of zeros.
+/// "Matched" indices refer to the genes, types and spots that were kept. A [`Note`] reports what was left out, and
+/// [`finish`](Self::finish) gives each such spot or type a row or column of zeros.
 #[derive(Debug)]
 pub struct Matched {
     given: Spots,
@@ -43,7 +43,7 @@ impl Matched {
         Self::leaving_out(spots, signatures, is_mitochondrial)
     }
 
-    /// As [`new`](Self::new), for a trained model, which must get every gene that it learned.
+    /// As [`new`](Self::new), but keeps mitochondrial genes, since a trained model needs every gene it was trained on.
     #[doc(hidden)]
     pub fn for_model(spots: &Spots, signatures: &Signatures) -> Result<Self> {
         Self::leaving_out(spots, signatures, |_| false)
@@ -153,17 +153,17 @@ impl Matched {
         reference.only_genes(self.signatures.genes())?.only_types(self.signatures.types())
     }
 
-    /// Where each matched spot stands among the spots given.
+    /// The index of each matched spot among the input spots.
     pub fn spot_indices(&self) -> &[usize] {
         &self.spot_indices
     }
 
-    /// Where each matched gene stands among the genes of the spots given.
+    /// The index of each matched gene among the genes of the input spots.
     pub fn gene_indices(&self) -> &[usize] {
         &self.gene_indices
     }
 
-    /// Where each matched type stands among the signatures given.
+    /// The index of each matched type among the input signatures.
     pub fn type_indices(&self) -> &[usize] {
         &self.type_indices
     }

@@ -1,11 +1,11 @@
-//! Large vectors whose first use is quick.
+//! Allocating large vectors with few page faults.
 
 /// Below this many bytes, a vector is unlikely to span a whole huge page.
 const LEAST_HUGE: usize = 4 << 20;
 
 /// `vec![0; len]`, for which Linux is asked to use huge pages if it is large, as NumPy's arrays are.
 ///
-/// Touching fresh memory in pages of 4 kB can take longer than reading a file into it.
+/// With 4 kB pages, the page faults of new memory can take longer than reading a file into it.
 ///
 /// ```
 /// assert_eq!(cellmosaic_core::large_zeros::<f32>(3), [0.0; 3]);

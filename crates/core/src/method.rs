@@ -1,4 +1,4 @@
-//! The one trait of all methods, and what a method may be able to do besides.
+//! The trait that every method implements, and the traits for optional abilities.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -7,16 +7,16 @@ use crate::{Error, Extras, Fit, FromSources, FromSpots, Output, Result, Run, Sig
 
 /// A way to find the cell types in each spot. The implementing type holds the method's settings.
 ///
-/// The associated types say what the method needs, so a missing input is a compile error. A method whose needs
-/// depend on its settings takes [`Sources`], and finds out when it runs.
-/// The [crate page](crate#writing-a-method) has a whole implementation.
+/// The associated types say what the method needs, so a missing input is a compile error. A method whose needs depend
+/// on its settings takes [`Sources`], and reports a missing input at run time. The [crate page](crate#writing-a-method)
+/// has a complete implementation.
 pub trait Method {
     /// [`Spots`], or [`LocatedSpots`](crate::LocatedSpots) if the method needs positions.
     type Spots: FromSpots;
     /// [`Signatures`], [`Reference`](crate::Reference), [`LabelledSpots`](crate::LabelledSpots), or [`Sources`] if the
     /// method uses whatever there is.
     type Source: FromSources;
-    /// What only this method gives.
+    /// The results that are specific to this method.
     type Extras: Extras;
     /// The name on the command line.
     const NAME: &'static str;
@@ -31,7 +31,7 @@ pub trait Method {
         Ok(())
     }
 
-    /// The method itself, on checked settings. Implement this; call [`fit`](Self::fit).
+    /// Runs the algorithm, assuming that the settings are valid. Implement this, but call [`fit`](Self::fit).
     ///
     /// # Errors
     /// If the data do not suit the method, or the run is cancelled.
@@ -47,7 +47,7 @@ pub trait Method {
         self.estimate(spots, &source.into(), run)
     }
 
-    /// As [`fit`](Self::fit), with the platform effect of an earlier fit or of a study in place of a new one.
+    /// As [`fit`](Self::fit), but uses the platform effect of an earlier fit or of a study instead of estimating one.
     ///
     /// # Errors
     /// As for [`fit`](Self::fit), and if `platform` was learned on other genes or types.
@@ -65,7 +65,7 @@ pub trait Method {
         self.estimate_with(spots, &source.into(), platform, run)
     }
 
-    /// What splitting a study into slides does to the method. Unless it says so, it cannot be split.
+    /// Whether the slides of a study can be fitted separately. By default they cannot.
     fn splitting(&self) -> Splitting<'_> {
         Splitting::Joint
     }
@@ -75,36 +75,37 @@ pub trait Method {
         false
     }
 
-    /// The method as one that can take a saved model, if it can.
+    /// The method as a [`Pretrained`], if it can load a saved model.
     fn pretrained(&mut self) -> Option<&mut dyn Pretrained> {
         None
     }
 }
 
-/// How the slides of a study can be fitted apart.
+/// Whether, and how, the slides of a study can be fitted separately.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub enum Splitting<'a> {
-    /// A spot's answer owes nothing to the other spots, so splitting changes nothing.
+    /// Each spot is fitted independently of the others, so splitting the study does not change the result.
     Apart,
-    /// The method hands what it learns from slide to slide. One that implements [`Share`] gives `Shares(self)`.
+    /// The method estimates study-wide parameters once, and reuses them for every slide. A method that implements
+    /// [`Share`] returns `Shares(self)`.
     Shares(&'a dyn DynShare),
-    /// It learns from all the spots together, and cannot hand that on.
+    /// The method fits all spots jointly, and its parameters cannot be reused for another slide.
     Joint,
 }
 
-/// What a sample of spots cannot tell about the study that it was drawn from.
+/// The summaries of a whole study that cannot be computed from a sample of its spots.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Study {
-    /// The share of the study's spots that are in the sample.
+    /// The fraction of the study's spots that are in the sample.
     pub sampled: f64,
     /// The study's total count in each gene of the sample.
     pub gene_totals: Vec<f64>,
 }
 
 impl Study {
-    /// Checks and keeps the two.
+    /// Validates and stores the sampling fraction and the gene totals.
     ///
     /// # Errors
     /// Unless `sampled` is above 0 and at most 1, and each total is finite and not negative.
@@ -115,12 +116,12 @@ impl Study {
     }
 }
 
-/// A method that learns something once for a whole study, so that slides fitted apart can be compared.
+/// A method that estimates some parameters once for a whole study, so that separately fitted slides are comparable.
 pub trait Share: Method {
-    /// What the slides share: mostly the effect of their platform on each gene.
+    /// The parameters common to all slides: mainly the platform effect of each gene.
     type Platform: Serialize + DeserializeOwned;
 
-    /// Learns it from a `sample` of the spots of a `study`, on checked settings.
+    /// Estimates those parameters from a `sample` of the spots of a `study`, assuming that the settings are valid.
     ///
     /// # Errors
     /// As for [`Method::estimate`].
@@ -147,14 +148,14 @@ pub trait Share: Method {
 
 /// A method that can use a saved model in place of training. It then needs no reference.
 pub trait Pretrained {
-    /// Takes the bytes of an [`OutputData::Model`](crate::OutputData::Model), and gives the model's signatures.
+    /// Loads the bytes of an [`OutputData::Model`](crate::OutputData::Model), and returns the model's signatures.
     ///
     /// # Errors
     /// [`Error::SavedModel`] if they are not a model of this method.
     fn take_model(&mut self, bytes: &[u8]) -> Result<Signatures>;
 }
 
-/// Any [`Share`], with its platform as JSON.
+/// Any [`Share`] as a trait object, with its platform parameters serialised as JSON.
 pub trait DynShare {
     /// As [`Share::learn_platform`].
     ///

@@ -1,4 +1,4 @@
-//! Telling mitochondrial genes by name.
+//! Recognising mitochondrial genes by name.
 
 /// The numbers in the Ensembl IDs of the human genes for proteins and rRNAs.
 const HUMAN: [u32; 15] = [
@@ -8,8 +8,8 @@ const HUMAN: [u32; 15] = [
 
 /// Whether a gene lies on the mitochondrial genome.
 ///
-/// It does if its symbol starts with `MT-` in either case (`MT.` once R has tidied it, `mt:` in flies), or if it has
-/// such a gene's ID in human, mouse or Arabidopsis.
+/// It does if its symbol starts with `MT-` in either case (`MT.` after R's `make.names`, `mt:` in flies), or if its
+/// name is the ID of such a gene in human, mouse or Arabidopsis.
 pub fn is_mitochondrial(gene: &str) -> bool {
     let number = |prefix| gene.strip_prefix(prefix)?.split('.').next()?.parse::<u32>().ok();
     matches!(gene.as_bytes(), [b'M' | b'm', b'T' | b't', b'-' | b'.' | b':', ..])

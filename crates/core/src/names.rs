@@ -9,7 +9,7 @@ use foldhash::fast::RandomState;
 
 use crate::{Error, Result};
 
-/// An ordered list of names, cheap to clone. It reads as a slice of strings.
+/// An ordered list of names, cheap to clone. It dereferences to a slice of strings.
 #[derive(Clone, Default)]
 pub struct Names(Arc<List>);
 
@@ -26,18 +26,18 @@ impl Names {
         (0..len).map(|index| format!("{prefix}{index}")).collect()
     }
 
-    /// Where `name` first stands. For many names use [`positions`](Self::positions).
+    /// The index of the first occurrence of `name`. For many names, use [`positions`](Self::positions).
     pub fn position(&self, name: &str) -> Option<usize> {
         self.iter().position(|other| other == name)
     }
 
-    /// A map from each name to where it first stands.
+    /// A map from each name to the index of its first occurrence.
     #[doc(hidden)]
     pub fn lookup(&self) -> HashMap<&str, usize> {
         self.iter().enumerate().rev().map(|(index, name)| (name.as_str(), index)).collect()
     }
 
-    /// Where each of `wanted` stands here, if it does.
+    /// The index in this list of each of `wanted`, or `None` where it is absent.
     pub fn positions(&self, wanted: &Names) -> Vec<Option<usize>> {
         if self == wanted {
             return (0..self.len()).map(Some).collect();
@@ -46,7 +46,7 @@ impl Names {
         wanted.iter().map(|name| lookup.get(name).copied()).collect()
     }
 
-    /// Where each of `wanted` stands here; `what` names this list in the error.
+    /// The index in this list of each of `wanted`; `what` names this list in the error.
     ///
     /// # Errors
     /// [`Error::UnknownName`] for the first name that is missing.
@@ -65,12 +65,12 @@ impl Names {
         self.locate(&wanted, what)
     }
 
-    /// The places here and in `other` of the names that both have, in the order here.
+    /// The indices, in this list and in `other`, of the names that both have, in the order of this list.
     pub fn shared_with(&self, other: &Names) -> (Vec<usize>, Vec<usize>) {
         other.positions(self).into_iter().enumerate().filter_map(|(ours, theirs)| Some((ours, theirs?))).unzip()
     }
 
-    /// The different names in the order they first appear, and the place of each name among them.
+    /// The distinct names in order of first appearance, and the index of each original name among them.
     #[doc(hidden)]
     pub fn distinct(&self) -> (Self, Vec<usize>) {
         if self.check_unique("name").is_ok() {

@@ -2,9 +2,9 @@
 
 use crate::{LabelledSpots, LocatedSpots, Reference, Result, Signatures, Sources, Spots};
 
-/// A form of spots that a method can ask for.
+/// A type of spatial input that a method can require.
 pub trait FromSpots: Sized {
-    /// This form of `spots`.
+    /// Converts `spots` to this type.
     ///
     /// # Errors
     /// What is missing, as the end of the sentence "the method needs …".
@@ -23,9 +23,9 @@ impl FromSpots for LocatedSpots {
     }
 }
 
-/// A kind of knowledge about cell types that a method can ask for.
+/// A type of reference input that a method can require.
 pub trait FromSources: Sized {
-    /// This part of `sources`.
+    /// Extracts this type of input from `sources`.
     ///
     /// # Errors
     /// What is missing, as the end of the sentence "the method needs …".

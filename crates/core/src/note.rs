@@ -1,4 +1,4 @@
-//! What a step kept, dropped or doubts.
+//! The information and warnings that a step returns with its result.
 
 use std::fmt;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
@@ -10,12 +10,12 @@ use crate::Names;
 /// How a front end writes an option, given its name in Rust: `bin_size` is `--bin-size` on the command line.
 pub type Spelling = fn(&str) -> String;
 
-/// The [`Spelling`] of the libraries themselves.
+/// The [`Spelling`] that the Rust libraries use in their own messages.
 pub fn as_field(option: &str) -> String {
     format!("the option `{option}`")
 }
 
-/// How much a [`Note`] matters.
+/// The severity of a [`Note`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
@@ -32,9 +32,9 @@ pub enum Level {
 pub enum NoteKind {
     /// The size or outcome of a step.
     Summary,
-    /// How a file was understood: which matrix, which way round, which columns.
+    /// How a file was interpreted: which matrix, which orientation, which columns.
     ReadAs,
-    /// A file, a part of one, or a setting that plays no part.
+    /// A file, a part of a file, or a setting that was ignored.
     NotUsed,
     /// Names that were joined although they are spelled differently.
     Respelled,
@@ -52,9 +52,9 @@ pub enum NoteKind {
     SpotsLeftOut,
     /// Cells that are not used.
     CellsLeftOut,
-    /// Types that cannot be found.
+    /// Cell types that were left out of the fit.
     TypesLeftOut,
-    /// Slides that take no part in a study.
+    /// Slides that were left out of a study.
     SlidesLeftOut,
     /// Types with few reference cells or markers.
     WeakTypes,
@@ -62,7 +62,7 @@ pub enum NoteKind {
     SimilarTypes,
     /// A fit that stopped before it converged.
     NotConverged,
-    /// Whether proportions are shares of cells or of RNA.
+    /// Whether proportions are fractions of cells or of RNA.
     Units,
     /// A value that was not given, and was assumed.
     Assumed,
@@ -94,12 +94,12 @@ pub enum NoteKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Note {
-    /// How much it matters.
+    /// The severity.
     pub level: Level,
     /// What it is about.
     #[serde(default)]
     pub kind: NoteKind,
-    /// One sentence, without a full stop. It may name a file, but never a folder, so it is safe to pass on.
+    /// One sentence, without a full stop. It may name a file but never a folder, so it reveals no local path.
     pub message: String,
     /// The genes, spots, types or slides concerned: the first 1,000.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -107,7 +107,7 @@ pub struct Note {
     /// The file concerned, with whose name the message starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<PathBuf>,
-    /// The option with which to follow the advice that ends the message.
+    /// The option that the advice at the end of the message refers to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub option: Option<String>,
 }
@@ -125,14 +125,15 @@ impl Note {
         Self { level: Level::Warning, ..Self::info(kind, message) }
     }
 
-    /// Gives the note its subjects, and ends the message with their number and the first few. `None` if there are none.
+    /// Sets the note's subjects, and appends their number and the first few to the message. Returns `None` if `names`
+    /// is empty.
     pub fn about(self, names: &Names) -> Option<Self> {
         let message = format!("{}: {} ({})", self.message, names.len(), names.examples());
         let subjects = names.iter().take(Self::MOST_SUBJECTS).cloned().collect();
         (!names.is_empty()).then_some(Self { message, subjects, ..self })
     }
 
-    /// Gives the note its file, and starts the message with the file's name.
+    /// Sets the note's file, and starts the message with the file's name.
     #[must_use]
     pub fn in_file(self, path: &Path) -> Self {
         let message = format!("{}: {}", file_name(path), self.message);
@@ -140,7 +141,7 @@ impl Note {
         Self { message, file: Some(path.to_string_lossy().as_ref().into()), ..self }
     }
 
-    /// Ends the message with `advice`, which can be followed with `option`.
+    /// Appends `advice` to the message, and records the `option` that it refers to.
     #[must_use]
     pub fn advising(self, advice: &str, option: &str) -> Self {
         Self { option: Some(option.into()), ..self.adding(advice) }

@@ -1,4 +1,4 @@
-//! A method's own results, in a form that writers, reports and merges understand.
+//! Method-specific results, in a form that can be written, plotted and merged.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Groups, Names, SparseMatrix, Table};
 
-/// A method's own results, which can list themselves.
+/// The method-specific results of a fit, which can be listed as named [`Output`]s.
 pub trait Extras {
     /// The results worth saving.
     fn outputs(&self) -> Vec<Output>;
@@ -33,9 +33,9 @@ pub struct Output {
     pub name: String,
     /// One sentence on what it holds.
     pub description: String,
-    /// What it means to a report or a later step, if anything.
+    /// How a report or a later step should interpret it, if at all.
     pub role: Option<Role>,
-    /// What becomes of it when slides that were fitted apart are merged.
+    /// How it is combined when separately fitted slides are merged.
     pub merging: Merging,
     /// The result.
     pub data: OutputData,
@@ -48,13 +48,13 @@ impl Output {
         Self { name, description, role: None, merging: Merging::Join, data: data.into() }
     }
 
-    /// Says what it means.
+    /// Sets its [`Role`].
     #[must_use]
     pub fn with_role(self, role: Role) -> Self {
         Self { role: Some(role), ..self }
     }
 
-    /// Says how it merges.
+    /// Sets how it is combined in a merge.
     #[must_use]
     pub fn merged_by(self, merging: Merging) -> Self {
         Self { merging, ..self }
@@ -71,23 +71,24 @@ impl Output {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
-    /// Spots × 1: how well each is fitted, from 0 to 1.
+    /// Spots × 1: the goodness of fit of each spot, from 0 to 1.
     FitScore,
-    /// Spots × 1: an error of the fit, in any unit.
+    /// Spots × 1: the residual error of each spot, in any unit.
     Misfit,
-    /// Spots × 1: the share of the RNA that no type explains.
+    /// Spots × 1: the fraction of the RNA that no type explains.
     Unexplained,
-    /// The genes behind that share, with the column `excess_share`.
+    /// The genes that account for the unexplained RNA, with the column `excess_share`.
     UnexplainedGenes,
     /// Spots × types: the probability that the spot holds the type.
     Presence,
     /// Spots × types: the standard error of each proportion or weight.
     StandardErrors,
-    /// Spots × types: a number of cells that is surely reached, from which co-location is found.
+    /// Spots × types: a lower bound on the number of cells, such as cell2location's posterior 5% quantile. It is the
+    /// input of the co-location analysis.
     LeastAbundance,
     /// Pairs of types that cannot be told apart, with the column `correlation`.
     ConfusablePairs,
-    /// Each type's recovery from mixtures of the reference, with the column `pearson`.
+    /// How well each type is recovered from simulated mixtures of the reference, with the column `pearson`.
     SelfTest,
     /// Spots × types: the counts of the type's marker genes, per thousand counts of the spot.
     MarkerCounts,
@@ -98,13 +99,13 @@ pub enum Role {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Merging {
-    /// Rows of spots are laid end to end. Anything else is kept if all the slides agree on it.
+    /// Tables with a row for each spot are concatenated. Any other output is kept if it is the same on all slides.
     #[default]
     Join,
     /// Each row is averaged over the slides that have it.
     Mean,
-    /// It means something only within its slide, as the number of a cluster does. Labels get the slide's name in
-    /// front, and a table stays in the slide's folder.
+    /// The output has a meaning only within its slide, like a cluster number. Labels are prefixed with the slide's
+    /// name, and a table stays in the slide's folder.
     WithinSlide,
 }
 
@@ -120,7 +121,7 @@ pub enum OutputData {
     Number(f64),
     /// A trained model that can serve another slide, as the bytes of a safetensors file.
     Model(Arc<[u8]>),
-    /// Each type's expression in each spot, which is worked out only when it is written.
+    /// Each type's expression in each spot, which is computed only when it is written.
     Expression(Arc<dyn Expression>),
 }
 

@@ -51,7 +51,7 @@ impl Reference {
     /// Says which batch each of the [cells kept](Self::counts) comes from.
     ///
     /// # Errors
-    /// Unless there is one label a cell.
+    /// If there is not one label for each cell.
     pub fn with_batches(self, batches: Groups) -> Result<Self> {
         Error::check_length("batch labels", self.labels.len(), batches.len())?;
         Ok(Self { batches, ..self })
@@ -60,14 +60,14 @@ impl Reference {
     /// Adds a categorical covariate, such as the assay, of each of the [cells kept](Self::counts).
     ///
     /// # Errors
-    /// Unless there is one label a cell.
+    /// If there is not one label for each cell.
     pub fn with_covariate(mut self, name: impl Into<String>, levels: Groups) -> Result<Self> {
         Error::check_length("covariate labels", self.labels.len(), levels.len())?;
         self.covariates.push((name.into(), levels));
         Ok(self)
     }
 
-    /// Replaces the plain means, and their notes, by better signatures: those of a regression, or those of a
+    /// Replaces the mean signatures, and their notes, with other signatures, such as those of a regression or of the
     /// whole atlas from which these cells were sampled. Genes and types are joined by name.
     ///
     /// # Errors

@@ -11,14 +11,14 @@ use crate::{Error, Result};
 /// A stream of random numbers that is the same on every platform.
 pub type Stream = rand::rngs::Xoshiro256PlusPlus;
 
-/// How far a stage of the work has come.
+/// The progress of one stage of the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Progress {
     /// What is being done, in a word or two.
     pub stage: &'static str,
     /// Units of work done.
     pub done: usize,
-    /// Units of work in all. A stage that converges stops short of it.
+    /// The total units of work. A stage that converges early stops before it reaches this.
     pub total: usize,
 }
 
@@ -33,7 +33,7 @@ impl Canceller {
     }
 }
 
-/// The seed of a fit, who hears of its progress, and how to stop it. The default is seed 0, in silence.
+/// The random seed, progress callback and cancellation flag of a fit. The default has seed 0 and no callback.
 ///
 /// Threads are those of the caller's rayon pool; the answer does not depend on their number.
 ///
@@ -53,7 +53,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// A silent run with this seed.
+    /// A run with this seed and no progress callback.
     pub fn seeded(seed: u64) -> Self {
         Self { seed, ..Self::default() }
     }

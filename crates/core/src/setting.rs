@@ -1,4 +1,4 @@
-//! Range checks for settings, so that every method words them alike.
+//! Range checks for settings, so that all methods give the same error messages.
 //!
 //! Each returns [`Error::Setting`] for a value outside its range, NaN included.
 

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use crate::names::pick;
 use crate::{Counts, Error, Groups, Names, Note, NoteKind, Result, Table};
 
-/// What the size of a signature means.
+/// The unit of the signatures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scale {
-    /// Mean counts per cell (up to one factor for all types), so shares of RNA can become shares of cells.
+    /// Mean counts per cell (up to one factor for all types), so RNA fractions can be converted to cell proportions.
     CountsPerCell,
-    /// Each type was normalised by itself, so only shares of RNA can be found.
+    /// Each type was normalised separately, so only RNA fractions can be estimated.
     Relative,
 }
 
@@ -34,12 +34,12 @@ impl PartialEq for Signatures {
 }
 
 impl Signatures {
-    /// A type with fewer reference cells than this, the least that RCTD accepts, gets a warning.
+    /// A type with fewer reference cells than this, which is RCTD's minimum, gets a warning.
     pub const FEW_CELLS: usize = 25;
 
-    /// Takes a genes × types matrix of mean counts per cell. Genes of one name are added up.
+    /// Takes a genes × types matrix of mean counts per cell. Genes with the same name are summed.
     ///
-    /// If every type sums to the same power of ten, as shares and counts per million do, the scale is taken to be
+    /// If every type sums to the same power of ten, as with fractions or counts per million, the scale is taken to be
     /// [`Scale::Relative`]; [`with_scale`](Self::with_scale) overrides that.
     ///
     /// # Errors
@@ -100,7 +100,7 @@ impl Signatures {
         Ok(Self { table, scale, cells_per_type: None, notes: Vec::new() })
     }
 
-    /// Says what the size of a signature means.
+    /// Sets the unit of the signatures.
     #[must_use]
     pub fn with_scale(self, scale: Scale) -> Self {
         Self { scale, ..self }
@@ -109,7 +109,7 @@ impl Signatures {
     /// Records how many reference cells each signature summarises.
     ///
     /// # Errors
-    /// Unless there is one number a type.
+    /// If there is not one number for each type.
     pub fn with_cells_per_type(self, cells_per_type: Vec<usize>) -> Result<Self> {
         Error::check_length("cell numbers", self.n_types(), cells_per_type.len())?;
         Ok(Self { cells_per_type: Some(cells_per_type), ..self })
@@ -152,7 +152,7 @@ impl Signatures {
         self.types().len()
     }
 
-    /// What the size of a signature means.
+    /// The unit of the signatures.
     pub fn scale(&self) -> Scale {
         self.scale
     }

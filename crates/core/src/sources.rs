@@ -2,7 +2,7 @@
 
 use crate::{Reference, Result, Signatures, Spots, Table};
 
-/// Spots whose composition is known, for methods that learn from examples. Cheap to clone.
+/// Spots whose composition is known, as training data for supervised methods. Cheap to clone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LabelledSpots {
     spots: Spots,

@@ -138,16 +138,16 @@ impl Spots {
     /// Says which slide each spot is on. Spots of different slides are never neighbours.
     ///
     /// # Errors
-    /// Unless there is one label a spot.
+    /// If there is not one label for each spot.
     pub fn with_slides(self, slides: Groups) -> Result<Self> {
         Error::check_length("slide labels", self.len(), slides.len())?;
         Ok(Self { slides, ..self })
     }
 
-    /// Says which spots share technical effects. Without it, each slide is a batch.
+    /// Sets the batch of each spot, for technical effects. By default, each slide is a batch.
     ///
     /// # Errors
-    /// Unless there is one label a spot.
+    /// If there is not one label for each spot.
     pub fn with_batches(self, batches: Groups) -> Result<Self> {
         Error::check_length("batch labels", self.len(), batches.len())?;
         Ok(Self { batches: Some(batches), ..self })
@@ -177,7 +177,7 @@ impl Spots {
     /// Says which spots lie on the tissue. The others keep their row in a result but are not fitted.
     ///
     /// # Errors
-    /// Unless there is one flag a spot.
+    /// If there is not one flag for each spot.
     pub fn with_tissue(self, on_tissue: Vec<bool>) -> Result<Self> {
         Error::check_length("tissue flags", self.len(), on_tissue.len())?;
         Ok(Self { on_tissue: on_tissue.into(), ..self })
@@ -186,7 +186,7 @@ impl Spots {
     /// Says which spots have too few counts. They keep their row in a result but are not fitted.
     ///
     /// # Errors
-    /// Unless there is one flag a spot.
+    /// If there is not one flag for each spot.
     pub fn with_few_counts(self, few_counts: Vec<bool>) -> Result<Self> {
         Error::check_length("flags of few counts", self.len(), few_counts.len())?;
         Ok(Self { few_counts: few_counts.into(), ..self })
@@ -204,7 +204,8 @@ impl Spots {
         Ok(Self { controls: Some(Controls { counts, ..controls }), ..self })
     }
 
-    /// Says that the slide of this name measured all the genes but `genes`, whose zeros there [mean nothing](Self::unmeasured).
+    /// Declares that `slide` measured every gene except `genes`, whose zeros on that slide are
+    /// [missing values](Self::unmeasured).
     #[must_use]
     pub fn with_unmeasured(mut self, slide: &str, genes: impl Into<Names>) -> Self {
         self.unmeasured.insert(slide.into(), genes.into());
@@ -252,7 +253,7 @@ impl Spots {
         self.positions.as_ref()
     }
 
-    /// These spots as a method that needs positions takes them; `None` if they have none.
+    /// These spots as the input of a method that needs positions; `None` if they have no positions.
     pub fn located(&self) -> Option<LocatedSpots> {
         Some(LocatedSpots { positions: self.positions.clone()?, spots: self.clone() })
     }
@@ -277,7 +278,7 @@ impl Spots {
         &self.on_tissue
     }
 
-    /// Whether each spot is said to have too few counts.
+    /// Whether each spot is flagged as having too few counts.
     pub fn few_counts(&self) -> &[bool] {
         &self.few_counts
     }

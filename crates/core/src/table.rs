@@ -141,7 +141,7 @@ impl Table {
         self.check_entries(what, "finite and not negative", |value| value >= 0.0 && value.is_finite())
     }
 
-    /// As [`check_non_negative`](Self::check_non_negative), for any test; `expected` says what it asks.
+    /// As [`check_non_negative`](Self::check_non_negative), for any predicate; `expected` describes it in the error.
     #[doc(hidden)]
     pub fn check_entries(&self, what: &'static str, expected: &'static str, holds: impl Fn(f64) -> bool) -> Result<()> {
         let Some(index) = self.values().iter().position(|&value| !holds(value)) else { return Ok(()) };

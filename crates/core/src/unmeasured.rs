@@ -15,18 +15,22 @@ const FAINT: f64 = 0.1;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Unmeasured {
-    /// The genes, in the order of the spots'.
+    /// The genes, in the order in which the spots have them.
     pub genes: Names,
-    /// Their share of the other slides' counts.
+    /// The fraction of the other slides' counts that is in these genes.
     pub share: f64,
 }
 
 impl Spots {
     /// For each slide, the genes of `signatures` that others measured and it did not.
     ///
-    /// Unless the slide was [told](Self::with_unmeasured), they are found from the zeros that an outer join leaves. A
-    /// slide with no count at all in many genes that most types express, and few faint ones, is taken to have measured none of the genes in
-    /// which it has no count. A gene of which it would have shown under five counts passes as a zero.
+    /// Unless they were [declared](Self::with_unmeasured), they are inferred from the zeros that an outer join of gene
+    /// panels leaves. The inference looks at the genes in which at least 20 counts are expected, both from the median
+    /// cell type and from the other slides. If at least 3 of these, and at least 2%, have no count, and they are at
+    /// least twice as many as those detected below a tenth of their expected count, then the genes with no count on the
+    /// slide are taken to be unmeasured.
+    ///
+    /// In either case, a gene for which the other slides predict fewer than five counts is treated as a true zero.
     pub fn unmeasured(&self, signatures: &Signatures) -> Vec<Unmeasured> {
         let slides = self.slides();
         if slides.n_groups() < 2 || signatures.n_types() == 0 {
