@@ -39,7 +39,7 @@ pub fn factor(matrix: &mut [f64], size: usize) -> bool {
     )
 }
 
-/// The share by which the diagonal of a singular matrix is raised.
+/// The relative amount by which the diagonal of a singular matrix is increased.
 pub const RIDGE: f64 = 1e-8;
 
 /// Writes the [`factor`] of a positive semi-definite `matrix` to `lower`, adding a [`RIDGE`] if it is singular.

@@ -1,4 +1,4 @@
-//! Dense matrix products: a safe face on the `gemm` crate, which picks its instruction set at run time.
+//! Dense matrix products: a safe wrapper of the `gemm` crate, which picks its instruction set at run time.
 
 use std::ops::Range;
 

@@ -23,7 +23,7 @@ pub struct KMeans {
     pub clusters: usize,
     /// The number of starts, of which the best is kept.
     pub restarts: usize,
-    /// The most iterations from each start.
+    /// The maximum number of iterations from each start.
     pub max_steps: usize,
 }
 
@@ -35,12 +35,12 @@ pub struct KMeansFit {
     pub labels: Vec<usize>,
     /// Clusters × dimensions.
     pub centres: DMatrix<f64>,
-    /// The summed squared distances of the points from their centres.
+    /// The within-cluster sum of squared distances from the centres.
     pub inertia: f64,
 }
 
 impl KMeans {
-    /// Four starts of at most 100 iterations.
+    /// The settings for this many clusters, with four starts of at most 100 iterations.
     pub fn new(clusters: usize) -> Self {
         Self { clusters, restarts: 4, max_steps: 100 }
     }

@@ -4,12 +4,10 @@
 //! |---|---|
 //! | Dense products | [`product`] and [`gram`] on all cores |
 //! | Sparse counts times a dense matrix | [`Operator`] |
-
-//! | Non-negative least squares | [`nnls`]  |
+//! | Non-negative least squares | [`nnls`] |
 //! | Factorisations | [`Nmf`], [`truncated_svd`], [`pca`] |
 //! | Clusters | [`KMeans`] |
 //! | Summaries and scores | [`stats`], [`roc_auc`], [`average_precision`] |
-
 //!
 //! Every result is the same on any number of threads. Matrices of the wrong shape are the caller's bug, and panic.
 //!

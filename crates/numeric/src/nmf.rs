@@ -29,13 +29,14 @@ use crate::{Operator, gram, vectorized};
 pub struct Nmf {
     /// The number of factors.
     pub rank: usize,
-    /// The weight of the penalty on absolute values.
+    /// The weight of the L1 (lasso) penalty.
     pub l1: f64,
-    /// The weight of the penalty on squares.
+    /// The weight of the L2 (ridge) penalty.
     pub l2: f64,
-    /// Stop when an iteration's summed projected gradients are at most this share of the first one's.
+    /// The convergence tolerance: the fit stops when the L1 norm of an iteration's projected gradient is at most this
+    /// fraction of the first iteration's.
     pub tolerance: f64,
-    /// The most steps, each one sweep over W and one over H.
+    /// The maximum number of iterations, each of which is one pass over W and one over H.
     pub max_steps: usize,
 }
 
@@ -47,14 +48,14 @@ pub struct NmfFit {
     pub loadings: DMatrix<f64>,
     /// H, rank × columns.
     pub factors: DMatrix<f64>,
-    /// The steps taken.
+    /// The number of iterations taken.
     pub steps: usize,
     /// Whether the tolerance was met.
     pub converged: bool,
 }
 
 impl Nmf {
-    /// No penalties, a tolerance of 10⁻⁴ and at most 200 steps.
+    /// The settings for this rank, with no penalties, a tolerance of 10⁻⁴ and at most 200 iterations.
     pub fn new(rank: usize) -> Self {
         Self { rank, l1: 0.0, l2: 0.0, tolerance: 1e-4, max_steps: 200 }
     }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::{axpy, cholesky, dot, vectorized};
 
-/// The answers of [`nnls`].
+/// The solutions found by [`nnls`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct NnlsBatch {
@@ -37,7 +37,7 @@ pub fn nnls(gram: &DMatrix<f64>, targets: &DMatrix<f64>) -> NnlsBatch {
 
 /// `gram` itself if it has full rank, and otherwise with its diagonal raised by one part in 10⁸.
 ///
-/// Of all the best fits this picks the one of least norm, so identical columns share their weight equally and the
+/// Among equally good fits, this ridge selects the one of least norm, so identical columns get equal weights and the
 /// order of the columns does not matter.
 #[doc(hidden)]
 pub fn regularized(gram: &DMatrix<f64>) -> DMatrix<f64> {
@@ -48,9 +48,9 @@ pub fn regularized(gram: &DMatrix<f64>) -> DMatrix<f64> {
     with_diagonal_times(if has_full_rank { 1.0 } else { 1.0 + cholesky::RIDGE })
 }
 
-/// Lawson and Hanson's active-set method with an updated Cholesky factor. It allocates only when made.
+/// Lawson and Hanson's active-set method with an updated Cholesky factor. It allocates only on construction.
 ///
-/// It minimises ½ xᵀG x − bᵀx over x ≥ 0, for a whole symmetric positive semi-definite G.
+/// It minimises ½ xᵀG x − bᵀx over x ≥ 0, for a symmetric positive semi-definite G with both triangles stored.
 ///
 /// ```
 /// use cellmosaic_numeric::NnlsSolver;
@@ -79,7 +79,7 @@ impl NnlsSolver {
     /// A column with less than this share of its squared length outside the free ones depends on them.
     const LEAST_PIVOT: f64 = 1e-13;
 
-    /// Room for problems of `size` variables.
+    /// Allocates a solver for problems of `size` variables.
     pub fn new(size: usize) -> Self {
         let (free, factor, zeros) = (Vec::with_capacity(size), vec![0.0; size * size], || vec![0.0; size]);
         Self { size, free, factor, reduced: zeros(), trial: zeros(), descent: zeros(), inverse_norms: zeros() }
@@ -91,7 +91,8 @@ impl NnlsSolver {
         self.refine(gram, target, solution)
     }
 
-    /// As [`solve`](Self::solve), starting from `solution`: faster when it has about the right zeros.
+    /// As [`solve`](Self::solve), with a warm start from `solution`. It is faster if the zeros are nearly the right
+    /// ones.
     pub fn refine(&mut self, gram: &[f64], target: &[f64], solution: &mut [f64]) -> bool {
         let size = self.size;
         assert_eq!((gram.len(), target.len(), solution.len()), (size * size, size, size), "sizes of the problem");

@@ -1,11 +1,11 @@
-//! Matrices known by their products.
+//! Linear operators: matrices that are used only through their products.
 
 use cellmosaic_core::SparseMatrix;
 use nalgebra::DMatrix;
 
 use crate::{View, product, sparse};
 
-/// A matrix X that can multiply a thin dense one: sparse, dense, or never formed at all.
+/// A matrix X that can multiply a thin dense matrix. X may be sparse, dense or implicit.
 ///
 /// The implementations here use SIMD and all cores. A sparse matrix stored by column works without a copy.
 pub trait Operator: Sync {

@@ -1,4 +1,4 @@
-//! How well scores rank the things that are present above those that are not.
+//! ROC and precision–recall curves, which measure how well scores rank positives above negatives.
 //!
 //! Equal scores form one threshold. Every function panics unless there is one score for each flag.
 

@@ -5,9 +5,9 @@
 use crate::simd::{Formula, Precision, Real};
 use crate::{Float, vectorized};
 
-/// Added to a variance before its root is taken.
+/// The ε that layer normalisation adds to a variance before taking its square root.
 pub const EPSILON: f32 = 1e-5;
-/// The least exponent of a softmax. Shares below e to this power change no sum, and could become slow subnormals.
+/// The lower bound on a shifted logit in a softmax. Smaller terms change no sum, and could become slow subnormals.
 pub const LEAST_LOGIT: f32 = -40.0;
 const SHORT_ROW: usize = 64;
 
@@ -107,7 +107,7 @@ pub fn standardize(rows: &mut [f32], width: usize, inverse_deviations: &mut [f32
     }
 }
 
-/// Turns the gradient of one row that [`standardize`] gave into that of its input.
+/// The backward pass of [`standardize`] for one row: turns the gradient of its output into that of its input.
 #[inline(always)]
 pub fn standardize_backward(gradient: &mut [f32], standard: &[f32], inverse_deviation: f32) {
     let share = (gradient.len() as f32).recip();
@@ -128,7 +128,7 @@ impl Formula<0, 1> for Exponential {
     }
 }
 
-/// Replaces logits, from which their largest has been taken, by their exponentials. It dispatches by itself.
+/// Exponentiates logits from which their maximum has been subtracted. It chooses the instruction set itself.
 pub fn exponentiate(logits: &mut [f32]) {
     f32::map(Exponential, [], [logits]);
 }
@@ -162,7 +162,8 @@ pub fn softmax(rows: &mut [f32], width: usize) -> Vec<f32> {
     log_totals
 }
 
-/// Turns the gradient of the `shares` that a softmax gave into that of its input. Returns their weighted mean.
+/// The backward pass of a softmax whose output was `shares`: turns the gradient of its output into that of its input.
+/// Returns Σ `shares` · `gradient`, of the gradient as it was given.
 #[inline(always)]
 pub fn softmax_backward(shares: &[f32], gradient: &mut [f32]) -> f32 {
     let mean = dot(shares, gradient);

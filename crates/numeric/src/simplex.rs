@@ -1,4 +1,4 @@
-//! The nearest proportions to a vector.
+//! Euclidean projection onto the probability simplex.
 
 /// Moves `values` to the nearest point whose entries are not negative and sum to 1 (Michelot 1986).
 ///

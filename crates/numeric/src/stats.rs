@@ -30,7 +30,7 @@ pub fn pearson(first: &[f64], second: &[f64]) -> f64 {
     if norm == 0.0 { 0.0 } else { (cross / norm).clamp(-1.0, 1.0) }
 }
 
-/// The Jensen-Shannon divergence of two compositions, given as pairs of shares, in natural logarithms: 0 to ln 2.
+/// The Jensen-Shannon divergence of two compositions, given as pairs of proportions, in nats: from 0 to ln 2.
 ///
 /// Its square root is the Jensen-Shannon distance.
 ///
@@ -67,7 +67,7 @@ pub fn median(values: &mut [f64]) -> f64 {
     quantile(values, 0.5)
 }
 
-/// The rank of each value, from 1 for the smallest. Equal values share their mean rank.
+/// The rank of each value, from 1 for the smallest. Ties get their mean rank.
 pub fn ranks(values: &[f64]) -> Vec<f64> {
     // Whole numbers that sort as the values do are the quickest to compare. Adding zero makes −0 positive.
     let key = |value: f64| if value < 0.0 { !value.to_bits() } else { (value + 0.0).to_bits() | 1 << 63 };
@@ -81,7 +81,7 @@ pub fn ranks(values: &[f64]) -> Vec<f64> {
     ranks
 }
 
-/// The indices with the `most` highest scores, highest first. Of equal scores the lower index wins.
+/// The indices with the `most` highest scores, highest first. Ties go to the lower index.
 pub fn highest(scored: impl Iterator<Item = (usize, f64)>, most: usize) -> Vec<usize> {
     let mut scored = Vec::from_iter(scored);
     let order = |one: &(usize, f64), other: &(usize, f64)| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0));
@@ -93,7 +93,7 @@ pub fn highest(scored: impl Iterator<Item = (usize, f64)>, most: usize) -> Vec<u
     scored.into_iter().map(|(index, _)| index).collect()
 }
 
-/// Benjamini and Hochberg's adjustment among the p-values that are not NaN.
+/// The p-values adjusted for the false discovery rate (Benjamini and Hochberg). Any that are NaN are not counted.
 pub fn q_values(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).filter(|&index| !p_values[index].is_nan()).collect();
     order.sort_by(|&one, &other| p_values[one].total_cmp(&p_values[other]));

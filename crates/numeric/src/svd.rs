@@ -13,15 +13,15 @@ pub struct Svd {
     pub left: DMatrix<f64>,
     /// The singular values, largest first.
     pub values: DVector<f64>,
-    /// Columns × rank, with orthonormal columns whose entry of largest size is positive.
+    /// Columns × rank, with orthonormal columns. In each, the entry of largest absolute value is positive.
     pub right: DMatrix<f64>,
 }
 
 /// The `rank` leading singular triplets, by randomised subspace iteration (Halko, Martinsson and Tropp 2011).
 ///
-/// Values below 10⁻⁶ of the largest count as zero and are left out, so there may be fewer triplets. The answer is
-/// exact when the matrix has at most `rank` + 10 rows or columns; otherwise triplets that stand clear of the rest of
-/// the spectrum are accurate, and the others approximate.
+/// Singular values below 10⁻⁶ of the largest count as zero and are left out, so there may be fewer triplets. The result
+/// is exact when the matrix has at most `rank` + 10 rows or columns. Otherwise, triplets that are well separated from
+/// the rest of the spectrum are accurate, and the others are approximate.
 pub fn truncated_svd(data: &dyn Operator, rank: usize, stream: &mut Stream) -> Svd {
     const SPARE_VECTORS: usize = 10;
     const ITERATIONS: usize = 5;
@@ -67,7 +67,7 @@ fn thin_svd(tall: &DMatrix<f64>) -> Svd {
 pub struct Pca {
     /// Rows × components.
     pub scores: DMatrix<f64>,
-    /// Columns × components, orthonormal.
+    /// The loadings: columns × components, orthonormal.
     pub axes: DMatrix<f64>,
     /// The mean of each column.
     pub means: DVector<f64>,

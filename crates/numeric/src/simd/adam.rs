@@ -7,7 +7,7 @@ use super::Real;
 /// ```
 /// use cellmosaic_numeric::simd::Adam;
 ///
-/// // The first step is as long as the rate, whatever the slope.
+/// /// // The size of the first step is the learning rate, whatever the gradient.
 /// let [parameter, _, _] = Adam::at(0, 0.1, [0.9, 0.999]).ascend(250.0_f64, [1.0, 0.0, 0.0]);
 /// assert!((parameter - 1.1).abs() < 1e-9);
 /// ```
@@ -27,7 +27,7 @@ impl Adam {
         Self { rate, decays, corrected_rate: rate * second.sqrt() / first, epsilon: 1e-8 * second.sqrt() }
     }
 
-    /// Moves a parameter up `slope`, and updates its two moments.
+    /// Takes one step of gradient ascent along the gradient `slope`, and updates the parameter's two moment estimates.
     #[inline(always)]
     pub fn ascend<R: Real>(self, slope: R, [parameter, mean, square]: [R; 3]) -> [R; 3] {
         // The square of a larger slope would overflow single precision.

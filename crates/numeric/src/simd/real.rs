@@ -115,7 +115,7 @@ pub trait Formula<const INPUTS: usize, const OUTPUTS: usize>: Copy {
     fn apply<R: Real>(self, inputs: [R; INPUTS], outputs: [R; OUTPUTS]) -> [R; OUTPUTS];
 }
 
-/// `f32`, whose formulas run on SIMD vectors, or `f64`, their exact twin.
+/// `f32`, whose formulas run on SIMD vectors, or `f64`, whose formulas run on scalars in double precision.
 ///
 /// ```
 /// use cellmosaic_numeric::simd::{Formula, Precision, Real};
