@@ -25,9 +25,9 @@ pub struct SavedResult {
     pub slides: Option<Groups>,
     /// The tissue image and the scale of each slide that has them.
     pub histologies: Histologies,
-    /// The input's own annotations, and any labels that the method gave the spots.
+    /// The annotations of the input, and any labels that the method gave the spots.
     pub annotations: Frame,
-    /// The method's own tables, by name. Its single numbers are in the record.
+    /// The method-specific tables, by name. Scalar outputs are in the record of the run.
     pub tables: Vec<(String, Table)>,
     /// The record of the run, as JSON.
     pub run_json: String,
@@ -79,7 +79,7 @@ pub fn read_result(path: impl AsRef<Path>) -> Result<SavedResult> {
     })
 }
 
-/// Only the proportions of a result.
+/// Reads only the proportions of a result.
 #[doc(hidden)]
 pub fn read_proportions(path: &Path) -> Result<Table> {
     let store = &*Container::Hdf5(path.into()).open()?;

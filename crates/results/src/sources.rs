@@ -1,4 +1,4 @@
-//! Signatures and their reference cells as one .h5ad, and back, with nothing rounded.
+//! Writing and reading signatures and their reference cells as one .h5ad, without rounding.
 
 use std::path::Path;
 
@@ -14,13 +14,13 @@ use cellmosaic_formats::{Column, Frame};
 
 const CELLS: &str = "uns/cellmosaic/cells";
 
-/// Writes signatures, with the cells behind them if there are any, and a record of your own. The file appears whole
-/// or not at all. Labelled spots and notes are not written.
+/// Writes signatures, their reference cells if there are any, and the text `record`. The file is written atomically.
+/// Labelled spots and notes are not written.
 ///
 /// | Where | What |
 /// |---|---|
 /// | `X`, with the types as `obs` and the genes as `var` | the signatures, in double precision |
-/// | `obs["n_cells"]` | the cells that each summarises, if known |
+/// /// | `obs["n_cells"]` | the number of reference cells of each type, if known |
 /// | `uns["cellmosaic"]` | `prepared` (the record), `scale`, and `cells`: their `counts`, `names` and `groups` |
 ///
 /// # Errors

@@ -1,4 +1,4 @@
-//! A fit as an .h5ad that scanpy plots at once.
+//! Writing a fit as an .h5ad that scanpy can plot directly.
 
 use std::path::Path;
 
@@ -27,7 +27,7 @@ pub(super) const RESERVED: [&str; 11] = [
     "shares_of",
 ];
 
-/// What goes into a result's .h5ad. Everything with a row a spot is in the composition's order.
+/// The contents of a result's .h5ad. Everything with a row for each spot is in the composition's order.
 #[derive(Clone, Copy, Debug)]
 pub struct ResultFile<'a> {
     /// The cell types in each spot.
@@ -38,13 +38,13 @@ pub struct ResultFile<'a> {
     pub slides: Option<&'a Groups>,
     /// The input's own annotations, to plot beside the result.
     pub annotations: Option<&'a Frame>,
-    /// The method's own results.
+    /// The method-specific results.
     pub outputs: &'a [Output],
     /// A record of the run, as JSON.
     pub run_json: &'a str,
 }
 
-/// Writes a result as .h5ad, in single precision. The file appears whole or not at all.
+/// Writes a result as .h5ad, in single precision. The file is written atomically.
 ///
 /// | Where | What |
 /// |---|---|
@@ -53,10 +53,10 @@ pub struct ResultFile<'a> {
 /// | `obs` | `status`, `dominant_type`, `slide`, and the annotations |
 /// | `uns["cellmosaic"]` | `run` (JSON) and `shares_of` |
 ///
-/// A method's outputs go to `obsm` or `obs` if they have a row a spot, and otherwise to `uns["cellmosaic"]`.
+/// A method's outputs go to `obsm` or `obs` if they have a row for each spot, and otherwise to `uns["cellmosaic"]`.
 ///
 /// # Errors
-/// If something does not have one row a spot, or the file cannot be written.
+/// If an input does not have one row for each spot, or the file cannot be written.
 pub fn write_result(path: impl AsRef<Path>, result: &ResultFile<'_>) -> Result<()> {
     write_result_on_tissue(path, result, &Histologies::new())
 }
