@@ -60,7 +60,7 @@ impl Column {
         Self::from_codes((0..).take(names.len()).collect(), names)
     }
 
-    /// A column of indices into `names`, where one past the last is missing.
+    /// A column of indices into `names`. The index `names.len()` marks a missing value.
     #[doc(hidden)]
     pub fn from_codes(codes: Vec<u32>, names: Names) -> Self {
         Cells::Coded { codes, names }.into()
@@ -139,8 +139,8 @@ impl Column {
         self.labels().flatten().filter(|label| seen.insert(label.clone())).take(most).collect()
     }
 
-    /// The column as categories, in its own order if it has one, and each row's. `None` if there are more than
-    /// `most`, or if it holds measurements: numbers with over a dozen values.
+    /// The categories of the column, in its own order if it has one, and the category of each row. `None` if there are
+    /// more than `most`, or if the column is continuous: numeric, with more than 12 distinct values.
     #[doc(hidden)]
     pub fn categories(&self, most: usize) -> Option<(Names, Vec<Option<usize>>)> {
         const MOST_NUMBERS: usize = 12;

@@ -133,7 +133,7 @@ impl Dataset {
         &self.probes.rows
     }
 
-    /// What was chosen, joined or left out while opening.
+    /// Notes on how the file was read, and what was left out.
     pub fn notes(&self) -> &[Note] {
         &self.notes
     }
@@ -200,13 +200,13 @@ impl Dataset {
         Genomes::of(&self.var).map_or_else(|| vec!["counts".into()], |genomes| genomes.names)
     }
 
-    /// Gives those of `genes` that it has those very names.
+    /// Renames the genes that match one of `genes` to exactly that spelling.
     #[doc(hidden)]
     pub fn name_genes_like(&mut self, genes: &Names) {
         harmonise_genes(&mut Frame::new(&self.path, genes), &mut self.var);
     }
 
-    /// Fails, before the counts are read, unless it has one of `genes`.
+    /// Fails, before the counts are read, if the dataset has none of `genes`.
     #[doc(hidden)]
     pub fn check_shared(&self, genes: &Frame) -> Result<()> {
         if overlap(&self.var.rows, &genes.rows) > 0 {
@@ -223,10 +223,10 @@ impl Dataset {
         Err(cellmosaic_core::Error::NoSharedGenes { spots: self.var.rows.examples(), reference }).in_file(&self.path)
     }
 
-    /// Names the genes after this dataset's and the other's best-matching columns, so that equal genes get equal names.
+    /// Renames the genes of both datasets from their best-matching columns, so that a gene has the same name in both.
     ///
     /// The row names and every column of symbols or IDs are tried on both sides. Letter case, Ensembl's version
-    /// suffixes and R's dots are ignored where that leaves no doubt.
+    /// suffixes and the dots that R substitutes are ignored where the match is unambiguous.
     pub fn match_genes(&mut self, other: &mut Self) {
         self.notes.extend(harmonise_genes(&mut self.var, &mut other.var));
     }

@@ -43,7 +43,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// Whether y grows down the page, as it does in an image and by scverse's custom.
+    /// Whether y increases downwards, as it does in an image and by scverse's convention.
     pub fn y_points_down(self) -> bool {
         !matches!(self, Self::Cosmx | Self::Spatialctd | Self::Slideseq | Self::Table)
     }

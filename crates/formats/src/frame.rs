@@ -28,7 +28,7 @@ impl Frame {
     /// Adds a column, or replaces the one of that name.
     ///
     /// # Panics
-    /// Unless the column has one entry a row.
+    /// If the column does not have one entry for each row.
     pub fn insert(&mut self, name: impl Into<String>, column: Column) {
         assert_eq!(column.len(), self.rows.len(), "one entry a row");
         let name = name.into();
@@ -49,12 +49,12 @@ impl Frame {
         self.insert(name, column);
     }
 
-    /// Takes the column of exactly that name out.
+    /// Removes and returns the column with exactly that name.
     pub fn remove(&mut self, name: &str) -> Option<Column> {
         Some(self.columns.remove(self.columns.iter().position(|(other, _)| other == name)?).1)
     }
 
-    /// One frame under another, with the columns that any has, and the rows' earlier names as `barcode`.
+    /// Concatenates the rows of `parts`, with the union of their columns. The rows' earlier names become `barcode`.
     #[doc(hidden)]
     pub fn stack(parts: &[&Frame], names: &Names) -> Frame {
         let mut joined = Frame::new(&parts[0].path, names);
@@ -148,8 +148,8 @@ impl Frame {
 
     /// A column of cell types, with `None` where the label is missing or is one such as `unknown` or `unassigned`.
     ///
-    /// In a text table, labels that differ only in letter case or in how accents are stored take their commonest
-    /// spelling.
+    /// In a text table, labels that differ only in letter case or in the Unicode form of their accents are merged under
+    /// their most frequent spelling.
     ///
     /// # Errors
     /// If there is no such column.
@@ -179,7 +179,8 @@ impl Frame {
         Self { path: self.path.clone(), rows: self.rows.select(rows), columns: self.columns.iter().map(pick).collect() }
     }
 
-    /// The rows called `names`, in that order, and notes on any that are respelled, or absent and so all missing.
+    /// The rows called `names`, in that order. A name that is absent gets a row of missing values. The notes report
+    /// absent names, and names that matched under another spelling.
     ///
     /// # Errors
     /// If a row's name repeats, or none matches.

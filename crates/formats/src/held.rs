@@ -10,7 +10,7 @@ use cellmosaic_core::Table;
 #[cfg(feature = "hdf5")]
 use crate::tree::Tree;
 
-/// Objects in memory, each under a path that no file has. The readers take them by the rules for files.
+/// In-memory objects, each registered under a virtual path. The readers apply the same rules to them as to files.
 ///
 /// It is for bindings to other languages, and empty by default.
 #[derive(Clone, Default)]

@@ -11,7 +11,7 @@ use crate::opening::{Opening, Wanted};
 use crate::sparse::{DROPPED, places_of};
 use crate::{Error, Format, Frame, OpenOptions, Result};
 
-/// What a file or folder holds. It prints for people and serialises for scripts.
+/// A summary of a file or folder. It implements `Display` for people and `Serialize` for scripts.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Summary {
@@ -19,7 +19,7 @@ pub struct Summary {
     pub format: Format,
     /// Which of its matrices is described.
     pub matrix: String,
-    /// The number of spots or cells, off the tissue or not.
+    /// The number of spots or cells, including any that are off the tissue.
     pub n_obs: usize,
     /// The number of genes, without controls and other features. Repeated names count each time.
     pub n_vars: usize,
@@ -43,12 +43,12 @@ pub struct Summary {
     pub obs_columns: Vec<String>,
     /// The annotations of the genes.
     pub var_columns: Vec<String>,
-    /// What was chosen, joined or left out, and where the counts are if not here.
+    /// Notes on how the file was read, what was left out, and which matrix holds the counts if this one does not.
     pub notes: Vec<Note>,
 }
 
-/// Describes any matrix, counts or not: in AnnData, `X` unless another is chosen. Memory does not grow with the
-/// values of .h5ad, 10x HDF5 or Zarr.
+/// Summarises any matrix, whether or not it holds counts. In AnnData it reads `X` unless another matrix is chosen. The
+/// values of .h5ad, 10x HDF5 and Zarr are streamed, so memory use does not grow with their number.
 ///
 /// # Errors
 /// As for [`open_with`](crate::open_with), and if a value is not finite.

@@ -16,7 +16,7 @@
 //! | SpatialData stores | `zarr` and `parquet` |
 //! | Excel workbooks, wherever a table is read; the GeoMx workbook | `xlsx`; pure Rust |
 //!
-//! Nothing here prints: what was chosen, joined or left out comes back as [notes](cellmosaic_core::Note).
+//! Nothing here prints: how a file was read, and what was left out, is returned as [notes](cellmosaic_core::Note).
 //! Positions and labels are joined by name, never by order. Work is spread over the caller's rayon pool.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]

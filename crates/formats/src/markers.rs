@@ -24,8 +24,8 @@ type Markers = Vec<(String, Names)>;
 
 /// Reads marker genes: a table with the columns `type` and `gene`, or with a column of genes under each type's name.
 ///
-/// A cell may list several genes. Seurat's and scanpy's tables of markers are read as they are, without the rows whose
-/// log fold change is negative. The types keep the order in which they first come.
+/// One field of the table may list several genes. Seurat's and scanpy's tables of markers are read as they are, without
+/// the rows whose log fold change is negative. The types keep their order of first appearance.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;

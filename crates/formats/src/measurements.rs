@@ -29,13 +29,13 @@ pub struct Measurements {
     pub control_pools: Option<Groups>,
     /// The annotations of the samples.
     pub samples: Frame,
-    /// What was chosen, joined or left out.
+    /// Notes on how the file was read, and what was left out.
     pub notes: Vec<Note>,
     /// The files that were read, which no output may replace.
     pub files: Vec<PathBuf>,
 }
 
-/// Reads anything that [`open`](crate::open) takes as a dense table, without asking that it hold counts.
+/// Reads anything that [`open`](crate::open) accepts as a dense table. The values need not be counts.
 ///
 /// In a text table, an empty cell, `NA` and `Undetermined` are NaN, and values keep double precision. Repeated
 /// names get the suffixes `-1`, `-2` and so on, since such values cannot be added up.

@@ -151,11 +151,11 @@ pub fn make_unique(names: &Names, notes: &mut Vec<Note>) -> Names {
     unique.into()
 }
 
-/// Turns and respells `table` to agree with the given rows and columns, and says what it changed.
+/// Transposes and renames `table` to agree with the given row and column names, and returns notes on the changes.
 ///
-/// The table is transposed if more of its names match that way round. A name that differs from a given one only
-/// in letter case, in how accents are stored, or by R's `.1` for `-1`, takes the given spelling. Nothing is
-/// dropped or reordered.
+/// The table is transposed if more of its names then match. A name that differs from a given one only in letter case,
+/// in the Unicode form of its accents, or by R's `.1` for `-1`, takes the given spelling. Nothing is dropped or
+/// reordered.
 ///
 /// ```
 /// use cellmosaic_core::{Table, nalgebra::dmatrix};

@@ -1,4 +1,4 @@
-//! Tables that get given as signatures, and hold something else.
+//! Detecting tables that are given as signatures but hold something else.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Telling what a path holds, and opening it.
+//! Detecting the format of a path, and opening it.
 
 use std::path::{Path, PathBuf};
 
@@ -22,7 +22,7 @@ pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
     open_with(path, &OpenOptions::default())
 }
 
-/// As [`open`], with some choices made.
+/// As [`open`], with options.
 ///
 /// # Errors
 /// As for [`open`], and if something chosen is not there.
@@ -30,7 +30,7 @@ pub fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Datase
     open_knowing(path.as_ref(), options, &[], &[])
 }
 
-/// As [`open_with`], given the paths of the other inputs, and lists of names some of which are their genes.
+/// As [`open_with`], given candidate lists of gene names from the other inputs, and the paths of those inputs.
 #[doc(hidden)]
 pub fn open_knowing(path: &Path, options: &OpenOptions, known_genes: &[Names], others: &[PathBuf]) -> Result<Dataset> {
     let mut request = Opening::new(options, known_genes)?;

@@ -1,4 +1,4 @@
-//! The choices that opening a file involves.
+//! The options for opening a file.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use crate::Held;
 
-/// Which way round a table of counts lies. It parses from `rows` or `columns`.
+/// The orientation of a table of counts. It parses from `rows` or `columns`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GenesIn {
@@ -38,7 +38,7 @@ impl fmt::Display for GenesIn {
     }
 }
 
-/// A rectangle in the units of the positions, with its edges. It parses from, and prints as, `X0,Y0,X1,Y1`.
+/// A rectangle, edges included, in the units of the positions. It parses from, and prints as, `X0,Y0,X1,Y1`.
 ///
 /// ```
 /// let region: cellmosaic_formats::Region = "0,100,2500,1800.5".parse()?;
@@ -56,10 +56,10 @@ pub struct Region {
 impl Eq for Region {}
 
 impl Region {
-    /// The rectangle from the `least` x and y to the `most`.
+    /// The rectangle whose minimum `[x, y]` is `least` and whose maximum is `most`.
     ///
     /// # Errors
-    /// Unless each of `least` is under its fellow in `most`.
+    /// If a coordinate of `least` is not below the same coordinate of `most`.
     pub fn new(least: [f64; 2], most: [f64; 2]) -> cellmosaic_core::Result<Self> {
         let region = Self { least, most };
         if least[0] < most[0] && least[1] < most[1] { Ok(region) } else { Err(Self::malformed(region.to_string())) }
@@ -106,18 +106,17 @@ impl TryFrom<String> for Region {
     }
 }
 
-/// Choices that [`open`](crate::open) otherwise makes by itself.
+/// Options that override what [`open`](crate::open) detects or assumes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OpenOptions {
-    /// The matrix: `X`, `layers/NAME` or `raw/X` in AnnData, one of several genomes, a table of a
-    /// SpatialData store, `raw` in a 10x folder, or
-    /// a sheet of a workbook.
+    /// The matrix: `X`, `layers/NAME` or `raw/X` in AnnData, one of several genomes, a table of a SpatialData store,
+    /// `raw` in a 10x folder, or a sheet of a workbook.
     pub matrix: Option<String>,
-    /// The size of Visium HD bins in µm, if not 8: any multiple of a size that is stored.
+    /// The size of Visium HD bins in µm: any multiple of a size that is stored. The default is 8.
     pub bin_size: Option<u32>,
-    /// The only part of the slide to read.
+    /// The region to crop the slide to.
     pub region: Option<Region>,
-    /// Which way round a table lies.
+    /// Whether the genes of a table are in its rows or its columns.
     pub genes_in: Option<GenesIn>,
     /// A table of positions, joined by name, in place of any that the data have.
     pub positions: Option<PathBuf>,

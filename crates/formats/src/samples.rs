@@ -17,7 +17,7 @@ const MOST_SLIDES: usize = 100_000;
 /// One slide of a study.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Slide {
-    /// Its name, which goes before those of its spots.
+    /// Its name, which is prefixed to the names of its spots.
     pub name: String,
     /// Its spots, in any format that [`open`](crate::open) takes.
     pub path: PathBuf,
@@ -31,12 +31,13 @@ pub struct Slide {
 }
 
 impl Slide {
-    /// A slide with no tables beside it.
+    /// A slide with no separate tables of positions or annotations.
     pub fn new(name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
         Self { name: name.into(), path: path.into(), positions: None, annotations: None, columns: Vec::new() }
     }
 
-    /// A slide for each path, named by the last of its parts that tells it from all the others, or else by number.
+    /// A slide for each path. Each is named after the last component of its path that distinguishes it from all the
+    /// others, or is numbered if there is none.
     ///
     /// ```
     /// let slides = cellmosaic_formats::Slide::named_after(&["left/outs".into(), "right/outs".into()]);
@@ -61,8 +62,8 @@ impl Slide {
 
 /// Reads a sample sheet: a table with the columns `sample` and `path`, and perhaps `positions` and `annotations`.
 ///
-/// Other [columns](Slide::columns) describe the slides. A relative path starts from the sheet's folder. The slides themselves are not opened.
-/// The notes say which lines, if any, were skipped.
+/// Other [columns](Slide::columns) describe the slides. A relative path starts from the sheet's folder. The slides
+/// themselves are not opened. The notes say which lines, if any, were skipped.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;

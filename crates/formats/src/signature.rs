@@ -1,4 +1,4 @@
-//! Telling a file by its first bytes.
+//! Detecting a file's format from its magic bytes.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,14 +6,14 @@ use std::path::Path;
 
 use crate::{Error, Result};
 
-/// What the first bytes of a file say that it is.
+/// The format that a file's first bytes indicate.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Signature {
     Hdf5,
     Zip,
     Workbook,
     Parquet,
-    /// An R object or workspace, told by its name, since its first bytes are those of any compressed file.
+    /// An R object or workspace. It is recognised by its name, since its first bytes are those of any compressed file.
     R,
     Other,
 }

@@ -38,7 +38,8 @@ impl Block<'_> {
     }
 }
 
-/// The rows of all `parts`, on `genes`, with zeros for those that a part lacks. Each part is dropped once it has been copied.
+/// Concatenates the rows of all `parts` on `genes`, with zeros for the genes that a part lacks. Each part is dropped
+/// once it has been copied.
 #[doc(hidden)]
 pub fn stack_counts(
     parts: impl Iterator<Item = Counts>,

@@ -15,7 +15,7 @@ use crate::{Dataset, Frame, GenesIn, Held, Result};
 
 /// Reads a text table of numbers with named rows and columns, such as true or estimated compositions.
 ///
-/// Columns of words, and a row or column named `Total` or `Sum`, are left out.
+/// Text columns, and a row or column named `Total` or `Sum`, are left out.
 ///
 /// # Errors
 /// If the file is not such a table, or a value is missing or not a number.
@@ -59,7 +59,8 @@ pub fn read_gene_list(path: impl AsRef<Path>) -> Result<Names> {
     Ok(list.into_features(len).rows)
 }
 
-/// Reads a table of positions: names, and columns headed `x`, `y` and perhaps `z`, or as an instrument heads them.
+/// Reads a table of positions: names, and columns called `x`, `y` and optionally `z`, or an instrument's names for
+/// them.
 ///
 /// # Errors
 /// If no columns are coordinates, one is missing, or a name repeats.
@@ -70,7 +71,7 @@ pub fn read_positions(path: impl AsRef<Path>) -> Result<Positions> {
 
 /// Reads a text table of mean counts per cell, with the genes in its rows or its columns.
 ///
-/// The rows are the genes if their heading says so or they outnumber the columns. Genes of one name are added up.
+/// The rows are the genes if their heading says so or they outnumber the columns. Genes with the same name are summed.
 ///
 /// # Errors
 /// If the file is not a table of numbers, a value is negative, or a type is named twice; or if it holds
@@ -88,7 +89,7 @@ impl Held {
     }
 }
 
-/// Signatures as they were read, whose genes may yet be renamed.
+/// A table of signatures as it was read, before its genes are matched with those of the spots.
 #[doc(hidden)]
 pub struct SignatureTable {
     table: Table,
@@ -124,12 +125,12 @@ impl SignatureTable {
         Ok(Self { table, corner, genes, notes })
     }
 
-    /// Every list of names that may be its genes.
+    /// The candidate lists of its gene names.
     pub fn gene_lists(&self) -> Vec<Names> {
         self.axes().into_iter().chain(gene_lists(&self.genes).split_off(1)).collect()
     }
 
-    /// Turns the table and renames the genes of both, so that it matches `spots`.
+    /// Orients the table, and renames its genes and those of `spots` so that they match.
     pub fn match_with(&mut self, spots: &mut Dataset, genes_in: Option<GenesIn>) -> Result<()> {
         self.orient(genes_in, &gene_lists(&spots.var));
         if let Some(genomes) = Genomes::of(&self.genes)

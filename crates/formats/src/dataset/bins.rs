@@ -1,4 +1,4 @@
-//! Larger bins than Visium HD stores, and a part of a slide.
+//! Aggregating Visium HD bins into larger ones, and cropping a slide to a region.
 
 use std::collections::HashMap;
 

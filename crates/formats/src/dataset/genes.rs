@@ -1,4 +1,4 @@
-//! Giving equal genes equal names.
+//! Matching gene names between datasets.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -9,7 +9,8 @@ use crate::column::Cells;
 use crate::names::{Join, loose_key};
 use crate::{Column, Frame};
 
-/// What a gene is matched by: its name, without letter case, R's dots or the version of an Ensembl ID.
+/// The key by which a gene is matched: its name, ignoring letter case, the dots that R substitutes, and the version
+/// suffix of an Ensembl ID.
 ///
 /// ```
 /// use cellmosaic_formats::gene_key;
@@ -53,7 +54,7 @@ fn namings(genes: &Frame) -> Vec<(Option<&str>, Names)> {
     namings
 }
 
-/// Every list of names that the genes go by.
+/// Every list of names for the genes: the row names, and the columns of symbols or IDs.
 #[doc(hidden)]
 pub fn gene_lists(genes: &Frame) -> Vec<Names> {
     namings(genes).into_iter().map(|(_, names)| names).collect()

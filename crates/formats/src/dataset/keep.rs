@@ -8,10 +8,10 @@ use cellmosaic_files::list;
 
 use crate::{Error, Frame, Result};
 
-/// Keeps the rows whose `column` has `value`, ignoring letter case, or all the others.
+/// A filter that keeps the rows whose `column` has `value`, ignoring letter case. If negated, it keeps the others.
 ///
-/// Of several filters, those that keep a value of one column are alternatives, and all others must hold.
-/// It parses from, and prints as, `COLUMN=VALUE` or `COLUMN!=VALUE`.
+/// Filters that keep values of the same column are combined with OR, and all others with AND. A filter parses from, and
+/// prints as, `COLUMN=VALUE` or `COLUMN!=VALUE`.
 ///
 /// ```
 /// let keep: cellmosaic_formats::Keep = "assay=10x 3' v3".parse()?;

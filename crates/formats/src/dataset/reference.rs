@@ -27,10 +27,10 @@ pub struct ReferenceOptions {
     pub covariates: Vec<String>,
     /// Filters on the cells; with none, all are kept.
     pub keep: Vec<Keep>,
-    /// About how many non-zero counts to hold, at 8 bytes each; 40 million by default.
+    /// The approximate limit on the non-zero counts held in memory, at 8 bytes each; 40 million by default.
     ///
-    /// Past it, the signatures are still the exact means of all cells, and the cells held are a sample, spread
-    /// evenly through each type and with the same cap for every type.
+    /// Above the limit, the signatures are still the exact means of all cells, but only a subsample of cells is held.
+    /// It is spread evenly through each type, with the same maximum number of cells for every type.
     pub most_values: usize,
 }
 
@@ -44,8 +44,9 @@ impl Default for ReferenceOptions {
 impl Dataset {
     /// Reads the labelled cells, in one pass over the file.
     ///
-    /// Cells with no label, or one such as `unknown`, are left out. Genes of one name are added up. If the
-    /// cells were scaled to one total, the signatures are [`Scale::Relative`]. The notes travel in the reference's signatures.
+    /// Cells with no label, or a label such as `unknown`, are left out. Genes with the same name are summed. If the
+    /// cells were normalised to a common library size, the signatures are [`Scale::Relative`]. The notes are attached
+    /// to the reference's signatures.
     ///
     /// # Errors
     /// If the values are not counts, a column is missing, no cell has a label, or the file is damaged.

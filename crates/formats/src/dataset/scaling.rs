@@ -1,4 +1,4 @@
-//! Telling cells that were each scaled from cells of counts.
+//! Detecting cells that were normalised to a common library size.
 
 use cellmosaic_core::Counts;
 

@@ -1,4 +1,4 @@
-//! Telling which spots of a file are one slide. Merged slides share coordinates, and would make neighbours of strangers.
+//! Finding the slide of each spot. Merged slides overlap in their coordinates, which would give false neighbours.
 
 use std::cell::LazyCell;
 

@@ -49,26 +49,27 @@ pub struct SpotOptions {
     /// Genes to leave out, in any letter case: names, IDs, globs such as `RP[LS]*`, or prefixes that end in `-`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drop_genes: Vec<String>,
-    /// Spots with a smaller total, once genes are dropped, keep their rows and lose their counts.
+    /// The minimum total count of a spot, after genes are dropped. A spot below it keeps its row, with its counts set
+    /// to zero, and is not fitted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_counts: Option<u64>,
 }
 
-/// Spots, with what else their file said of them.
+/// Spots, with the annotations from their file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SpotData {
     /// The spots.
     pub spots: Spots,
     /// Their annotations, in the same order.
     pub annotations: Frame,
-    /// What was chosen, joined or left out.
+    /// Notes on how the file was read, and what was left out.
     pub notes: Vec<Note>,
 }
 
 impl Dataset {
-    /// Reads the counts, and makes them spots with their positions, slides, tissue flags and control probes.
+    /// Reads the counts, and returns them as spots with their positions, slides, tissue flags and control probes.
     ///
-    /// Genes of one name are added up. Repeated spot names get the suffixes `-1`, `-2` and so on.
+    /// Genes with the same name are summed. Repeated spot names get the suffixes `-1`, `-2` and so on.
     ///
     /// # Errors
     /// If the values are not counts, a column is missing, a spot is missing from its file of positions, or the file

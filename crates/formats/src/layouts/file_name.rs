@@ -97,8 +97,8 @@ pub(crate) fn is_text_table(path: &Path) -> bool {
     [".csv", ".tsv", ".txt", ".tab"].iter().any(|suffix| name.trim_end_matches(".gz").ends_with(suffix))
 }
 
-/// What the name of a matrix or its folder says of the sample: `GSM1_tumor` for `GSM1_tumor_matrix.mtx.gz`, and
-/// nothing for `spots.h5ad`. Space Ranger's `outs` is known by the folder of the run that holds it.
+/// The sample name in the name of a matrix or its folder: `GSM1_tumor` for `GSM1_tumor_matrix.mtx.gz`, and `None` for
+/// `spots.h5ad`. Space Ranger's `outs` folder takes the name of its parent.
 #[doc(hidden)]
 pub fn sample_name(path: &Path) -> Option<String> {
     let path = std::path::absolute(path).ok()?;

@@ -17,10 +17,10 @@ use crate::{Frame, Result};
 /// The values that one thread formats at a time.
 const BLOCK_VALUES: usize = 1 << 15;
 
-/// Writes `table` as CSV, with `corner` as the heading of the row names. The file appears whole or not at all.
+/// Writes `table` as CSV, with `corner` as the heading of the row names. The file is written atomically.
 ///
-/// Whole numbers are exact, and others have the shortest digits that keep single precision. A name that a
-/// spreadsheet would run as a formula gets an apostrophe before it, which this crate's readers take off again.
+/// Integers are exact, and other numbers have the fewest digits that preserve single precision. A name that a
+/// spreadsheet would run as a formula is prefixed with an apostrophe, which this crate's readers remove.
 ///
 /// # Errors
 /// If the file cannot be written.
@@ -56,7 +56,7 @@ enum Precision {
 /// ```
 ///
 /// # Errors
-/// Those of the writer.
+/// Any error of the writer.
 pub fn format_table(mut out: impl Write, corner: &str, table: &Table) -> io::Result<()> {
     write_lines(&mut out, corner, table, Precision::Single)
 }
@@ -180,7 +180,7 @@ pub fn write_frame(path: impl AsRef<Path>, corner: &str, frame: &Frame) -> Resul
 /// Writes a CSV with the `rows` under the heading `corner`, and a column for each named set of labels.
 ///
 /// # Errors
-/// If a column does not have one label a row, or the file cannot be written.
+/// If a column does not have one label for each row, or the file cannot be written.
 pub fn write_labels(path: impl AsRef<Path>, corner: &str, rows: &Names, columns: &[(&str, &Groups)]) -> Result<()> {
     for (_, labels) in columns {
         cellmosaic_core::Error::check_length("labels", rows.len(), labels.len()).in_file(path.as_ref())?;

@@ -9,10 +9,10 @@ use super::anndata::write_h5ad;
 use crate::dataset::{PROBE_POOL, PROBE_PREFIX};
 use crate::{Column, Frame, Result};
 
-/// Writes spots as an .h5ad that anndata and [`open`](crate::open) open. It appears whole or not at all.
+/// Writes spots as an .h5ad that anndata and [`open`](crate::open) can read. The file is written atomically.
 ///
-/// The counts are a CSR `X` and the positions `obsm["spatial"]`. `obs` has `sample` (the slide) and, where they say
-/// anything, `batch`, `in_tissue`, `n_cells`, and `neg_probe_<pool>`: the mean of each pool's control probes.
+/// The counts are a CSR `X`, and the positions are `obsm["spatial"]`. `obs` has `sample` (the slide) and, where they
+/// are informative, `batch`, `in_tissue`, `n_cells` and `neg_probe_<pool>` (the mean of each pool's control probes).
 ///
 /// # Errors
 /// If the file cannot be written.
