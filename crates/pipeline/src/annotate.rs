@@ -1,4 +1,4 @@
-//! Giving each single cell a type.
+//! Assigning a cell type to each single cell.
 
 use std::path::Path;
 
@@ -29,25 +29,25 @@ const FILES: [&str; 9] = [
 
 /// Gives each cell its most probable type, as `cellmosaic annotate` does.
 ///
-/// It writes `labels.csv` (the column `cell_type`), `cells.csv` (each label's probability and the cell's
-/// background), `probabilities.csv`, `log_likelihoods.csv`, `profiles.csv` and `annotation.json`; and as a
-/// [`DeconvolveJob`](crate::DeconvolveJob) does, with the probabilities as proportions, `checks.csv`, `result.h5ad` and
-/// `report.html`.
+/// It writes `labels.csv` (the column `cell_type`), `cells.csv` (each label's probability and the cell's background),
+/// `probabilities.csv`, `log_likelihoods.csv`, `profiles.csv` and `annotation.json`. It also writes `checks.csv`,
+/// `result.h5ad` and `report.html` as a [`DeconvolveJob`](crate::DeconvolveJob) does, treating the probabilities as
+/// proportions.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AnnotateJob {
-    /// The files, with the cells in the place of spots. Their negative probes, if any, give the background.
+    /// The input files, with the cells in place of spots. Their negative probes, if any, give the background.
     pub inputs: Request,
     /// The model.
     pub typing: Typing,
-    /// Whether to [allow for the platform](Auto::annotate) and calibrate the probabilities; on by default.
+    /// Whether to [correct for the platform effect](Auto::annotate) and calibrate the probabilities; on by default.
     pub adapt: bool,
-    /// A column that groups cells which are alike by other evidence; each group gets a prior of its own.
+    /// A column of cohorts: groups of cells that other evidence shows to be alike. Each cohort gets its own prior.
     pub cohort_key: Option<String>,
 }
 
 impl AnnotateJob {
-    /// The default model, with no cohorts.
+    /// A job with the default model and no cohorts.
     pub fn new(inputs: Request) -> Self {
         Self { inputs, typing: Typing::default(), adapt: true, cohort_key: None }
     }

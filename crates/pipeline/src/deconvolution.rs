@@ -8,8 +8,8 @@ use cellmosaic_io::Frame;
 use crate::clock::Clock;
 use crate::{Result, RunRecord, destination};
 
-/// What [`DeconvolveJob::fit`](crate::DeconvolveJob::fit) found, or [`read`](Self::read) opened: all that a result
-/// folder holds.
+/// The contents of a result folder in memory, from [`DeconvolveJob::fit`](crate::DeconvolveJob::fit) or
+/// [`read`](Self::read).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Deconvolution {
@@ -27,10 +27,10 @@ pub struct Deconvolution {
 }
 
 impl Deconvolution {
-    /// Writes the result folder `out`, and gives the record with the time taken.
+    /// Writes the result folder `out`, and returns the record with the time taken.
     ///
     /// # Errors
-    /// If the folder cannot be written, or the run is cancelled. It is then as it was.
+    /// If the folder cannot be written, or the run is cancelled. The folder is then unchanged.
     pub fn save(&self, out: &Path, run: &Run) -> Result<RunRecord> {
         let has_expression = self.fit.extras.iter().any(|output| matches!(output.data, OutputData::Expression(_)));
         let destination = destination::for_result(out, &self.opened, has_expression, run)?;

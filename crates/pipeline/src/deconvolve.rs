@@ -17,13 +17,13 @@ use crate::{ChosenMethod, Deconvolution, Error, Fingerprints, Result, RunRecord,
 ///
 /// | File | Holds |
 /// |---|---|
-/// | `proportions.csv`, `rna_shares.csv` | Each type's share of a spot's cells, and of its RNA |
+/// /// | `proportions.csv`, `rna_shares.csv` | Each type's fraction of a spot's cells, and of its RNA |
 /// | `abundance.csv` | Numbers of cells, if the method estimates them |
 /// | `lower.csv`, `upper.csv` | A 90% interval of each proportion, if the method gives one |
-/// | `status.csv` | What became of each spot, and its slide |
+/// /// | `status.csv` | Whether each spot was fitted, and its slide |
 /// | `checks.csv` | The [checks](cellmosaic_checks::TypeCheck) on each type, with its reliability |
 /// | `composition_by_slide.csv` | The mean proportions on each slide, if there are several |
-/// | `extras/` | The method's own results, listed in `run.json` |
+/// /// | `extras/` | The method-specific results, listed in `run.json` |
 /// | `result.h5ad` | All of those and the tissue image, for scanpy, with the feature `hdf5` |
 /// | `report.html` | Maps and charts, in one file |
 /// | `run.json` | A [`RunRecord`] |
@@ -36,17 +36,18 @@ pub struct DeconvolveJob {
     pub inputs: Request,
     /// The method.
     pub method: ChosenMethod,
-    /// How a reference becomes signatures.
+    /// How signatures are estimated from a reference.
     pub signatures: SignatureRecipe,
-    /// Finds groups of types that occur together, as further extras.
+    /// The settings of a co-location analysis, which finds groups of types that occur together and adds them to the
+    /// extras.
     pub colocation: Option<Colocation>,
     /// Whether to write each type's expected expression into `expression/`. It needs a method that
-    /// [gives it](cellmosaic_core::Method::gives_expression) and the feature
-    /// `hdf5`, and takes as much room as the counts for each type.
+    /// [estimates it](cellmosaic_core::Method::gives_expression) and the feature `hdf5`. Each type takes as much disk
+    /// space as the counts.
     pub expression: bool,
     /// The name of the slide, in the report and in a later merge.
     pub slide_name: Option<String>,
-    /// The name of the study, which heads the report. Without it, the slide's name serves, or that of its file.
+    /// The name of the study, which is the report's title. It defaults to the name of the slide, or else of its file.
     pub title: Option<String>,
     #[cfg(feature = "hdf5")]
     pub(crate) prepared: Option<crate::Prepared>,
@@ -65,7 +66,7 @@ pub struct Outcome {
 }
 
 impl DeconvolveJob {
-    /// The default method, and nothing optional.
+    /// A job with the default method and no optional output.
     pub fn new(inputs: Request) -> Self {
         Self {
             inputs,
@@ -83,7 +84,7 @@ impl DeconvolveJob {
     /// Fits `spots` with a `method` that was given a [trained model](ChosenMethod::model_file), and no reference.
     ///
     /// # Errors
-    /// [`Error::Needs`] if it has none.
+    /// [`Error::Needs`] if the method was given no model.
     pub fn trained(spots: impl Into<PathBuf>, method: ChosenMethod) -> Result<Self> {
         let needs = "a reference, signatures, a prepared study or a trained model";
         let model = method.model_file().ok_or(Error::Needs { asked: "a fit", needs })?;
@@ -91,8 +92,8 @@ impl DeconvolveJob {
         Ok(Self { method, ..Self::new(inputs) })
     }
 
-    /// Fits `spots` as one slide of a prepared study: with its signatures, genes, platform effect and seed, and read
-    /// as its slides were. `method` must be the [study's](crate::Prepared::method), on any device.
+    /// Fits `spots` as one slide of a prepared study, with the study's signatures, genes, platform effect, seed and
+    /// reading options. `method` must be the [study's](crate::Prepared::method), though its device may differ.
     ///
     /// [`PrepareJob`](crate::PrepareJob) has an example.
     #[cfg(feature = "hdf5")]
@@ -123,8 +124,8 @@ impl DeconvolveJob {
     /// Does the job, and writes into the folder `out`.
     ///
     /// # Errors
-    /// If an input cannot be read or fitted, the output cannot be written, or the run is cancelled. The folder is
-    /// then as it was.
+    /// If an input cannot be read or fitted, the output cannot be written, or the run is cancelled. The folder is then
+    /// unchanged.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Outcome> {
         let (result, destination) =
             self.fit_after(|files| crate::destination::for_result(out, files, self.expression, run), run)?;

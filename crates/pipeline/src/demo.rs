@@ -10,10 +10,10 @@ use crate::{ChosenMethod, DeconvolveJob, Outcome, Result, ScoreJob, ScoreSheet, 
 
 const CELLS_PER_SPOT: f64 = 8.0;
 
-/// Simulates a tissue, deconvolves it from its files and scores the answer, as `cellmosaic demo` does.
+/// Simulates a tissue, deconvolves it from its files and scores the result, as `cellmosaic demo` does.
 ///
-/// The tissue has 1,600 spots, 2,000 genes and 12 types. Its platform differs from the reference's, and its cells are
-/// not in the reference. The task and the result are both written into `out`.
+/// The tissue has 1,600 spots, 2,000 genes and 12 types. It has a platform effect, and its cells are held out of the
+/// reference. The simulated data and the result are both written into `out`.
 ///
 /// # Errors
 /// If the folder cannot be written, the method fails, or the run is cancelled.

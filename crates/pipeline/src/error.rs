@@ -1,4 +1,4 @@
-//! What can go wrong between files and a result folder.
+//! The errors of a job.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use cellmosaic_io::Request;
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a job did not finish. Each message is whole: it gives the file, the cause and a remedy.
+/// Why a job did not finish. Each message is self-contained: it gives the file, the cause and a remedy.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
@@ -32,22 +32,22 @@ pub enum Error {
     /// The method is behind a cargo feature that this build lacks.
     #[error("{method} is not in this build; build cellmosaic with `--features {feature}`")]
     CompiledOut { method: &'static str, feature: &'static str },
-    /// A [`Setting`](crate::Setting) names nothing, or has the wrong kind of value.
+    /// A [`Setting`](crate::Setting) has an unknown key, or a value of the wrong type.
     #[error("cannot set {setting}: {cause}")]
     Setting { setting: String, cause: String },
-    /// Two requests of a job do not go together.
+    /// One option of a job needs something that the job was not given.
     #[error("{asked} needs {needs}")]
     Needs { asked: &'static str, needs: &'static str },
-    /// A GPU was asked of a method that has no setting `device`.
+    /// A GPU was requested for a method that has no setting `device`.
     #[error("{method} runs only on the CPU; run it there, or choose a method that trains a network")]
     OnlyCpu { method: &'static str },
     /// A prepared study is damaged, of a later format, or for another method.
     #[error("{path}: {cause}; prepare the study again")]
     Prepared { path: PathBuf, cause: String },
-    /// Two results do not belong in one table.
+    /// Two results cannot be merged.
     #[error("{} cannot be merged: {difference}; {remedy}", list(results))]
     Mismatch { results: [PathBuf; 2], difference: String, remedy: &'static str },
-    /// A result does not say what it was made from, so a merge cannot check it.
+    /// A result has no fingerprints of its inputs, so a merge cannot check that it is compatible.
     #[error("{}", self.describe(as_field))]
     NoFingerprints { path: PathBuf },
     /// A `run.json` is damaged, or of a later format.
@@ -85,7 +85,7 @@ impl Error {
         matches!(self, Self::Core(CoreError::Cancelled))
     }
 
-    /// Whether the mistake is in what was asked for, and not in a file.
+    /// Whether this is a usage error: a mistake in the request, and not in a file.
     pub fn is_usage(&self) -> bool {
         use Error::{CompiledOut, Core, Needs, OnlyCpu, Setting, UnknownMethod};
         matches!(

@@ -27,7 +27,7 @@ pub(crate) fn y_axis_of(format: Option<Format>) -> YAxis {
 }
 
 impl Deconvolution {
-    /// The text of `report.html`. The page is made to be mailed, so it names files and never their folders.
+    /// The text of `report.html`. So that the page can be sent to others, it names files but never their folders.
     ///
     /// # Errors
     /// If the fit no longer has a row for each spot.

@@ -7,15 +7,15 @@ use cellmosaic_io::gene_key;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-/// What a result was made from, for a merge to compare. They guard against mistakes, not forgery.
+/// Digests of a result's inputs, which a merge compares. They guard against mistakes, not forgery.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Fingerprints {
-    /// Of the signatures in single precision, as a table keeps them, in whatever order of genes and types.
+    /// The digest of the signatures, rounded to single precision. It does not depend on the order of genes or types.
     pub signatures: String,
-    /// Of those of their genes that the spots have, in whatever order.
+    /// The digest of the signatures' genes that the spots have. It does not depend on their order.
     pub genes: String,
-    /// Of the prepared study, if there was one.
+    /// The digest of the prepared study, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preparation: Option<String>,
 }

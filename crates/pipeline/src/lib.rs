@@ -1,6 +1,7 @@
 //! From files to a result folder: all that the `cellmosaic` command does, as library calls.
 //!
-//! Each command has a job of its name: a plain struct with a `run`. Its files appear together or not at all, and never replace an input.
+//! Each command has a job of the same name: a plain struct with a `run` method. A job's files are written together or
+//! not at all, and never replace an input.
 //!
 //! | Command | Job |
 //! |---|---|

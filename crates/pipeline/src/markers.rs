@@ -56,7 +56,8 @@ impl Method for FromMarkers {
 impl DeconvolveJob {
     /// Fits `spots` with no reference, from a [table of marker genes](read_markers), by [`Card::fit_markers`].
     ///
-    /// `changes` are to [`Card`]'s settings. The spots need positions, and the proportions are shares of the markers' RNA.
+    /// `changes` apply to [`Card`]'s settings. The spots need positions, and the proportions are fractions of the
+    /// marker genes' RNA.
     ///
     /// # Errors
     /// If the table cannot be read, or a change is not valid.

@@ -20,11 +20,11 @@ use crate::Setting;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Explained {
-    /// The change that would give it its default.
+    /// The setting with its default value.
     pub default: Setting,
     /// Its documentation, as one paragraph.
     pub meaning: String,
-    /// The words that it can be, if it is one of a few, each with its documentation.
+    /// Its possible values, each with its documentation, if it is an enumeration.
     pub choices: Vec<(String, String)>,
 }
 

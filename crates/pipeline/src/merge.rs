@@ -1,4 +1,4 @@
-//! Joining the results of slides that were fitted apart.
+//! Merging the results of slides that were fitted separately.
 
 mod agreement;
 mod extras;
@@ -34,21 +34,21 @@ const SHARED_INPUTS: [&str; 5] = ["reference", "signatures", "prepared", "label-
 /// A slide has the [name](crate::DeconvolveJob::slide_name) that its job gave it, or else that of its folder.
 ///
 /// It refuses results that hold the same slide, or whose signatures, method, settings or
-/// [preparation](crate::PrepareJob) differ. It warns if their genes differ, or if each slide learned a platform effect
-/// of its own. [`PrepareJob`](crate::PrepareJob) has an example.
+/// [preparation](crate::PrepareJob) differ. It warns if their genes differ, or if a platform effect was estimated
+/// separately for each slide. [`PrepareJob`](crate::PrepareJob) has an example.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct MergeJob {
     /// The result folders, or their `result.h5ad` files.
     pub results: Vec<PathBuf>,
-    /// Whether to accept results that have no [`Fingerprints`](crate::Fingerprints), on your word that their
-    /// signatures are the same.
+    /// Whether to accept results that have no [`Fingerprints`](crate::Fingerprints), assuming without a check that
+    /// their signatures are the same.
     pub assume_same_signatures: bool,
-    /// Finds groups of types that occur together, over all the slides.
+    /// The settings of a co-location analysis, which finds groups of types that occur together over all the slides.
     pub colocation: Option<Colocation>,
     /// A [sample sheet](read_samples), whose columns become annotations of the slides of those names.
     pub samples: Option<PathBuf>,
-    /// The name of the study, which heads the report.
+    /// The name of the study, which is the report's title.
     pub title: Option<String>,
 }
 
@@ -62,8 +62,8 @@ impl MergeJob {
     /// Does the job, and writes into the folder `out`.
     ///
     /// # Errors
-    /// [`Error::Mismatch`](crate::Error::Mismatch) if two results do not belong together; and if one cannot be read, the output cannot be
-    /// written, or the run is cancelled. The folder is then as it was.
+    /// [`Error::Mismatch`](crate::Error::Mismatch) if two results are incompatible. It also fails if a result cannot be
+    /// read, the output cannot be written, or the run is cancelled. The folder is then unchanged.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Outcome> {
         cellmosaic_core::setting::at_least("results", self.results.len(), 1)?;
         let mut clock = Clock::start();

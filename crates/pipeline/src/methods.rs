@@ -143,7 +143,7 @@ fn explain<M: Method + Default + Serialize + JsonSchema>() -> Vec<Explained> {
     settings
 }
 
-/// Any method with checked settings, and a record of them. It reads as a [`DynMethod`], and is cheap to clone.
+/// Any method with validated settings, and a record of them. It dereferences to a [`DynMethod`], and is cheap to clone.
 ///
 /// ```
 /// use cellmosaic_pipeline::ChosenMethod;

@@ -1,4 +1,4 @@
-//! Putting the samples of a table on one scale.
+//! Normalising the samples of an expression table.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ use crate::record::{job_json, path_json};
 /// | File | Holds |
 /// |---|---|
 /// | `normalized.csv` | Genes × samples |
-/// | `factors.csv` | What each sample was divided by |
+/// /// | `factors.csv` | The normalisation factor by which each sample was divided |
 /// | `genorm.csv` | geNorm's ranking, M and V curve |
 /// | `background.csv` | Samples × pools: the mean of the normalised negative probes, if there are any |
 /// | `signatures.csv` | Genes × types, with a [`label_key`](Self::label_key) |
@@ -34,22 +34,22 @@ pub struct NormalizeJob {
     pub cycle_efficiency: Option<f64>,
     /// Whether to read each 0 as 1, as the GeoMx tools do.
     pub zeros_as_ones: bool,
-    /// The negative probes, besides any known by their names.
+    /// The names of negative probes, besides any that are recognised automatically.
     pub negatives: Vec<String>,
     /// A table with a row for each gene and probe, and its column of probe pools.
     pub pools: Option<(PathBuf, String)>,
-    /// What to divide each sample by.
+    /// How each sample's normalisation factor is computed.
     pub scaling: Scaling,
-    /// With `Some(c)`, `normalized.csv` holds log₂(x + c).
+    /// A pseudo-count: with `Some(c)`, `normalized.csv` holds log₂(x + c).
     pub log_pseudocount: Option<f64>,
-    /// The samples' column of types, to make signatures of. Samples with none are left out of them.
+    /// The column that gives each sample's cell type, if signatures are wanted. Unlabelled samples do not enter them.
     pub label_key: Option<String>,
     /// How to make those signatures.
     pub profiles: Profiles,
 }
 
 impl NormalizeJob {
-    /// Only `scaling`.
+    /// A job that applies `scaling` and no other step.
     pub fn new(table: impl Into<PathBuf>, scaling: Scaling) -> Self {
         Self {
             table: table.into(),

@@ -1,4 +1,4 @@
-//! Fitting and checking slides that did not all measure the same genes, each on its own.
+//! Fitting and checking slides separately when their gene panels differ.
 
 use cellmosaic_checks::Checks;
 use cellmosaic_core::{

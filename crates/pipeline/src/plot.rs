@@ -55,12 +55,12 @@ pub struct PlotJob {
 }
 
 impl PlotJob {
-    /// This figure of this result.
+    /// A job that draws `plot` from `result`.
     pub fn new(result: impl Into<PathBuf>, plot: Plot) -> Self {
         Self { result: result.into(), plot, annotations: Vec::new(), dpi: 300.0 }
     }
 
-    /// Does the job, and writes `out`, whose name ends in `.svg` or, with the feature `png`, in `.png`. Gives the
+    /// Does the job, and writes `out`, whose name ends in `.svg` or, with the feature `png`, in `.png`. Returns the
     /// notes on the annotations.
     ///
     /// # Errors
@@ -144,12 +144,12 @@ pub struct ReportJob {
 }
 
 impl ReportJob {
-    /// The report of this result, as it is.
+    /// A job that writes the report of `result`, with no further annotations.
     pub fn new(result: impl Into<PathBuf>) -> Self {
         Self { result: result.into(), annotations: Vec::new(), title: None }
     }
 
-    /// Does the job, and writes the page `out`. Gives the notes on the annotations.
+    /// Does the job, and writes the page `out`. Returns the notes on the annotations.
     ///
     /// # Errors
     /// If an input cannot be read, or `out` cannot be written.

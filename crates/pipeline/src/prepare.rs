@@ -1,4 +1,4 @@
-//! What the slides of a study share, worked out once.
+//! Estimating once what the slides of a study have in common.
 
 mod file;
 
@@ -17,13 +17,13 @@ use crate::error::{both_sides, concerning};
 use crate::record::describe_request;
 use crate::{ChosenMethod, Error, Result, SignatureRecipe};
 
-/// Prepares a study whose slides will be fitted apart, as `cellmosaic prepare` does.
+/// Prepares a study whose slides will be fitted separately, as `cellmosaic prepare` does.
 ///
-/// It writes one file with all that the slides share: the signatures, a sample of the reference's cells, the genes,
-/// the method with its settings and seed, and the platform effect. A method that can
-/// [`Share`](cellmosaic_core::Share) one, yours included, learns it from a [sample](sample_study) of all the spots.
-/// A method that is [`Joint`](Splitting::Joint) is refused. Neither the reference nor the study is ever held whole, and a slide that cannot be
-/// used is left out with a warning.
+/// It writes one file with all that the slides have in common: the signatures, a sample of the reference's cells, the
+/// genes, the method with its settings and seed, and the platform effect. A method that implements
+/// [`Share`](cellmosaic_core::Share), yours included, estimates the platform effect from a [sample](sample_study) of
+/// all the spots. A method that is [`Joint`](Splitting::Joint) is refused. The reference and the study need not fit in
+/// memory, and a slide that cannot be used is left out with a warning.
 ///
 /// ```
 /// use cellmosaic_core::Run;
@@ -57,14 +57,14 @@ pub struct PrepareJob {
     pub inputs: Request,
     /// The method.
     pub method: ChosenMethod,
-    /// How a reference becomes signatures.
+    /// How signatures are estimated from a reference.
     pub signatures: SignatureRecipe,
-    /// The size of the sample. A study within it gives the very platform effect of one joint fit.
+    /// The limits on the sample of spots. A study within them gets the same platform effect as in one joint fit.
     pub sample: SampleSize,
 }
 
 impl PrepareJob {
-    /// The default method and sample.
+    /// A job with the default method and sample size.
     pub fn new(inputs: Request) -> Self {
         let (method, signatures, sample) = Default::default();
         Self { inputs, method, signatures, sample }

@@ -28,11 +28,11 @@ pub(crate) const EXPRESSION_INDEX: &str = "expression/index.csv";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunRecord {
-    /// The version of this layout: [`FORMAT_VERSION`](Self::FORMAT_VERSION) when written.
+    /// The version of this format: [`FORMAT_VERSION`](Self::FORMAT_VERSION) when written.
     pub format_version: u32,
     /// The version of cellmosaic.
     pub version: String,
-    /// The name of the study, which heads its report; `None` if nothing named it.
+    /// The name of the study, which is its report's title; `None` if it has no name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     /// The name of the method.
@@ -45,16 +45,16 @@ pub struct RunRecord {
     pub seed: u64,
     /// The files given, and the options they were read with, by the names of the command line's flags.
     pub inputs: BTreeMap<String, Value>,
-    /// Those of the inputs and settings that are files, by the same names.
+    /// The inputs and settings that are file paths, under the same names.
     #[serde(default)]
     pub files: BTreeMap<String, Vec<PathBuf>>,
-    /// Whether a spot's answer owes nothing to the other spots.
+    /// Whether the method fits each spot independently of the others.
     #[serde(default)]
     pub fits_spots_apart: bool,
-    /// The kind of file or folder that the spots came from; `None` in an early record.
+    /// The kind of file or folder that the spots came from; `None` in an older record that lacks it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<Format>,
-    /// What the result was made from; `None` in an early record.
+    /// Digests of the result's inputs; `None` in an older record that lacks them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprints: Option<Fingerprints>,
     /// How the signatures were made from a reference; `None` if they were given.
@@ -63,18 +63,18 @@ pub struct RunRecord {
     pub colocation: Option<Value>,
     /// The cell types, in the order of every table.
     pub types: Vec<String>,
-    /// What the proportions are shares of.
+    /// Whether the proportions are fractions of cells or of RNA.
     pub shares_of: Shares,
     /// The number of spots with each status.
     pub spots: BTreeMap<String, usize>,
-    /// How the fit went.
+    /// The convergence diagnostics.
     pub convergence: Convergence,
     /// The `verdict`, its `reasons` and `evidence`, and the `checks` on each type; `None` in a record of 0.3.0.
     #[serde(flatten)]
     pub checks: Option<Checks>,
-    /// What was kept, dropped or doubted, and why.
+    /// The information and warnings of every step.
     pub notes: Vec<Note>,
-    /// The method's own results, by name.
+    /// The method-specific results, by name.
     pub extras: BTreeMap<String, ExtraRecord>,
     /// The threads and time used. It is the one part that differs between repeats of a run, and so is left out of
     /// the copy in `result.h5ad`.
@@ -82,7 +82,7 @@ pub struct RunRecord {
     pub effort: Option<Effort>,
 }
 
-/// Where one of a method's own results is.
+/// The description and location of one method-specific result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ExtraRecord {
@@ -94,7 +94,7 @@ pub struct ExtraRecord {
     /// Its value, if it is one number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
-    /// What it means to a report or a later step.
+    /// How a report or a later step should interpret it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
     /// What a merge does with it.
@@ -139,7 +139,7 @@ pub struct Effort {
 }
 
 impl RunRecord {
-    /// The layout that this version writes, and the latest that it reads.
+    /// The format version that this release writes, and the latest that it reads.
     pub const FORMAT_VERSION: u32 = 1;
 
     /// The record of a fit that has yet to be made.

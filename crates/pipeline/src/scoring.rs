@@ -14,13 +14,13 @@ use crate::error::concerning;
 /// Scores proportions against a truth, as `cellmosaic score` does.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ScoreJob {
-    /// A spots × types table of cell numbers or shares.
+    /// A spots × types table of the true cell numbers or proportions.
     pub truth: PathBuf,
     /// A spots × types table, or a result folder.
     pub proportions: PathBuf,
     /// A table with a row for each type and a column `subset`, to score each subset as well.
     pub subsets: Option<PathBuf>,
-    /// A type is present in a spot where its truth is above this. Default 0; the GNN-C2L paper takes 0.1.
+    /// A type is present in a spot where its true value is above this. Default 0; Viñas et al. (2023) use 0.1.
     pub present_above: f64,
     /// Whether to score each type as well.
     pub by_type: bool,
@@ -33,18 +33,18 @@ pub struct ScoreSheet {
     /// The scores over all spots and types.
     #[serde(flatten)]
     pub overall: Scores,
-    /// The scores of giving every spot the true mean composition.
+    /// The scores of a baseline that gives every spot the true mean composition.
     pub constant_guess: Scores,
     /// The name and scores of each subset.
     pub by_subset: Vec<(String, Scores)>,
     /// The scores of each type, if they were asked for.
     pub by_type: Vec<TypeScores>,
-    /// What does not line up between the tables.
+    /// Notes on the names that differ between the two tables.
     pub notes: Vec<Note>,
 }
 
 impl ScoreJob {
-    /// The overall scores only.
+    /// A job that computes only the overall scores.
     pub fn new(truth: impl Into<PathBuf>, proportions: impl Into<PathBuf>) -> Self {
         Self { truth: truth.into(), proportions: proportions.into(), subsets: None, present_above: 0.0, by_type: false }
     }

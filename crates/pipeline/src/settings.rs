@@ -45,7 +45,7 @@ impl Setting {
         })
     }
 
-    /// Every setting of `settings`, as the change that would give it its present value.
+    /// Every setting of `settings`, with its current value.
     pub fn all_of(settings: &impl Serialize) -> Vec<Self> {
         flatten(&to_json(settings)).into_iter().map(|(key, value)| Self { key, value }).collect()
     }

@@ -19,17 +19,18 @@ use crate::{Error, Result};
 pub enum Estimator {
     /// The mean count of each gene.
     Means,
-    /// cell2location's negative binomial [`Regression`], which takes out batches and covariates.
+    /// cell2location's negative binomial [`Regression`], which corrects for batches and covariates.
     Regression,
     /// [`Profiles`]: medians, equal totals, and thresholds on cells and types.
     Profiles,
 }
 
-/// How a reference becomes signatures. The default keeps every gene.
+/// How signatures are estimated from a reference. The default keeps every gene.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SignatureRecipe {
-    /// `None` is the regression if the reference has several batches or a covariate, and otherwise means.
+    /// The estimator. If unset, it is the regression when the reference has several batches or a covariate, and
+    /// otherwise the means.
     pub estimator: Option<Estimator>,
     /// Whether to keep only the genes that pass `filter`.
     pub filter_genes: bool,
@@ -47,7 +48,7 @@ impl SignatureRecipe {
         self.estimator.unwrap_or(if has_effects { Estimator::Regression } else { Estimator::Means })
     }
 
-    /// `reference` with the genes kept and the signatures made.
+    /// Returns `reference` with its genes filtered and its signatures estimated.
     ///
     /// # Errors
     /// If a setting is out of range, no gene or type is left, or the run is cancelled.
@@ -123,7 +124,7 @@ pub struct SignaturesJob {
 }
 
 impl SignaturesJob {
-    /// The plain means of each `cell_type`.
+    /// A job with the default recipe, which takes the types from the column `cell_type`.
     pub fn new(reference: impl Into<PathBuf>) -> Self {
         let (open, cells, recipe) = Default::default();
         Self { reference: reference.into(), open, cells, gene_key: None, recipe }

@@ -1,4 +1,4 @@
-//! Laying results end to end.
+//! Concatenating results.
 
 use cellmosaic_core::{Composition, Error, Intervals, Names, Result, Table};
 use cellmosaic_io::join;

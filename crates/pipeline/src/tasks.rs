@@ -1,4 +1,4 @@
-//! Task folders: spots, their truth, and what to deconvolve them with.
+//! Task folders, for benchmarks: spots, their true composition, and a reference or signatures.
 
 mod visium;
 
@@ -18,17 +18,17 @@ use crate::record::{job_json, path_json};
 
 /// Simulates a tissue and writes a task folder, as `cellmosaic simulate` does.
 ///
-/// It writes `spots.h5ad`, `truth.csv`, `signatures.csv`, `subsets.csv` (each type's abundance subset) and
-/// `task.json`; and `reference.h5ad`, the cells that no spot was made from, unless it starts from signatures.
+/// It writes `spots.h5ad`, `truth.csv`, `signatures.csv`, `subsets.csv` (each type's abundance subset) and `task.json`.
+/// Unless it starts from signatures, it also writes `reference.h5ad`, with cells that were held out of the spots.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SimulateJob {
-    /// What to simulate from; `None` for made-up cells.
+    /// What to simulate from; `None` for synthetic cells.
     pub source: Option<Source>,
     /// How to read a reference.
     pub cells: ReferenceOptions,
-    /// The made-up cells.
+    /// The settings of the synthetic cells.
     pub synthetic: SyntheticCells,
-    /// The tissue.
+    /// The settings of the tissue.
     pub simulator: Simulator,
     /// Whether also to write each slide as Space Ranger would, into `<slide>/outs`, and list them in `samples.csv`.
     pub visium: bool,
@@ -99,9 +99,9 @@ pub enum Shape {
 
 /// Bins labelled cells and writes a task folder, as `cellmosaic pseudospots` does.
 ///
-/// It writes `spots.h5ad` (with the column `n_cells`), `truth.csv`, `cell_to_spot.csv`, `task.json`, and
-/// `signatures.csv`. Those signatures are the means of the very cells that were binned, so scores from them flatter
-/// a method: for a fair test, take the reference from another section.
+/// It writes `spots.h5ad` (with the column `n_cells`), `truth.csv`, `cell_to_spot.csv`, `task.json` and
+/// `signatures.csv`. Those signatures are the means of the same cells that were binned, so scores obtained with them
+/// are optimistic. For a fair test, take the reference from another section.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PseudoSpotsJob {

@@ -21,7 +21,8 @@ const UNIT_COLUMNS: [&str; 6] = ["patient", "donor", "subject", "individual", "a
 /// A larger file is counts, and no sample sheet.
 const LARGEST_SHEET: u64 = 1 << 20;
 
-/// Tests each type's share between groups of spots, and with the counts its genes, as `cellmosaic compare` does.
+/// Tests for differences between groups of spots in each type's proportion and, if the counts are given, in its gene
+/// expression, as `cellmosaic compare` does.
 ///
 /// | File | Holds |
 /// |---|---|
@@ -50,18 +51,18 @@ const LARGEST_SHEET: u64 = 1 << 20;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CompareJob {
-    /// The column of groups. Spots with no label, or one such as `unknown`, take no part.
+    /// The column of groups. Spots with no label, or a label such as `unknown`, are left out.
     pub by: String,
-    /// The column of independent units. By default it is one named `patient`, `donor`, `subject`, `individual`,
-    /// `animal` or `mouse`, and without that each slide is a unit.
+    /// The column of biological replicates, which are the independent units of the tests. By default it is a column
+    /// named `patient`, `donor`, `subject`, `individual`, `animal` or `mouse`. If there is none, each slide is a unit.
     pub unit: Option<String>,
-    /// The labels on one side, as in [`Design::comparing`].
+    /// The labels of the group to test, as in [`Design::comparing`].
     pub group: Vec<String>,
-    /// Those of the baseline.
+    /// The labels of the baseline group.
     pub versus: Vec<String>,
-    /// The spots that were fitted, as they were given: a path for each slide, or a sample sheet.
+    /// The counts that were fitted, as they were given to the fit: a path for each slide, or a sample sheet.
     pub counts: Vec<PathBuf>,
-    /// How to open them. The matrix, the size of bins and the way round are by default those of the fit.
+    /// How to open them. The matrix, bin size and orientation default to those of the fit.
     pub open: OpenOptions,
 }
 
@@ -69,11 +70,12 @@ pub struct CompareJob {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// The tests of the types' shares.
+    /// The tests of differential composition.
     pub composition: CompositionTest,
-    /// Whether the groups are niches. They were drawn from the shares, so those tests mean nothing and are not written.
+    /// Whether the groups are niches. Niches are derived from the proportions, so the tests of composition are then
+    /// circular and are not written.
     pub is_circular: bool,
-    /// The tests of the types' genes, if there were counts.
+    /// The tests of differential expression within each type, if counts were given.
     pub expression: Option<ExpressionTest>,
     /// The notes of every step.
     pub notes: Vec<Note>,
@@ -84,7 +86,7 @@ pub struct Comparison {
 }
 
 impl CompareJob {
-    /// Compares only the composition, with the default units and sides.
+    /// A job that compares only the composition, with the default units and contrasts.
     pub fn new(by: impl Into<String>) -> Self {
         let (group, versus, counts) = Default::default();
         Self { by: by.into(), unit: None, group, versus, counts, open: OpenOptions::default() }
@@ -93,7 +95,7 @@ impl CompareJob {
     /// Does the job, and writes into the folder `out`.
     ///
     /// # Errors
-    /// As for [`compare`](Self::compare), or if the output cannot be written. The folder is then as it was.
+    /// As for [`compare`](Self::compare), or if the output cannot be written. The folder is then unchanged.
     pub fn run(&self, result: &OpenedResult, out: &Path, run: &Run) -> Result<Comparison> {
         Destination::new(out, "comparison", &[&result.files[..], &self.counts].concat(), &FILES, run)?;
         let comparison = self.compare(result, run)?;
@@ -238,7 +240,7 @@ impl Comparison {
     /// Writes the folder `out`.
     ///
     /// # Errors
-    /// If it cannot be written, or the run is cancelled. It is then as it was.
+    /// If it cannot be written, or the run is cancelled. The folder is then unchanged.
     pub fn save(&self, out: &Path, run: &Run) -> Result<()> {
         let mut files = Destination::new(out, "comparison", &self.opened, &FILES, run)?.open(run)?;
         for (name, sheet) in self.sheets() {

@@ -25,7 +25,8 @@ const FILES: [&str; 7] = [
 /// What is allowed for a method that is unknown, or uses neighbours and does not give their number.
 const USUAL_NEIGHBOURS: usize = 8;
 
-/// Finds neighbourhoods of like composition and tests how the types are laid out, as `cellmosaic niches` does.
+/// Finds niches (neighbourhoods of similar composition) and tests the spatial arrangement of the types, as
+/// `cellmosaic niches` does.
 ///
 /// | File | Holds |
 /// |---|---|
@@ -46,7 +47,7 @@ pub struct NichesJob {
 pub struct FoundNiches {
     /// The niches.
     pub niches: NicheMap,
-    /// How the types are laid out.
+    /// The spatial autocorrelation and neighbourhood enrichment of the types.
     pub arrangement: Arrangement,
     /// The notes of every step.
     pub notes: Vec<Note>,
@@ -58,7 +59,7 @@ impl NichesJob {
     /// Does the job, and writes into the folder `out`.
     ///
     /// # Errors
-    /// As for [`find`](Self::find), or if the output cannot be written. The folder is then as it was.
+    /// As for [`find`](Self::find), or if the output cannot be written. The folder is then unchanged.
     pub fn run(&self, result: &OpenedResult, out: &Path, run: &Run) -> Result<FoundNiches> {
         Destination::new(out, "set of niches", &result.files, &FILES, run)?;
         let found = self.find(result, run)?;
@@ -123,7 +124,7 @@ impl FoundNiches {
     /// Writes the folder `out`.
     ///
     /// # Errors
-    /// If it cannot be written, or the run is cancelled. It is then as it was.
+    /// If it cannot be written, or the run is cancelled. The folder is then unchanged.
     pub fn save(&self, out: &Path, run: &Run) -> Result<()> {
         let mut files = Destination::new(out, "set of niches", &self.result.files, &FILES, run)?.open(run)?;
         let spots = self.result.composition.spots();

@@ -1,4 +1,4 @@
-//! A result to draw findings from.
+//! A result as the input of downstream analyses.
 
 use std::path::{Path, PathBuf};
 
@@ -32,7 +32,7 @@ pub struct OpenedResult {
 }
 
 impl OpenedResult {
-    /// One slide with no positions or annotations. `name` stands for it in messages.
+    /// A result of one slide, with no positions or annotations. `name` identifies it in messages.
     pub fn new(name: impl Into<PathBuf>, composition: Composition) -> Self {
         let name = name.into();
         Self {
@@ -50,7 +50,7 @@ impl OpenedResult {
     /// Reads a result's folder, or its `result.h5ad`.
     ///
     /// # Errors
-    /// If it is no result, or is damaged.
+    /// If it is not a result, or is damaged.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let (saved, record) = read_saved(path.as_ref())?;
         let bare = Self::new(result_file(path.as_ref()), saved.composition);

@@ -11,7 +11,7 @@ use cellmosaic_io::{Column, Frame, write_frame};
 pub enum Cells {
     /// Names.
     Labels(Groups),
-    /// Numbers, with `None` where there is none.
+    /// Numbers, with `None` for a missing value.
     Numbers(Vec<Option<f64>>),
 }
 

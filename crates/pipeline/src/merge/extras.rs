@@ -1,4 +1,4 @@
-//! The methods' own results, over all the slides. Each says how it merges.
+//! Merging the method-specific results of all the slides, each by its own rule.
 
 use std::collections::BTreeMap;
 

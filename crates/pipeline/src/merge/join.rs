@@ -1,4 +1,4 @@
-//! Laying the results of several slides end to end.
+//! Concatenating the results of several slides.
 
 use cellmosaic_core::{Composition, Groups, Histologies, Names, Note, Positions, Result};
 use cellmosaic_io::{Frame, SavedResult, join};

@@ -1,4 +1,4 @@
-//! The notes of many slides, said once.
+//! Combining the notes that several slides repeat.
 
 use cellmosaic_core::{Level, Names, Note, NoteKind};
 

@@ -16,7 +16,7 @@ use crate::device::DEVICE;
 use crate::fingerprint::Digest;
 use crate::{ChosenMethod, Error, Result, Setting};
 
-/// What a [`PrepareJob`](crate::PrepareJob) wrote: all that the slides of a study share. Cheap to clone.
+/// What a [`PrepareJob`](crate::PrepareJob) wrote: all that the slides of a study have in common. Cheap to clone.
 ///
 /// [`DeconvolveJob::prepared`](crate::DeconvolveJob::prepared) fits a slide with it. The file is an .h5ad, laid out
 /// as [`write_sources`](cellmosaic_io::write_sources) says, whose record is JSON with a `format_version`.
@@ -110,7 +110,7 @@ impl Record {
 }
 
 impl Prepared {
-    /// The layout that this version writes, and the latest that it reads.
+    /// The format version that this release writes, and the latest that it reads.
     pub const FORMAT_VERSION: u32 = 4;
 
     pub(super) fn made(path: &Path, record: Record, source_files: Vec<PathBuf>) -> Self {
@@ -165,7 +165,7 @@ impl Prepared {
         self.record.slides.iter().map(|slide| &slide.name).collect()
     }
 
-    /// What was kept, dropped or doubted, slides included.
+    /// The information and warnings of the preparation, including any slides that were left out.
     pub fn notes(&self) -> Vec<Note> {
         [&self.record.notes_on_signatures[..], &self.record.notes].concat()
     }
