@@ -8,7 +8,7 @@ use crate::Result;
 use crate::folder::OutputFolder;
 use crate::staging::{start_writing, try_out};
 
-/// Where a job's files will go. It holds nothing until the work is done.
+/// The output folder of a job. Nothing is written to it until the work is done.
 #[doc(hidden)]
 pub struct Destination<'a> {
     folder: &'a Path,
@@ -19,15 +19,16 @@ pub struct Destination<'a> {
 }
 
 impl<'a> Destination<'a> {
-    /// Fails now, before long work, if the job's files could not be written or would stand beside others' as one.
+    /// Checks, before a long computation, that the job's files can be written and would not be mixed with files of the
+    /// same names from another source.
     ///
-    /// `names` are all that a job of this kind may write. One that ends in `/` is a folder of files whose names the
-    /// work decides, and one that ends in `.json` is the [record](OutputFolder::write_record).
+    /// `names` lists everything that a job of this kind may write. A name that ends in `/` is a folder of files whose
+    /// names depend on the result, and one that ends in `.json` is the [record](OutputFolder::write_record).
     pub fn new(folder: &'a Path, kind: &'static str, inputs: &[PathBuf], names: &[&str], run: &Run) -> Result<Self> {
         Self::adopting(folder, kind, inputs, names, |_| Vec::new(), run)
     }
 
-    /// As [`new`](Self::new). In a folder with no list, `unlisted` names the files that an earlier version wrote.
+    /// As [`new`](Self::new). In a folder with no manifest, `unlisted` names the files that an earlier version wrote.
     pub fn adopting(
         folder: &'a Path,
         kind: &'static str,
@@ -42,7 +43,7 @@ impl<'a> Destination<'a> {
         Ok(destination)
     }
 
-    /// The folder, which notices a cancelled run between one file and the next.
+    /// Opens the folder for writing. It checks for cancellation between files.
     pub fn open(&self, run: &Run) -> Result<OutputFolder> {
         start_writing(run)?;
         let mut folder = OutputFolder::create(self.folder, self.kind, &self.inputs)?;

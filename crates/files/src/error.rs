@@ -1,4 +1,4 @@
-//! What can go wrong between a path and named matrices.
+//! The errors of reading and writing files.
 
 use std::fmt::{self, Display};
 use std::io;
@@ -22,11 +22,11 @@ pub enum Error {
     Unrecognised { path: PathBuf, cause: String, remedy: String },
     /// The format was left out of this build.
     NeedsFeature { path: PathBuf, format: &'static str, feature: &'static str },
-    /// The container is truncated, or contradicts itself.
+    /// The file is truncated, or its structure is inconsistent.
     Damaged { path: PathBuf, place: String, cause: String },
-    /// The file is whole, but something in it cannot be used.
+    /// The file is intact, but something in it cannot be used.
     Invalid { path: PathBuf, place: String, cause: String, remedy: String },
-    /// A choice must be made, or one that was made does not suit the file. `option` is its name in Rust.
+    /// An option must be set, or its value does not suit the file. `option` is its name in Rust.
     Choice { path: PathBuf, cause: String, remedy: String, option: &'static str },
     /// No matrix of the file holds counts.
     NoCounts { path: PathBuf, found: String },
@@ -36,7 +36,7 @@ pub enum Error {
     TooLarge { path: PathBuf, place: String, bytes: u128 },
     /// An output has the path of an input.
     WouldOverwrite { path: PathBuf },
-    /// An output has the path of a file that is not ours to replace.
+    /// An output would replace a file that cellmosaic did not write, or that has changed since.
     NotOurs { path: PathBuf, cause: &'static str },
     /// The file belongs to a run that was killed while it moved its files into place.
     Unfinished { path: PathBuf },
@@ -89,7 +89,7 @@ impl Error {
         })
     }
 
-    /// The option that settles it, by its name in Rust.
+    /// The option that would resolve the error, by its name in Rust.
     pub fn option(&self) -> Option<&'static str> {
         match self {
             Self::Choice { option, .. } => Some(option),
@@ -105,7 +105,7 @@ impl Error {
         format!("{}: {text}{option}", path.display())
     }
 
-    /// A warning for an error that does not stop the work, with what follows from it.
+    /// Turns an error that does not stop the work into a warning, which ends with its `consequence`.
     #[doc(hidden)]
     pub fn to_note(&self, kind: NoteKind, consequence: impl Display) -> Note {
         let Some((path, text)) = self.parts() else { return Note::warning(kind, consequence.to_string()) };
@@ -178,7 +178,7 @@ impl<T> InFile<T> for cellmosaic_core::Result<T> {
     }
 }
 
-/// Runs a library that may panic on a damaged file, and makes an error of that.
+/// Runs a library that may panic on a damaged file, and turns a panic into an error.
 #[doc(hidden)]
 pub fn unwound<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(read));

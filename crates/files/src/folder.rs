@@ -1,4 +1,4 @@
-//! A folder of outputs that changes all at once.
+//! A folder whose output files are replaced together.
 
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
@@ -12,14 +12,14 @@ use crate::turn::{Turn, UNFINISHED};
 use crate::whole::{check_not_input, flush};
 use crate::{Error, Result};
 
-/// Gathers the files of one run out of sight, and moves them into their folder together.
+/// Stages the files of one run in a hidden folder, and moves them into the output folder together.
 ///
-/// - Until [`commit`](Self::commit) nothing visible changes, and dropping the value removes what was staged.
-///   What a killed process leaves is hidden, and the next run clears it.
-/// - The files of an earlier run of the same kind are replaced or removed, so none lies stale beside the new ones.
-///   They are known from a hidden list. No other file is touched, nor one that has changed since, nor an input.
-/// - Commits into one folder take turns. After a kill within one, [`check_finished`](crate::check_finished) refuses
-///   its files until the next commit of that kind replaces them.
+/// - Nothing visible changes until [`commit`](Self::commit), and dropping the value removes the staged files. Those of
+///   a killed process stay hidden, and the next run removes them.
+/// - The files of an earlier run of the same kind are replaced or removed, so no stale file remains. A hidden manifest
+///   lists them. Inputs, unlisted files and files that have changed since are never touched.
+/// - Commits into one folder run one at a time. If a process is killed during a commit,
+///   [`check_finished`](crate::check_finished) rejects its files until the next commit of that kind replaces them.
 ///
 /// ```
 /// # let scratch = tempfile::tempdir()?;
@@ -83,7 +83,7 @@ impl OutputFolder {
     /// Checks, without writing, that the file `name` could be added.
     ///
     /// # Errors
-    /// If the name leaves the folder, or belongs to an input, a folder, or a file that is not an earlier run's.
+    /// If the path is outside the folder, or is that of an input, a folder, or a file that no earlier run wrote.
     pub fn check(&self, name: &str) -> Result<()> {
         self.check_name(name)?;
         let _turn = Turn::take(&self.folder)?;
@@ -124,7 +124,7 @@ impl OutputFolder {
     /// Stages the file `name`, which `write` makes at the path it is given.
     ///
     /// # Errors
-    /// If the name leaves the folder, or belongs to an input or to a folder; and those of `write`.
+    /// If the path is outside the folder, or is that of an input or a folder; or if `write` fails.
     pub fn write(&mut self, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         start_writing(&self.run)?;
         self.check_name(name)?;
@@ -153,8 +153,8 @@ impl OutputFolder {
         self.write(name, |path| fs::write(path, bytes).map_err(|cause| Error::write(path, cause)))
     }
 
-    /// Stages the last file: a JSON object that describes the run. It gains the key `outputs`, by which the files
-    /// are known in a copy that lacks the hidden list.
+    /// Stages the last file: a JSON object that describes the run. It gains the key `outputs`, which identifies the
+    /// run's files in a copy of the folder that lacks the hidden manifest.
     #[doc(hidden)]
     pub fn write_record(&mut self, name: &str, json: &str) -> Result<()> {
         self.finish_flushing()?;
@@ -162,10 +162,10 @@ impl OutputFolder {
         self.write_text(name, &List(self.staged.iter().cloned().collect()).added_to_record(name, json))
     }
 
-    /// Waits for its turn, moves the earlier run's files out and the staged ones in, and gives the paths of the latter.
+    /// Locks the folder, replaces the earlier run's files with the staged ones, and returns the paths of the new files.
     ///
     /// # Errors
-    /// If a file would replace one that is not an earlier run's, or cannot be moved. The folder is then as it was.
+    /// If a file would replace one that is not an earlier run's, or cannot be moved. The folder is then unchanged.
     pub fn commit(mut self) -> Result<Vec<PathBuf>> {
         self.finish_flushing()?;
         start_writing(&self.run)?;

@@ -1,5 +1,5 @@
-//! What every reader and writer of cellmosaic shares: one [`Error`], text that may be gzipped, and outputs that appear
-//! whole or not at all ([`write_whole`] for a file, [`OutputFolder`] for several).
+//! What all readers and writers of cellmosaic use: one [`Error`], text that may be gzipped, and atomic output
+//! ([`write_whole`] for one file, [`OutputFolder`] for several).
 
 mod destination;
 mod error;

@@ -1,4 +1,4 @@
-//! The lists by which cellmosaic knows the files that it wrote.
+//! The manifests that record which files cellmosaic wrote.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

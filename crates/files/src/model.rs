@@ -9,7 +9,7 @@ pub fn write_model(path: &Path, bytes: &[u8]) -> Result<()> {
     crate::write_whole(path, |path| std::fs::write(path, bytes)).map_err(|error| Error::Other(error.into()))
 }
 
-/// What `parse` makes of the file at `path`. Every error names the file.
+/// Reads the file at `path`, and passes its bytes to `parse`. Every error names the file.
 #[doc(hidden)]
 pub fn read_model<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     let in_file = |cause: String, remedy| Error::SavedModel { cause: format!("{}: {cause}", path.display()), remedy };

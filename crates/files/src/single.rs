@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// The hidden list of the files in a folder that were written one at a time.
 const LIST: &str = ".cellmosaic-files";
 
-/// Where a job's file will go. It replaces only an empty file, or one that such a job wrote and nobody has changed.
+/// The output file of a job. It replaces only an empty file, or an unmodified file that such a job wrote.
 #[doc(hidden)]
 pub struct OutputFile<'a> {
     path: &'a Path,
@@ -23,12 +23,13 @@ pub struct OutputFile<'a> {
 }
 
 impl<'a> OutputFile<'a> {
-    /// Fails now, before long work, if the file could not be written.
+    /// Checks, before a long computation, that the file can be written.
     pub fn new(path: &'a Path, inputs: &[PathBuf], run: &Run) -> Result<Self> {
         Self::adopting(path, inputs, |_| false, run)
     }
 
-    /// As [`new`](Self::new). Of a file on no list, `is_signed` tells whether its contents show it to be this job's.
+    /// As [`new`](Self::new). For an existing file that is in no manifest, `is_signed` says whether its contents show
+    /// that such a job wrote it.
     pub fn adopting(path: &'a Path, inputs: &[PathBuf], is_signed: fn(&Path) -> bool, run: &Run) -> Result<Self> {
         check_not_input(path, inputs)?;
         let signed = (path.is_file() && is_signed(path)).then(|| Mark::of_file(path).ok()).flatten();
@@ -44,7 +45,7 @@ impl<'a> OutputFile<'a> {
         Ok(file)
     }
 
-    /// Has `write` make the file out of sight, and moves it into place.
+    /// Calls `write` to make the file in a hidden folder, and then moves it into place.
     pub fn write(self, run: &Run, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         start_writing(run)?;
         if is_stream(self.path) {

@@ -1,4 +1,4 @@
-//! The hidden folder in which a run's files wait until they are whole.
+//! The hidden folder in which a run's files are kept until they are complete.
 
 use std::fs::{self, File};
 use std::io;

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 #[doc(hidden)]
 pub const BUFFER_BYTES: usize = 1 << 16;
 
-/// The bytes of a file, unzipped if it starts as gzip does.
+/// A reader of a file's bytes, which decompresses them if they start with gzip's magic number.
 #[doc(hidden)]
 pub fn open_bytes(path: &Path) -> Result<Box<dyn Read + Send>> {
     let failed = |cause| Error::read(path, cause);
@@ -22,7 +22,7 @@ pub fn open_bytes(path: &Path) -> Result<Box<dyn Read + Send>> {
     })
 }
 
-/// Those bytes as UTF-8, decoded as their byte-order mark says.
+/// As [`open_bytes`], decoded to UTF-8 according to any byte-order mark.
 #[doc(hidden)]
 pub fn open_text(path: &Path) -> Result<Box<dyn Read + Send>> {
     let bytes = open_bytes(path)?;

@@ -1,4 +1,4 @@
-//! Taking turns at a folder, and telling whether the last turn ended.
+//! Locking a folder, and detecting an interrupted commit.
 
 use std::fs::{self, File};
 use std::io;
@@ -55,7 +55,8 @@ fn is_at(_: &File, _: &Path) -> bool {
     true
 }
 
-/// Checks that `file` is no part of a run whose files are only partly in place. It waits for a run that is alive.
+/// Checks that `file` does not belong to a run whose files are only partly in place. If that run is still moving them,
+/// it waits.
 ///
 /// # Errors
 /// [`Error::Unfinished`] if that run was killed.

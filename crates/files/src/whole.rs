@@ -1,4 +1,4 @@
-//! Files that appear whole or not at all.
+//! Writing a file atomically.
 
 use std::fs::{self, File};
 use std::io;
@@ -38,7 +38,8 @@ pub(crate) fn resolved(path: &Path) -> (PathBuf, PathBuf) {
     (folder.into(), target)
 }
 
-/// Has `write` make a file in a hidden folder beside `path`, and moves it there once it is on the disk.
+/// Writes a file atomically: `write` makes it in a hidden folder beside `path`, and it is moved to `path` once it has
+/// been flushed to disk.
 ///
 /// Like [`fs::write`], it replaces whatever file is there.
 ///
