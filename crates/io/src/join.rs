@@ -1,17 +1,17 @@
-//! How the spots of several slides are named and laid end to end, before a fit or after it.
+//! Naming and concatenating the spots of several slides, before or after a fit.
 
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Groups, Histologies, Names, Note, NoteKind, Positions, Result};
 use cellmosaic_formats::{Frame, Slide, make_unique};
 
-/// `<slide>_<name>`.
+/// The name of every spot, as `<slide>_<name>`, made unique.
 pub fn spot_names<'a>(slides: &Names, parts: impl Iterator<Item = &'a Names>, notes: &mut Vec<Note>) -> Names {
     let names =
         slides.iter().zip(parts).flat_map(|(slide, spots)| spots.iter().map(move |spot| format!("{slide}_{spot}")));
     make_unique(&names.collect(), notes)
 }
 
-/// The name of each spot's part, followed by that of its slide within the part if there are several.
+/// The slide of each spot: the name of its part, followed by its slide within that part if the part has several.
 pub fn slide_labels<'a>(slides: &Names, parts: impl Iterator<Item = &'a Groups>) -> Groups {
     Groups::from_labels(
         slides
@@ -46,7 +46,7 @@ pub fn add_sheet_columns(annotations: &mut Frame, parts: &[(&Slide, usize)]) {
     }
 }
 
-/// `None` unless every part has positions.
+/// The concatenated positions; `None` unless every part has positions.
 pub fn positions<'a>(
     parts: impl ExactSizeIterator<Item = Option<&'a Positions>>,
     names: &Names,
@@ -63,7 +63,7 @@ pub fn positions<'a>(
     Positions::new(rows(&placed), names).map(Some)
 }
 
-/// One matrix under another, with zeros where one has fewer columns.
+/// Concatenates the rows of matrices, padding with zeros any that has fewer columns.
 pub fn rows(parts: &[&DMatrix<f64>]) -> DMatrix<f64> {
     let (height, width) = (parts.iter().map(|part| part.nrows()).sum(), parts.iter().map(|part| part.ncols()).max());
     let (mut all, mut first) = (DMatrix::zeros(height, width.unwrap_or(0)), 0);

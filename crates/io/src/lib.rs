@@ -9,7 +9,7 @@
 //! | Write a table | [`write_table`], [`write_labels`] |
 //! | Write .h5ad | `write_result`, `write_expression`, `write_spots`, `write_reference`, `write_matrix`, `write_sources` |
 //! | Read those back | `read_result`, `read_sources` |
-//! | Write any other file, whole or not at all | [`write_whole`] |
+//! //! | Write any other file atomically | [`write_whole`] |
 //! | Write several files, all or none | [`OutputFolder`] |
 //!
 //! ```
@@ -30,7 +30,7 @@
 //!
 //! [`cellmosaic_formats`](cellmosaic_formats#formats) lists them, with the feature that each needs.
 //!
-//! Nothing here prints: what was chosen, joined or left out comes back as [notes](cellmosaic_core::Note).
+//! Nothing here prints: how a file was read, and what was left out, is returned as [notes](cellmosaic_core::Note).
 //! Positions and labels are joined by name, never by order. Work is spread over the caller's rayon pool.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]

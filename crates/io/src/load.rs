@@ -20,23 +20,23 @@ pub struct Inputs {
     pub spots: Spots,
     /// The kind of file or folder that the spots came from.
     pub format: Format,
-    /// The cell types, whose genes are named as the spots' are. Notes on them travel in their signatures.
+    /// The signatures and any reference, with genes named as in the spots. Their notes are attached to the signatures.
     pub sources: Sources,
     /// The annotations of the spots, with the columns of the sample sheet.
     pub annotations: Frame,
     /// The tissue image and the scale of each slide that has them.
     pub histologies: Histologies,
-    /// What was chosen, joined or left out of the spots.
+    /// Notes on how the spots were read, and what was left out.
     pub notes: Vec<Note>,
     /// The files that were read, which no output may replace.
     pub files: Vec<PathBuf>,
 }
 
-/// Reads the spots and the cell types, turning tables and renaming genes so that the two match.
+/// Reads the spots and the cell types, transposing tables and renaming genes so that the two match.
 ///
 /// # Errors
-/// If a file cannot be read or used, a slide is given twice, the two sides share no gene, or spots × types pass
-/// 500 million.
+/// If a file cannot be read or used, a slide is given twice, the spots and the cell types have no gene in common, or
+/// spots × types exceeds 500 million.
 pub fn load(request: &Request) -> Result<Inputs> {
     let slides = request.each_slide()?;
     let (cell_types, known_genes) = CellTypes::open(request)?;
@@ -57,8 +57,8 @@ pub fn load_onto(request: &Request, sources: Sources) -> Result<Inputs> {
     read_slides(request, &slides, first, &request.spot_options()?, sources, files)
 }
 
-/// As [`load_onto`], where the spots take the order of the signatures' genes. So slides that are read apart are fitted
-/// alike. A slide that lacks some of the genes is fitted without them, with a warning.
+/// As [`load_onto`], but also puts the spots' genes in the order of the signatures', so that slides which are read
+/// separately are fitted in the same way. A slide that lacks some of the genes is fitted without them, with a warning.
 ///
 /// # Errors
 /// As for [`load`], and if a slide lacks over half of the genes of the signatures.

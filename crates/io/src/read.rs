@@ -25,7 +25,7 @@ pub fn read_reference(path: impl AsRef<Path>) -> Result<Reference> {
 
 /// Reads a text table of numbers with named rows and columns, or the proportions of a result's .h5ad.
 ///
-/// Columns of words, and a row or column named `Total`, are left out.
+/// Text columns, and a row or column named `Total` or `Sum`, are left out.
 ///
 /// # Errors
 /// If the file is not such a table, or a value is missing or not a number.

@@ -29,20 +29,21 @@ impl Source {
 /// The files of one fit, and how to read them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
-    /// The spots.
+    /// The file or folder of the spots.
     pub spots: PathBuf,
-    /// More slides. Each keeps its own genes, with spots named `<slide>_<name>` after their paths.
+    /// Further slides. Each keeps its own genes and is named after its path, and spots are named `<slide>_<name>`.
     pub more_spots: Vec<PathBuf>,
-    /// Slides with names and tables of their own, as [`read_samples`](crate::read_samples) gives. If there are any,
-    /// they are joined in place of the two above, and `spots` (the sample sheet, say) stands for them in messages.
+    /// Slides with names and tables of their own, as [`read_samples`](crate::read_samples) returns. If there are any,
+    /// they are read instead of `spots` and `more_spots`, and `spots` (the sample sheet, say) only names them in
+    /// messages.
     pub slides: Vec<Slide>,
     /// How to open the spots.
     pub open: OpenOptions,
-    /// The cell types.
+    /// The reference or the signatures.
     pub source: Source,
-    /// How to open the cell types.
+    /// How to open the reference or the signatures.
     pub source_open: OpenOptions,
-    /// Other spots, and the table of their known compositions.
+    /// The paths of labelled training spots, and of the table of their known compositions.
     pub labelled: Option<(PathBuf, PathBuf)>,
     /// The reference's column of cell types.
     pub label_key: String,
@@ -52,11 +53,12 @@ pub struct Request {
     pub batch_key: Option<String>,
     /// The reference's columns of other technical effects.
     pub covariates: Vec<String>,
-    /// Filters on the reference. One whose column only the spots have filters the spots.
+    /// Filters on the reference's cells. A filter on a column that only the spots have applies to the spots.
     pub keep: Vec<Keep>,
     /// Genes to leave out of the spots, as in [`SpotOptions::drop_genes`], or the paths of files that list them.
     pub drop_genes: Vec<String>,
-    /// Spots with a smaller total, once genes are dropped, keep their rows in every output and are not fitted.
+    /// The minimum total count of a spot, after genes are dropped. A spot below it keeps its row in every output, but
+    /// is not fitted.
     pub min_counts: Option<u64>,
     /// The number of cells in a spot, if it is known.
     pub cells_per_spot: Option<CellNumbers>,

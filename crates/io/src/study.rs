@@ -23,9 +23,9 @@ const FEWEST_GENES_TO_COMPARE: usize = 50;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SampleSize {
-    /// The most spots, though every slide gives at least one; 50,000 by default.
+    /// The maximum number of spots, though every slide contributes at least one; 50,000 by default.
     pub most_spots: usize,
-    /// The most non-zero counts, at 8 bytes each; 40 million by default.
+    /// The maximum number of non-zero counts, at 8 bytes each; 40 million by default.
     pub most_values: usize,
 }
 
@@ -39,29 +39,29 @@ impl Default for SampleSize {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct StudySample {
-    /// The sampled spots, on the genes of the cell types that any usable slide has.
+    /// The sampled spots, on those genes of the signatures that at least one usable slide has.
     pub spots: Spots,
-    /// The share of those slides' spots on the tissue that were sampled.
+    /// The fraction of the usable slides' on-tissue spots that were sampled.
     pub share: f64,
     /// The name of each usable slide, and its total count on the tissue in each of those genes.
     pub slides: Vec<(String, DVector<f64>)>,
-    /// The cell types, on all their genes, which are named as the spots' are.
+    /// The signatures and any reference, on all their genes, which are named as in the spots.
     pub sources: Sources,
     /// The options of the request that applied to the spots.
     pub options: SpotOptions,
-    /// What was joined or left out.
+    /// Notes on how the slides were read, and what was left out.
     pub notes: Vec<Note>,
     /// The files that were named or read, which no output may replace.
     pub files: Vec<PathBuf>,
-    /// Those of them that the cell types came from.
+    /// Those of `files` that the signatures or the reference came from.
     pub source_files: Vec<PathBuf>,
 }
 
 /// Reads the cell types and a random sample of a study's spots, holding no more than one slide and the sample.
 ///
-/// Every spot on the tissue has the same chance, so slides count as they would in one fit. A slide is left out, with
-/// a warning, if it cannot be read, has no counts, lacks over half the genes that most slides have, or has gene
-/// totals that bear no relation to those of the others. Labelled spots are not read.
+/// Every spot on the tissue has the same probability of being sampled, so each slide has the weight that it would have
+/// in a joint fit. A slide is left out, with a warning, if it cannot be read, has no counts, lacks over half the genes
+/// that most slides have, or has gene totals that are unrelated to those of the others. Labelled spots are not read.
 ///
 /// # Errors
 /// If the cell types cannot be read, no slide can be used, or the run is cancelled.
