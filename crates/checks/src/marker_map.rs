@@ -1,4 +1,4 @@
-//! The counts of each type's markers in every spot, to be looked at beside its proportions.
+//! The counts of each type's marker genes in every spot, to compare with its proportions.
 
 use cellmosaic_core::{Counts, Names, large_zeros};
 use nalgebra::DMatrix;

@@ -1,4 +1,4 @@
-//! How the markers of each type vary over the spots. No fit enters, so none can pass by construction.
+//! How the markers of each type covary over the spots. The scores are computed from the counts, without a fit.
 
 use cellmosaic_core::Groups;
 use cellmosaic_numeric::stats::pearson;

@@ -1,4 +1,4 @@
-//! How finely the counts can tell the types apart.
+//! How well the counts can distinguish the cell types.
 
 use cellmosaic_core::Names;
 use cellmosaic_numeric::gram;
@@ -11,19 +11,19 @@ const OPPOSED: f64 = -0.5;
 /// … and the share of RNA that could pass from one to the other is at least this large.
 const TROUBLING_ERROR: f64 = 0.04;
 
-/// Two cell types whose sum is known much better than the split between them.
+/// Two cell types whose summed proportion is estimated much more precisely than their difference.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ConfusablePair {
     /// The two types.
     pub types: [String; 2],
-    /// The correlation of their errors; near −1, what one gains the other loses.
+    /// The correlation of their estimation errors. Near −1, overestimating one means underestimating the other.
     pub correlation: f64,
-    /// The standard error of the share of a usual spot's RNA that passes from one to the other.
+    /// The standard error of half the difference between their RNA fractions, in a spot of typical library size.
     pub standard_error: f64,
 }
 
-/// The covariance of the errors in the shares of RNA of a usual spot.
+/// The covariance of the estimated RNA fractions in a spot of typical library size.
 #[doc(hidden)]
 pub struct Resolution {
     covariance: DMatrix<f64>,
@@ -31,8 +31,8 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    /// Inverts the Fisher information of `depth` independent counts. `scaled` is genes × types: each rate over the
-    /// standard deviation of its gene, for one count.
+    /// Inverts the Fisher information of a spot with `depth` independent counts. `scaled` is genes × types: each rate
+    /// divided by its gene's standard deviation for a single count.
     pub fn new(scaled: &DMatrix<f64>, depth: f64) -> Self {
         let bound = DMatrix::identity(scaled.ncols(), scaled.ncols());
         let information = gram(scaled) * depth + &bound * BOUNDED_PRECISION;
@@ -40,7 +40,7 @@ impl Resolution {
         Self { covariance, depth }
     }
 
-    /// Each type's standard error, times the root of the depth.
+    /// Each type's standard error, multiplied by the square root of the library size.
     pub fn errors(&self) -> Vec<f64> {
         self.covariance.diagonal().iter().map(|variance| (variance * self.depth).sqrt()).collect()
     }

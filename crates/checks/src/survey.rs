@@ -108,7 +108,7 @@ pub(crate) fn sorted_once(indices: impl Iterator<Item = usize>) -> Vec<usize> {
     indices
 }
 
-/// At most `most` of the indices below `len`, spread evenly but out of step with any lattice.
+/// At most `most` of the indices below `len`, spread evenly, with offsets that avoid aliasing with a lattice.
 #[doc(hidden)]
 pub fn spread_indices(len: usize, most: usize) -> Vec<usize> {
     const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;

@@ -24,15 +24,16 @@ const POWER_STEPS: usize = 8;
 /// The share of the spots that is taken to hold none of the missing type.
 const FREE_SPOTS: f64 = 0.05;
 
-/// The RNA of each spot that no type of the reference explains, and the genes behind it.
+/// The RNA of each spot that no type of the reference explains, and the genes that account for it.
 ///
-/// The known types are fitted to a sample of the spots, with a factor for each gene. Among the residuals, the markers
-/// of a missing type rise and fall together, which a platform effect does not make them do. The 20 genes that do so
-/// most, weighted by their excess over the reference, give each spot a score. The share is the RNA beyond the fit that
-/// rises with that score. It is only the part that sets the missing type apart, so it is well below the type's proportion.
+/// The known types are fitted to a sample of the spots, with a scale factor for each gene. The markers of a missing
+/// type have residuals that are correlated across spots, which a platform effect does not cause. The 20 genes whose
+/// residuals correlate most, with weights for their excess over the reference, form a module that gives each spot a
+/// score. The residual counts are regressed on this score to estimate the unexplained fraction of each spot's RNA. That
+/// fraction covers only the expression that distinguishes the missing type, so it is well below the type's proportion.
 ///
-/// One such group of genes is found. It may be a state that the reference lacks, such as a response to interferon, so
-/// read the genes with the map.
+/// Only one module is found. It may be a cell state that the reference lacks, such as an interferon response, so look
+/// at the genes as well as the map.
 ///
 /// ```
 /// use cellmosaic_checks::Unexplained;
@@ -51,10 +52,11 @@ const FREE_SPOTS: f64 = 0.05;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Unexplained {
-    /// Spots × 1: the share of each spot's RNA.
+    /// Spots × 1: the unexplained fraction of each spot's RNA.
     pub shares: Table,
-    /// The genes, most telling first. `excess_share` is a gene's part of the unexplained RNA, and `fold` how far
-    /// the spots with most of that RNA exceed the fit, as a multiple of the gene's mean, plus one.
+    /// The genes of the module, by decreasing loading. `excess_share` is the gene's fraction of the unexplained RNA.
+    /// `fold` is 1 + e / m, where e is the gene's excess over the fit in the spots with the most unexplained RNA, and m
+    /// is its mean, both as fractions of the library size.
     pub genes: Table,
 }
 

@@ -27,9 +27,10 @@ const SCATTER: f64 = 0.01;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// The reference describes the slide. Single types may still be unreliable.
+    /// The reference describes the slide. Individual types may still be unreliable.
     Sound,
-    /// It describes the slide poorly, most cells are of unreliable types, or there is too little to judge by.
+    /// The reference describes the slide poorly, most cells are of unreliable types, or there are too few spots, genes
+    /// or types to judge.
     Doubtful,
     /// The reference seems to be of another tissue.
     Mismatch,
@@ -42,20 +43,25 @@ impl Verdict {
     }
 }
 
-/// How well a reference describes a slide. It owes nothing to a fit.
+/// How well a reference describes a slide. It is computed from the counts and the signatures, and does not depend on
+/// the deconvolution.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
-    /// How far marker genes vary together over the spots as the reference says that they should: about 0.7 with a
-    /// right reference, and 0.25 with another organ's.
+    /// How closely the correlations of marker genes across spots follow the pattern that the signatures predict. It is
+    /// at most about 1, and higher is better.
     pub marker_agreement: f64,
-    /// How much of the slide's expression is far above that of any mixture of the types: about 0.07 with a right
-    /// reference, and 0.33 with another organ's.
+    /// How much of the slide's expression is far above what a mixture of the types predicts. It is 0 if no gene exceeds
+    /// six times its prediction, and lower is better.
+    ///
+    /// It is √(Σ w c / Σ w) over the genes, where w = √o and c = ln(o / (6 p)), clamped between 0 and 2. Here o is the
+    /// gene's fraction of the counts, and p is its fraction in the best-fitting mixture.
     pub foreign_expression: f64,
 }
 
 impl Evidence {
-    /// `marker_agreement` − 1.35 `foreign_expression`, on which the verdict rests.
+    /// `marker_agreement` − 1.35 × `foreign_expression`. Below 0.25 the verdict is doubtful, and below 0.15 it is a
+    /// mismatch.
     pub fn score(&self) -> f64 {
         self.marker_agreement - FOREIGN_COST * self.foreign_expression
     }
@@ -69,22 +75,23 @@ pub struct TypeCheck {
     pub name: String,
     /// Its mean proportion.
     pub mean_proportion: f64,
-    /// Pearson's r of its map with the score of its 20 best markers, times the root of that score's internal
-    /// consistency (Cronbach's alpha), which no fit can raise; 0 if negative.
+    /// r √α, or 0 if r is negative. Here r is Pearson's correlation, within slides, of the type's proportions with the
+    /// score of its 20 best markers, and α is that score's internal consistency (Cronbach's alpha). A fit follows its
+    /// markers even when they are only noise, but α is then near 0.
     pub marker_agreement: f64,
     /// Those markers, the best first.
     #[serde(default)]
     pub markers: Vec<String>,
-    /// Its cells in the reference, if that is known.
+    /// The number of its cells in the reference, if known.
     pub reference_cells: Option<usize>,
-    /// The types that a usual spot's counts cannot tell it from.
+    /// The types from which it cannot be distinguished in a spot of median library size.
     pub confused_with: Vec<String>,
-    /// The chance that its map correlates with the truth by more than 0.6.
+    /// The estimated probability that the correlation of its proportions with the true ones exceeds 0.6.
     pub reliability: f64,
 }
 
 impl TypeCheck {
-    /// Whether its map is more likely wrong than right.
+    /// Whether its reliability is below 0.5.
     pub fn is_unreliable(&self) -> bool {
         self.reliability < 0.5
     }
@@ -92,20 +99,21 @@ impl TypeCheck {
 
 /// A verdict on a composition, with its reasons and a check of each type.
 ///
-/// They are made from an even sample of 1,000 to 8,000 spots. The verdict rests on two kinds of [`Evidence`] that a
-/// platform effect leaves nearly unchanged. A type's reliability is the logistic function of 1.2 + 4.9 a + 0.94 ln(s + 0.001),
-/// where a is its [marker agreement](TypeCheck::marker_agreement) and s the standard deviation of its proportions.
-/// The [crate page](crate) has an example.
+/// The checks use an evenly spread sample of 1,000 to 8,000 spots, or all the spots of a smaller slide. The verdict
+/// rests on two kinds of [`Evidence`] that a platform effect leaves nearly unchanged. A type's reliability is the
+/// logistic function of 1.2 + 4.9 a + 0.94 ln(s + 0.001), where a is its
+/// [marker agreement](TypeCheck::marker_agreement) and s is the standard deviation of its proportions. The
+/// [crate page](crate) has an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Checks {
     /// Whether the result can be trusted.
     pub verdict: Verdict,
-    /// Why, in sentences without full stops.
+    /// The reasons for the verdict, as sentences without full stops.
     pub reasons: Vec<String>,
-    /// The figures behind the verdict.
+    /// The statistics on which the verdict rests.
     pub evidence: Evidence,
-    /// One for each type of the composition, in its order.
+    /// The checks on each type, in the order of the composition.
     #[serde(rename = "checks")]
     pub types: Vec<TypeCheck>,
 }
@@ -155,10 +163,10 @@ impl Checks {
         Ok(Self { verdict, reasons, evidence, types })
     }
 
-    /// The checks of a study, from those of its parts: each with its name and its number of spots.
+    /// Combines the checks of a study's parts, each given with its name and its number of spots.
     ///
-    /// Figures are means over the spots. It is a mismatch if most spots are in one, and sound only if every part is.
-    /// `None` if there are no parts.
+    /// Statistics are averaged with the numbers of spots as weights. The study is a mismatch if most of its spots are
+    /// in parts that are mismatches, and sound only if every part is sound. Returns `None` if there are no parts.
     pub fn of_study(parts: &[(&str, usize, &Self)]) -> Option<Self> {
         let (mut study, all) = (parts.first()?.2.clone(), parts.iter().map(|part| part.1).sum::<usize>().max(1));
         let mean = |figure: &dyn Fn(&Self) -> f64| {
@@ -204,7 +212,8 @@ impl Checks {
         Table::new(marker_counts(counts, &markers), counts.rows(), types).expect("a row a spot and a column a type")
     }
 
-    /// The checks in words: the types that are confused or unreliable, and last the verdict, a warning if it is a mismatch.
+    /// The checks as notes: the confusable types, the unreliable types, and then the verdict, which is a warning if it
+    /// is a mismatch.
     pub fn notes(&self) -> Vec<Note> {
         let named = |holds: fn(&TypeCheck) -> bool| {
             self.types.iter().filter(|check| holds(check)).map(|check| &check.name).collect()
