@@ -24,7 +24,7 @@ fn fonts() -> usvg::fontdb::Database {
 impl Svg {
     /// The bytes of a PNG file of the drawing, at `dpi` dots per inch, where an inch is 96 of its pixels.
     ///
-    /// Text is set in the system's Helvetica or Arial, or else in the DejaVu Sans Condensed that the library holds.
+    /// Text is set in the system's Helvetica or Arial, or else in the bundled DejaVu Sans Condensed.
     ///
     /// ```
     /// use cellmosaic_report::{Bar, Bars};
@@ -35,7 +35,7 @@ impl Svg {
     /// ```
     ///
     /// # Errors
-    /// Unless `dpi` is from 24 to 2,400, and gives at most 250 million pixels.
+    /// If `dpi` is outside 24 to 2,400, or the image would have more than 250 million pixels.
     pub fn to_png(&self, dpi: f64) -> Result<Vec<u8>> {
         let [width, height] = self.size().map(|side| side.ceil().max(1.0));
         let most = (PIXELS_AN_INCH * (MOST_PIXELS / (width * height)).sqrt()).floor().min(2400.0);

@@ -1,4 +1,4 @@
-//! Charts that know nothing of tissue. Each is a struct of public fields with an `svg` method.
+//! Non-spatial charts. Each is a struct of public fields with an `svg` method.
 
 mod axis;
 mod bars;

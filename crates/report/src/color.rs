@@ -24,17 +24,17 @@ impl Color {
     /// The colour of text.
     #[doc(hidden)]
     pub const INK: Self = Self::hex(0x1f2933);
-    /// The colour of text that matters less.
+    /// The colour of secondary text.
     #[doc(hidden)]
     pub const MUTED: Self = Self::hex(0x5f6b78);
     /// The colour of grid lines, and of spots that have no value.
     #[doc(hidden)]
     pub const FAINT: Self = Self::hex(0xdde1e6);
-    /// The colour of a category that stands for all the rest.
+    /// The colour of the category that pools all remaining ones.
     pub const OTHER: Self = Self::hex(0x9aa3ad);
     /// The colour of a lone series.
     pub const ACCENT: Self = Self::hex(FIRST[0]);
-    /// The colour behind every plot.
+    /// The background colour of every plot.
     #[doc(hidden)]
     pub const PAPER: Self = Self::hex(0xffffff);
 
@@ -46,9 +46,8 @@ impl Color {
 
     /// `count` colours for categories, the most distinct first. A longer list begins with the shorter one.
     ///
-    /// The first seven are Okabe and Ito's. Each later one is the colour farthest from all before it, for
-    /// whichever of typical vision, protanopia, deuteranopia and tritanopia sees the least difference.
-    /// After 200 they repeat.
+    /// The first seven are Okabe and Ito's. Each later colour maximises its least distance from the earlier ones, over
+    /// typical vision, protanopia, deuteranopia and tritanopia. After 200 they repeat.
     ///
     /// ```
     /// use cellmosaic_report::Color;
@@ -120,7 +119,7 @@ pub enum Ramp {
     /// From pale yellow through green to dark blue, so that more is darker.
     #[default]
     Cool,
-    /// From pale yellow through orange to dark red, for when more is worse.
+    /// From pale yellow through orange to dark red, for errors and other values where higher is worse.
     Warm,
     /// From dark purple through green to yellow.
     Viridis,

@@ -83,15 +83,15 @@ pub(crate) fn with_legend(plot: &Svg, entries: &[Entry], label: &str) -> Svg {
     }
 }
 
-/// How numbers become colours.
+/// A colour scale for numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Shading {
     /// The colours.
     pub ramp: Ramp,
     /// How the colour bar is labelled.
     pub unit: Unit,
-    /// The numbers at the two ends of the ramp. Without them it spans the 1st to the 99th percentile, rounded
-    /// outwards. For shares it then starts at 0 and reaches at least 5%, so that noise does not look like a pattern.
+    /// The values at the two ends of the ramp. By default it spans the 1st to the 99th percentile, rounded outwards.
+    /// For proportions the default starts at 0 and reaches at least 5%, so that noise does not look like a pattern.
     pub range: Option<[f64; 2]>,
 }
 

@@ -7,8 +7,8 @@
 //! | A chart | [`Bars`], [`StackedBars`], [`Histogram`], [`Lines`], [`Heatmap`] |
 //! | A page of your own | [`Page`] |
 //!
-//! Every plot is an [`Svg`], which with the feature `png` also saves as PNG. A page is one file that loads nothing and
-//! reads without its script, and all text is escaped.
+//! Every plot is an [`Svg`], which can also be saved as PNG with the feature `png`. A page is one self-contained file
+//! that is readable without JavaScript, and all text is escaped.
 //!
 //! ```
 //! use cellmosaic_core::nalgebra::dmatrix;

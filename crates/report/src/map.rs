@@ -24,13 +24,13 @@ use crate::{Canvas, Category, Color, Shading, Svg, Unit};
 /// Under marks, the image is paled so that their colours stand out.
 const UNDER_MARKS: f64 = 0.7;
 
-/// Which way y grows.
+/// The direction of the y axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum YAxis {
-    /// Down, as the rows of an image do. Visium, Xenium and scanpy's spatial plots have it so.
+    /// y increases downwards, as in an image. This is the convention of Visium, Xenium and scanpy's spatial plots.
     #[default]
     Down,
-    /// Up, as on a graph.
+    /// y increases upwards, as on a graph.
     Up,
 }
 
@@ -41,7 +41,7 @@ pub struct Placement<'a> {
     pub positions: Option<&'a Positions>,
     /// The slide of each spot.
     pub slides: Option<&'a Groups>,
-    /// Which way y grows.
+    /// The direction of the y axis.
     pub y_axis: YAxis,
 }
 
@@ -54,11 +54,11 @@ impl<'a> Placement<'a> {
 
 /// The spots of one or more slides, laid out once for any number of maps.
 ///
-/// Each slide has its own panel and scale. In three dimensions a stack of sections is drawn a plane at a time, a
-/// volume as six slabs, and a thin section from above. Spots are dots or squares while they are few, and otherwise
-/// the pixels of an embedded PNG.
+/// Each slide has its own panel and scale. In three dimensions, a stack of sections is drawn one plane at a time, a
+/// volume as six slabs, and a thin section from above. Spots are drawn as dots or squares if they are few, and
+/// otherwise rasterised into an embedded PNG.
 ///
-/// Whatever is mapped is indexed as the positions are; a spot for which there is no value is grey.
+/// The values to map are in the order of the positions. A spot with no value is grey.
 ///
 /// ```
 /// use cellmosaic_core::{Positions, nalgebra::dmatrix};
@@ -81,9 +81,9 @@ pub struct TissueMap {
 }
 
 impl TissueMap {
-    /// The most panels of a map. Slides past this many are not drawn.
+    /// The maximum number of panels in a map. Further slides are not drawn.
     pub const MOST_PANELS: usize = 100;
-    /// The most categories of a map. Later ones are drawn as if they had no value.
+    /// The maximum number of categories in a map. Spots of further categories are drawn as if they had no value.
     pub const MOST_CATEGORIES: usize = 250;
 
     /// Lays out every spot.
@@ -122,7 +122,7 @@ impl TissueMap {
         Self { backdrops: backdrop::backdrops(&self.panels, histologies).into(), ..self.clone() }
     }
 
-    /// The tissue images alone, cut and placed as in the maps. `None` if there are none.
+    /// The tissue images alone, cropped and placed as in the maps. `None` if there are none.
     pub fn histology(&self) -> Option<Svg> {
         let mut canvas = Canvas::default();
         let (_, height) = sheet::arrange(&mut canvas, &self.panels, &self.backdrops, self.width, 1.0);
@@ -135,8 +135,8 @@ impl TissueMap {
         Self { width: if width.is_nan() { self.width } else { width.clamp(240.0, 4_000.0) }, ..self.clone() }
     }
 
-    /// The same map, with its spots in about this many bytes at most (1.5 MB to begin with). To keep to it,
-    /// neighbouring spots share a pixel, which shows their mean or their commonest label.
+    /// The same map, with its spots limited to about this many bytes (1.5 MB by default). To meet the limit,
+    /// neighbouring spots are pooled into one pixel, which shows their mean or their most frequent label.
     #[must_use]
     pub fn with_size_limit(&self, bytes: usize) -> Self {
         Self { bytes, rasters: Arc::default(), ..self.clone() }
@@ -154,8 +154,8 @@ impl TissueMap {
 
     /// A map of one category for each spot, given as an index into `categories`.
     ///
-    /// The legend gives each category's share of the labelled spots, and leaves out those with none. When more
-    /// than eight remain, they are numbered there and on the map.
+    /// The legend gives each category's percentage of the labelled spots, and omits empty categories. If more than
+    /// eight remain, they are numbered in the legend and on the map.
     pub fn labels(&self, labels: &[Option<usize>], categories: &[Category]) -> Svg {
         let categories = &categories[..categories.len().min(Self::MOST_CATEGORIES)];
         let category_of = |spot: usize| labels.get(spot).copied().flatten().filter(|&label| label < categories.len());

@@ -99,7 +99,7 @@ impl Figure {
     }
 }
 
-/// An HTML page that needs no other file and no network, and reads without its script. All text given to it stays text.
+/// A self-contained HTML page that is readable without JavaScript. All text given to it is escaped.
 ///
 /// ```
 /// use cellmosaic_report::{Figure, Lines, Page, Series};

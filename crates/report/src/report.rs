@@ -82,10 +82,10 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// Prepares the plots of `fit`. Positions are joined to its spots by name; slides go by order.
+    /// Prepares the plots of `fit`. Positions are joined to its spots by name, and slides by order.
     ///
     /// # Errors
-    /// If a spot has no position, there is not one slide label a spot, or the tables of `fit` differ in shape.
+    /// If a spot has no position, there is not one slide label for each spot, or the tables of `fit` differ in shape.
     pub fn new<E: Extras>(fit: &'a Fit<E>, placement: Placement<'a>) -> Result<Self> {
         Self::from_parts(&fit.composition, &fit.convergence, &fit.notes, fit.extras.outputs(), placement)
     }
@@ -146,8 +146,8 @@ impl<'a> Report<'a> {
         })
     }
 
-    /// Opens the page with the verdict of `checks`, and writes "(?)" after each doubtful type wherever it is named:
-    /// one that is unreliable or confused with another, or any type of a mismatch.
+    /// Opens the page with the verdict of `checks`, and writes "(?)" after the name of each doubtful type. A type is
+    /// doubtful if it is unreliable or confusable with another, or if the verdict is a mismatch.
     #[must_use]
     pub fn with_checks(mut self, checks: &'a Checks) -> Self {
         self.labels = self.composition.types().iter().map(|name| verdict::label(checks, name)).collect();
@@ -157,7 +157,7 @@ impl<'a> Report<'a> {
         Self { checks: Some(checks), ..self }
     }
 
-    /// Says, for the verdict, what described the cell types: the name of the reference's file, say.
+    /// Names the source of the signatures, such as the reference's file, for the text of the verdict.
     #[must_use]
     pub fn with_source(self, source: impl Into<String>) -> Self {
         Self { source: source.into(), ..self }
@@ -196,7 +196,7 @@ impl<'a> Report<'a> {
         self.draw_markers(self.map.as_ref()?, self.composition.types().position(name)?)
     }
 
-    /// A pie for each spot. `None` past 5,000 spots, where pies are too small to read.
+    /// A pie chart for each spot. `None` above 5,000 spots, where pies are too small to read.
     pub fn pie_map(&self) -> Option<Svg> {
         let map = self.map.as_ref().filter(|map| map.n_spots() <= MOST_PIES)?;
         let width = (26.0 * map.spots_across()).max(260.0 * map.spread()).min(1080.0);
@@ -214,15 +214,15 @@ impl<'a> Report<'a> {
         self.slides.and(self.composition_by(annotations::SLIDE))
     }
 
-    /// The proportions of each spot or sample. `None` past 150 of them.
+    /// The proportions of each spot or sample. `None` if there are more than 150.
     pub fn composition_by_spot(&self) -> Option<Svg> {
         let spots = Some(self.composition.spots()).filter(|spots| spots.len() <= MOST_BARS)?;
         self.stacked(self.composition.proportions.values(), spots.clone())
     }
 
-    /// The correlation of each pair of types' proportions, with types that go together side by side.
+    /// The correlation of each pair of types' proportions, ordered so that correlated types are adjacent.
     ///
-    /// Past 20,000 spots, neighbours are pooled first. `None` with under five spots, or under three types that vary.
+    /// Above 20,000 spots, neighbours are pooled first. `None` with under five spots, or under three types that vary.
     pub fn colocation(&self) -> Option<Svg> {
         Some(Colocation::of(self)?.heatmap())
     }
@@ -243,7 +243,7 @@ impl<'a> Report<'a> {
         Some(bars.labelled("Intervals by type"))
     }
 
-    /// The objective at each recorded step. `None` if the method recorded fewer than two.
+    /// The objective at each recorded iteration. `None` if the method recorded fewer than two.
     pub fn convergence(&self) -> Option<Svg> {
         (self.convergence.trace.len() > 1).then(|| trace_chart(&self.convergence.trace))
     }

@@ -35,7 +35,7 @@ impl Svg {
         self.size
     }
 
-    /// The same drawing with other words for screen readers.
+    /// The same drawing with another label for screen readers.
     #[must_use]
     pub fn labelled(self, label: &str) -> Self {
         Self { label: label.into(), narrow: self.narrow.map(|narrow| narrow.labelled(label).into()), ..self }
@@ -103,7 +103,7 @@ pub(crate) fn gather(pictures: &mut Vec<Arc<Picture>>, more: &[Arc<Picture>]) {
     }
 }
 
-/// How [`Canvas::text`] writes. The default is 12 pixels high, in ink, level, starting at its point.
+/// The style of [`Canvas::text`]. The default is 12 pixels high, in the colour of text, horizontal and left-aligned.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[doc(hidden)]
 pub struct Font {
@@ -136,13 +136,13 @@ impl Font {
         Self { color, ..self }
     }
 
-    /// Centred on its point.
+    /// Centred on its anchor point.
     #[must_use]
     pub const fn centred(self) -> Self {
         Self { anchor: "middle", ..self }
     }
 
-    /// Ending at its point.
+    /// Right-aligned: ending at its anchor point.
     #[must_use]
     pub const fn ending(self) -> Self {
         Self { anchor: "end", ..self }
@@ -154,7 +154,7 @@ impl Font {
         Self { bold: true, ..self }
     }
 
-    /// Turned clockwise about its point.
+    /// Rotated clockwise about its anchor point.
     #[must_use]
     pub const fn turned(self, degrees: f64) -> Self {
         Self { degrees, ..self }
@@ -215,7 +215,7 @@ impl Canvas {
         ));
     }
 
-    /// One line of text whose middle is level with `at`.
+    /// One line of text, centred vertically on `at`.
     pub fn text(&mut self, at: [f64; 2], text: &str, font: Font) {
         let Font { size, color, anchor, bold, degrees, room } = font;
         self.note_font(size);
@@ -263,7 +263,7 @@ impl Canvas {
         self.smallest_font = Some(self.smallest_font.map_or(size, |smallest| smallest.min(size)));
     }
 
-    /// The drawing, `size` pixels wide and high. `label` says what it shows to those who cannot see it.
+    /// Finishes the drawing at `size`, its width and height in pixels. `label` describes it for screen readers.
     pub fn finish(self, label: &str, size: [f64; 2]) -> Svg {
         Svg { label: label.into(), size, canvas: self, narrow: None }
     }

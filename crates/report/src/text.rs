@@ -8,7 +8,7 @@ pub enum Unit {
     /// As they are.
     #[default]
     Plain,
-    /// Shares from 0 to 1, written as percentages.
+    /// Proportions from 0 to 1, written as percentages.
     Share,
 }
 

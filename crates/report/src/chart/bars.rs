@@ -1,4 +1,4 @@
-//! Level bars, alone or stacked.
+//! Horizontal bar charts, plain or stacked.
 
 use cellmosaic_core::Table;
 
@@ -19,18 +19,18 @@ pub struct Bar {
     pub value: f64,
     /// Its colour.
     pub color: Color,
-    /// The ends of a whisker.
+    /// The ends of an error bar.
     pub interval: Option<[f64; 2]>,
 }
 
 impl Bar {
-    /// A blue bar with no whisker.
+    /// A blue bar with no error bar.
     pub fn new(name: impl Into<String>, value: f64) -> Self {
         Self { name: name.into(), value, color: Color::ACCENT, interval: None }
     }
 }
 
-/// Named bars, from top to bottom.
+/// A horizontal bar chart, with the bars in order from top to bottom.
 ///
 /// ```
 /// use cellmosaic_report::{Bar, Bars, Unit};
@@ -104,7 +104,7 @@ pub struct StackedBars {
 }
 
 impl StackedBars {
-    /// With [`Color::distinct`] for the parts.
+    /// A chart that colours the parts with [`Color::distinct`].
     pub fn new(shares: Table) -> Self {
         Self { colors: Color::distinct(shares.columns().len()), shares }
     }

@@ -19,7 +19,7 @@ use crate::{Canvas, Font, Shading, Svg, text};
 pub struct Heatmap {
     /// The numbers. Those that are not finite are grey.
     pub table: Table,
-    /// How they become colours.
+    /// The colour scale.
     pub shading: Shading,
 }
 

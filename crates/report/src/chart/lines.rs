@@ -26,9 +26,9 @@ pub struct Series {
 pub struct Lines {
     /// The curves. A long one is thinned, keeping the lowest and highest point of each stretch.
     pub series: Vec<Series>,
-    /// What runs across.
+    /// The title of the x axis.
     pub x_title: String,
-    /// What runs up.
+    /// The title of the y axis.
     pub y_title: String,
 }
 
@@ -68,7 +68,7 @@ fn thinned(points: &[[f64; 2]]) -> Vec<[f64; 2]> {
     kept
 }
 
-/// How many values fall into each of some thirty equal bins.
+/// A histogram with about thirty bins of equal width.
 ///
 /// ```
 /// use cellmosaic_report::{Histogram, Unit};
@@ -80,11 +80,11 @@ fn thinned(points: &[[f64; 2]]) -> Vec<[f64; 2]> {
 pub struct Histogram<'a> {
     /// The values. Those that are not finite are left out.
     pub values: &'a [f64],
-    /// How they are written.
+    /// How the values are formatted on the axis.
     pub unit: Unit,
-    /// What they are.
+    /// The title of the x axis.
     pub x_title: &'a str,
-    /// What is counted.
+    /// The title of the y axis.
     pub y_title: &'a str,
 }
 

@@ -14,7 +14,7 @@ pub(super) const SLIDE: &str = "slide";
 const MOST_CELLS: usize = 6_000;
 pub(super) const SHADING: Shading = Shading { ramp: Ramp::Viridis, unit: Unit::Plain, range: None };
 
-/// Something that is known of each spot, in the order of the fit's spots.
+/// An annotation of each spot, in the order of the fit's spots.
 ///
 /// ```
 /// use cellmosaic_report::Annotation;
@@ -28,10 +28,10 @@ pub enum Annotation {
     Labels {
         /// The categories, in the order in which to show them.
         names: Names,
-        /// Each spot's, as an index into `names`.
+        /// The category of each spot, as an index into `names`.
         codes: Vec<Option<usize>>,
     },
-    /// A measurement, with NaN where there is none.
+    /// A continuous value, with NaN where it is missing.
     Numbers(Vec<f64>),
 }
 
@@ -48,7 +48,7 @@ impl Report<'_> {
     /// Adds an annotation, which can then be mapped, and by whose labels the composition is grouped.
     ///
     /// # Errors
-    /// Unless it has one entry a spot.
+    /// If it does not have one entry for each spot.
     pub fn with_annotation(mut self, name: impl Into<String>, annotation: Annotation) -> Result<Self> {
         let len = match &annotation {
             Annotation::Labels { codes, .. } => codes.len(),
