@@ -1,4 +1,4 @@
-//! Graphs made from graphs.
+//! Operations on graphs: symmetrisation, union, normalisation and Laplacians.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -10,7 +10,7 @@ use crate::communities::by_size;
 use crate::graph::{matrix_from_rows, pack, unpack};
 
 impl Graph {
-    /// Has an edge both ways wherever there is one either way, with the larger of the two weights.
+    /// The undirected graph with an edge wherever this one has an edge in either direction, with the larger weight.
     pub fn symmetric(&self) -> Self {
         let ((bounds, arriving), n_nodes) = (self.arriving(), self.n_nodes());
         let (mut indices, mut weights) = (large_zeros(2 * self.n_edges()), large_zeros(2 * self.n_edges()));
@@ -93,7 +93,8 @@ impl Graph {
         Ok(graph)
     }
 
-    /// The symmetric graph whose weights are the Jaccard overlap of the two ends' neighbourhoods, each end included.
+    /// The shared-nearest-neighbour (SNN) graph: it is symmetric, and an edge's weight is the Jaccard index of the
+    /// neighbourhoods of its two nodes, each of which includes the node itself.
     pub fn shared_neighbours(&self) -> Self {
         let closed = self.looped(1.0);
         let fill = |is_ours: &mut Vec<bool>, node: usize, row: &mut Vec<(u32, f32)>| {
@@ -129,31 +130,32 @@ impl Graph {
         })
     }
 
-    /// D⁻¹ A, which averages over each node's neighbours. D holds the [degrees](Self::degrees).
+    /// The row-normalised adjacency D⁻¹ A, which averages over each node's neighbours. D is the diagonal matrix of the
+    /// [degrees](Self::degrees).
     pub fn row_normalized(&self) -> Self {
         let degrees = self.degrees();
         self.reweighted(|node, _, weight| weight / degrees[node])
     }
 
-    /// D^−½ A D^−½. An edge to a node that has no neighbours of its own is dropped.
+    /// The symmetrically normalised adjacency D^−½ A D^−½. An edge to a node with no neighbours of its own is dropped.
     pub fn normalized(&self) -> Self {
         let scale = |degree: f64| if degree > 0.0 { degree.sqrt().recip() } else { 0.0 };
         let scales: Vec<f64> = self.degrees().into_iter().map(scale).collect();
         self.reweighted(|node, other, weight| scales[node] * weight * scales[other])
     }
 
-    /// D − A.
+    /// The Laplacian D − A.
     pub fn laplacian(&self) -> SparseMatrix {
         let degrees = self.degrees();
         self.subtracted_from(|node| degrees[node] as f32)
     }
 
-    /// I − D^−½ A D^−½, with a row of zeros for a node that has no neighbours.
+    /// The normalised Laplacian I − D^−½ A D^−½, with a row of zeros for a node that has no neighbours.
     pub fn normalized_laplacian(&self) -> SparseMatrix {
         self.normalized().subtracted_from(|node| f32::from(!self.neighbours(node).is_empty()))
     }
 
-    /// The connected pieces, ignoring direction, named "0", "1", … from the largest down.
+    /// The connected components, ignoring direction, named "0", "1", … from the largest down.
     pub fn components(&self) -> Groups {
         let mut sets = UnionFind::<usize>::new(self.n_nodes());
         for (node, neighbour, _) in self.edges() {

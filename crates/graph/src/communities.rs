@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use crate::Graph;
 use crate::graph::FETCHED;
 
-/// Finds communities of high modularity, each of them connected (Traag, Waltman and van Eck 2019).
+/// The Leiden algorithm, which finds connected communities of high modularity (Traag, Waltman and van Eck 2019).
 ///
 /// Modularity is Q = Σ_c [ e_c / m − γ (k_c / m)² ], where e_c is the weight inside community c, k_c its summed degree,
-/// m the whole weight, and γ the resolution. The graph is first made [symmetric](Graph::symmetric). Where the paper
-/// refines by a random choice that strongly favours the best merge, we take the best.
+/// m the total weight, and γ the resolution. The graph is first made [symmetric](Graph::symmetric). In the refinement
+/// phase, Traag et al. choose a merge at random, strongly favouring the best; this implementation takes the best.
 ///
 /// ```
 /// use cellmosaic_core::Run;
@@ -65,7 +65,7 @@ impl Leiden {
     /// The modularity of `communities` at this resolution; zero for a graph with no edges.
     ///
     /// # Errors
-    /// Unless there is one label a node.
+    /// If there is not one label for each node.
     pub fn modularity(&self, graph: &Graph, communities: &Groups) -> Result<f64> {
         Error::check_length("community labels", graph.n_nodes(), communities.len())?;
         let (codes, mut degrees, mut inside) = (communities.codes(), vec![0.0; communities.n_groups()], 0.0);

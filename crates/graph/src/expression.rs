@@ -18,19 +18,19 @@ const TARGETS: usize = 768;
 /// Points are padded with zeros to a multiple of this many dimensions.
 const LANES: usize = 4;
 
-/// How far apart two profiles are.
+/// The distance between two expression profiles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
-    /// The length of their difference.
+    /// The Euclidean distance, ‖x − y‖.
     #[default]
     Euclidean,
-    /// One minus the cosine of their angle. A profile of zeros is at distance 1 from all others.
+    /// One minus the cosine similarity. A profile of zeros is at distance 1 from all others.
     Cosine,
 }
 
 impl Neighbours {
-    /// The `count` most alike of the other rows of `points` in each row's own sample.
+    /// The `count` nearest neighbours of each row of `points`, within its own sample.
     ///
     /// The search is exact and compares every pair, so give it principal components and not thousands of genes.
     ///
@@ -48,7 +48,7 @@ impl Neighbours {
         Ok(Space::new(points, &samples, metric)?.search(lists, count, |own, other| own == other))
     }
 
-    /// Links between samples: for each row of `points`, the `count` most alike rows of every other sample.
+    /// Neighbours between samples: for each row of `points`, the `count` nearest rows in every other sample.
     ///
     /// Keep the [`mutual`](crate::Graph::mutual) edges of the graph for mutual nearest neighbours.
     ///

@@ -1,4 +1,4 @@
-//! A weighted graph, and the ways in and out of it.
+//! A weighted graph, and its conversions to and from sprs and petgraph.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -15,8 +15,8 @@ pub(crate) const FETCHED: usize = 64;
 /// A directed graph with positive weights, held as a sparse matrix whose row i lists the neighbours of node i.
 /// Cheap to clone.
 ///
-/// A node *listens to* its neighbours: multiplying by [`matrix`](Self::matrix) gives each node the weighted sum of
-/// its neighbours' values. An undirected graph is one that has each edge both ways.
+/// Multiplying by [`matrix`](Self::matrix) gives each node the weighted sum of its neighbours' values. An undirected
+/// graph is one that has each edge in both directions.
 ///
 /// ```
 /// use cellmosaic_graph::Graph;
@@ -31,7 +31,7 @@ pub(crate) const FETCHED: usize = 64;
 pub struct Graph(Arc<SparseMatrix>);
 
 impl Graph {
-    /// The most edges that a search or a k-hop graph may yield.
+    /// The maximum number of edges that a search or a k-hop graph may yield.
     pub const MOST_EDGES: usize = 1 << 29;
 
     /// Takes `(node, neighbour, weight)` triples. The weights of a repeated edge are added.
@@ -99,7 +99,7 @@ impl Graph {
         self.0.nnz()
     }
 
-    /// Where the edges of `node` stand among [all the edges](Self::edges). Panics if it is out of range.
+    /// The indices of the edges of `node` among [all the edges](Self::edges). Panics if it is out of range.
     #[inline]
     #[doc(hidden)]
     pub fn edge_range(&self, node: usize) -> std::ops::Range<usize> {
@@ -124,7 +124,7 @@ impl Graph {
         (0..self.n_nodes()).flat_map(|node| self.row(node).map(move |(other, weight)| (node, other as usize, weight)))
     }
 
-    /// The summed weight of each node's neighbours.
+    /// The weighted out-degree of each node: the sum of the weights of its edges.
     pub fn degrees(&self) -> Vec<f64> {
         (0..self.n_nodes()).map(|node| self.row(node).fold(0.0, |sum, (_, weight)| sum + f64::from(weight))).collect()
     }

@@ -21,12 +21,12 @@ const MOST_DIRECT: usize = 768;
 
 type Block = [f64; BLOCK];
 
-/// W_ij = exp(−|s_i − s_j|² / (2σ²)) for different spots of one slide, and zero otherwise, as CARD uses it.
+/// The kernel W_ij = exp(−|s_i − s_j|² / (2σ²)) for different spots of one slide, and zero otherwise, as CARD uses it.
 ///
-/// σ is a share of the slide's longest side, so W is smooth and not sparse. It is never stored: values are spread on
-/// a grid by Lagrange interpolation, blurred along each axis, and read back. That takes time linear in the spots and
-/// is right to about one part in 10⁷. Small slides are multiplied directly. For a kernel that is narrow enough to be
-/// sparse, see [`Neighbours::gaussian`](crate::Neighbours::gaussian).
+/// σ is a fraction of the slide's longest side, so W is smooth and dense. It is never stored: values are spread onto a
+/// grid by Lagrange interpolation, convolved along each axis, and interpolated back. That takes time linear in the
+/// number of spots, with a relative error of about 10⁻⁷. Small slides are multiplied directly. For a kernel that is
+/// narrow enough to be sparse, see [`Neighbours::gaussian`](crate::Neighbours::gaussian).
 ///
 /// ```
 /// use cellmosaic_core::{Positions, nalgebra::dmatrix};

@@ -7,7 +7,7 @@
 //! | Weight, join, widen or normalise a graph | [`Graph`], which converts to and from sprs and petgraph |
 //! | Smooth over a whole slide | [`GaussianKernel`] |
 //! | Cluster | [`Leiden`] |
-//! | Ask whether neighbours are alike | [`autocorrelation`], [`Enrichment`], [`DistanceProfile`] |
+//! //! | Compute spatial statistics | [`autocorrelation`], [`Enrichment`], [`DistanceProfile`] |
 //!
 //! Spots of different slides are never neighbours in space, and no result depends on the number of threads.
 //!

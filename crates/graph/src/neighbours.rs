@@ -9,8 +9,8 @@ use crate::graph::sort_by_small_key;
 
 /// Each point's neighbours, nearest first, with their distances.
 ///
-/// A point is never its own neighbour, though another at the same place is. Of points equally far, the one with the
-/// lower index comes first, so the lists do not depend on the search or on the number of threads.
+/// A point is never its own neighbour, though another point at the same position can be. Ties in distance go to the
+/// lower index, so the lists do not depend on the search or on the number of threads.
 ///
 /// ```
 /// use cellmosaic_core::{Positions, nalgebra::dmatrix};

@@ -20,7 +20,7 @@ const TILE: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Lattice {
-    /// Visium's: 6 neighbours, and in three dimensions any spot one step above or below.
+    /// Visium's hexagonal lattice: 6 neighbours, and in three dimensions also any spot one spacing above or below.
     Hexagonal,
     /// Squares that share a side (4), or cubes that share a face (6).
     Square,
@@ -108,9 +108,9 @@ impl Neighbours {
         Neighbourhood::Within(radius).find(positions, slides)
     }
 
-    /// The adjacent spots of a lattice. Spots at an edge or beside a hole have fewer, and reach no farther.
+    /// The adjacent spots of a lattice. Spots at an edge or beside a hole have fewer neighbours, not more distant ones.
     ///
-    /// Each slide's step is measured from its positions, which must be in one unit along every axis.
+    /// Each slide's lattice spacing is estimated from its positions, which must have the same unit on every axis.
     ///
     /// # Errors
     /// As for [`Neighbourhood::find`].

@@ -1,4 +1,4 @@
-//! Whether neighbours are alike.
+//! Spatial statistics.
 
 mod autocorrelation;
 mod enrichment;

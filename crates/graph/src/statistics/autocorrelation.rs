@@ -10,20 +10,21 @@ use statrs::function::erf::erfc;
 use crate::Graph;
 use crate::neighbours::unit_of;
 
-/// A statistic, beside what it would be if the values were shuffled over the nodes.
+/// A statistic, and its test against the null hypothesis that the values are randomly permuted over the nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Statistic {
-    /// The value found.
+    /// The observed value.
     pub value: f64,
-    /// Its mean over all shuffles.
+    /// Its expectation under permutation.
     pub expected: f64,
-    /// How many standard deviations it lies from that mean, positive when neighbours are alike.
+    /// Its distance from that expectation in standard deviations, signed so that it is positive when neighbours are
+    /// alike.
     pub z_score: f64,
-    /// The chance that a shuffle makes neighbours at least this alike, by the normal approximation.
+    /// The one-sided p-value for positive autocorrelation, by the normal approximation.
     pub p_value: f64,
 }
 
-/// How alike one variable is between neighbours.
+/// The spatial autocorrelation of one variable.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Autocorrelation {
     /// Moran's I: near 1 when neighbours are alike, near 0 when unrelated.
@@ -34,11 +35,10 @@ pub struct Autocorrelation {
 
 /// Moran's I and Geary's C of each column of `values`, which has a row for each node.
 ///
-/// With z the centred values, w the weights without self-loops and S their sum,
-/// I = n Σ w_ij z_i z_j / (S Σ z²) and C = (n − 1) Σ w_ij (z_i − z_j)² / (2 S Σ z²). The tests use the exact
-/// variances under shuffling (Cliff and Ord's), so the values need not be normal. A difference between slides counts
-/// as autocorrelation. A constant column, or one on a graph with no edges, gets the expected values and p = 1;
-/// so does the test of fewer than four nodes.
+/// With z the centred values, w the weights without self-loops and S their sum, I = n Σ w_ij z_i z_j / (S Σ z²) and C =
+/// (n − 1) Σ w_ij (z_i − z_j)² / (2 S Σ z²). The tests use Cliff and Ord's exact variances under permutation, so the
+/// values need not be normal. A difference between slides counts as autocorrelation. A constant column, or one on a
+/// graph with no edges, gets the expected values and p = 1. With fewer than four nodes, p is also 1.
 ///
 /// ```
 /// use cellmosaic_core::{Names, Table, nalgebra::DMatrix};

@@ -1,4 +1,4 @@
-//! Which labels lie next to which.
+//! Neighbourhood enrichment: which labels are adjacent more often than by chance.
 
 use cellmosaic_core::{Error, Groups, Result, Run, Table, setting};
 use nalgebra::DMatrix;
@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::Graph;
 use crate::neighbours::slides_or_one;
 
-/// Neighbourhood enrichment, as in Figure 2 of Viñas et al. (2023): edges between labels, against shuffled labels.
+/// Neighbourhood enrichment, as in Figure 2 of Viñas et al. (2023): a permutation test of the number of edges between
+/// each pair of labels.
 ///
-/// Labels are shuffled within each slide, so two types that merely share a slide are not enriched.
+/// Labels are permuted within each slide, so two types that merely occur on the same slide are not enriched.
 ///
 /// ```
 /// use cellmosaic_core::{Groups, Run};
@@ -26,7 +27,7 @@ use crate::neighbours::slides_or_one;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Enrichment {
-    /// The number of shuffles. Default 1,000.
+    /// The number of permutations. Default 1,000.
     pub shuffles: usize,
 }
 
@@ -36,20 +37,20 @@ impl Default for Enrichment {
     }
 }
 
-/// Each table has a row for the label of a node and a column for the label of its neighbour.
+/// The result of [`Enrichment`]. Each table has a row for the label of a node and a column for that of its neighbour.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct EnrichmentScores {
     /// The number of edges, whatever their weights, without self-loops.
     pub counts: Table,
-    /// Their mean over the shuffles.
+    /// The mean number of edges over the permutations.
     pub expected: Table,
-    /// The difference in standard deviations of the shuffles; zero where these never vary.
+    /// (`counts` − `expected`) divided by the standard deviation over the permutations, or zero where that is zero.
     pub z_scores: Table,
 }
 
 impl Enrichment {
-    /// The most different labels.
+    /// The maximum number of distinct labels.
     pub const MOST_LABELS: usize = 2000;
 
     /// The scores of each pair of `labels`. With no `slides`, all nodes are on one.

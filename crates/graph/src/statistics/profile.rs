@@ -1,4 +1,4 @@
-//! How composition drifts with distance.
+//! How composition changes with distance.
 
 use cellmosaic_core::{Groups, Positions, Result, Run, Table, setting};
 use cellmosaic_numeric::stats::js_divergence;
@@ -13,8 +13,8 @@ use crate::neighbours::{slides_or_one, unit_of};
 /// The partners of one spot that stand for all its partners in a bin.
 const PARTNERS: usize = 16;
 
-/// The Jensen–Shannon distance between the compositions of two spots of a slide, by how far apart they lie:
-/// Figure 1 of Viñas et al. (2023).
+/// The Jensen–Shannon distance between the compositions of two spots of a slide, as a function of their distance in
+/// space, as in Figure 1 of Viñas et al. (2023).
 ///
 /// On a large slide it is estimated from a sample of pairs, weighted so that it estimates the mean over all pairs.
 ///
@@ -36,7 +36,7 @@ pub struct DistanceProfile {
     pub bins: usize,
     /// The greatest distance. By default, half the longest side of any slide.
     pub reach: Option<f64>,
-    /// The most spots from which distances are measured. Default 1,000.
+    /// The maximum number of anchors: the spots from which distances are measured. Default 1,000.
     pub anchors: usize,
 }
 
@@ -49,9 +49,9 @@ impl Default for DistanceProfile {
 /// The pairs of spots at one range of distances.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DistanceBin {
-    /// They are farther apart than this, or both are zero.
+    /// The lower edge of the bin. It is exclusive, except that the first bin includes a distance of zero.
     pub from: f64,
-    /// They are no farther apart than this.
+    /// The upper edge of the bin, inclusive.
     pub to: f64,
     /// The number of pairs that start at an anchor.
     pub pairs: usize,
