@@ -1,4 +1,4 @@
-//! CARD: least squares with a prior that neighbouring spots are alike.
+//! CARD: least squares with a conditional autoregressive spatial prior. See [`Card`].
 
 mod basis;
 mod imputation;
@@ -19,23 +19,24 @@ use serde::{Deserialize, Serialize};
 use crate::selection::{by_name, counts_in, dependence_note};
 use model::{Model, Problem};
 
-/// Non-negative least squares on marker genes, with a conditional autoregressive prior on each type's map.
+/// CARD: non-negative least squares on marker genes, with a conditional autoregressive (CAR) prior on each type's map.
 ///
-/// X holds each spot's counts over their total, U the signatures and V the abundances. With a Gaussian kernel W,
-/// its row sums D and L = D − φ W, multiplicative updates find the mode of
+/// X holds the counts of n spots, each divided by its library size, U the signatures, and V the abundances, with a
+/// column v_k for type k. With a Gaussian kernel W between spots, the diagonal matrix D of its row sums and L = D − φ
+/// W, multiplicative updates find the posterior mode of
 ///
 /// ```text
 /// X ~ Normal(U Vᵀ, σ²)      v_k ~ Normal(b_k, λ_k L⁻¹)      λ_k ~ InverseGamma(1, n / 2)
 /// ```
 ///
-/// W is never formed, so time and memory are linear in the spots. [`Field::impute`] carries the maps to new points,
-/// and [`Card::fit_markers`] (CARD-free) needs only lists of marker genes.
+/// W is never stored, so time and memory are linear in the number of spots. [`Field::impute`] imputes the proportions
+/// at unmeasured points, and [`Card::fit_markers`] (CARD-free) needs only lists of marker genes.
 ///
 /// Ma and Zhou 2022, Nature Biotechnology 40:1349.
 ///
 /// | Setting | Default | Original |
 /// |---|---|---|
-/// | `correlations` (φ) | 0.99 | seven values, of which 0.99 wins |
+/// | `correlations` (φ) | 0.99 | seven values, of which 0.99 is chosen in practice |
 /// | `width` | 0.1 | 0.1 |
 /// | `most_neighbours` | 250 | no limit |
 /// | `least_log_fold` | 1.25 | 1.25 |
@@ -46,10 +47,14 @@ use model::{Model, Problem};
 /// | `max_steps` | 1000 | 1000 |
 ///
 /// # Departures from the original
-/// - V starts at the mean of the original's random start, so the fit is deterministic. Identical types share equally.
-/// - Slides are smoothed apart, and a finely sampled tissue no harder than a Visium slide.
-/// - Spots with few counts are fitted. Mitochondrial genes are left out whatever their case.
-/// - CARD-free starts from the marker lists, not from a random factorisation, so each output has its list's name.
+/// - V starts at the mean of the original's random initial values, so the fit is deterministic. Types with identical
+///   signatures get equal proportions.
+/// - Each slide is smoothed separately. `most_neighbours` keeps a finely sampled tissue from being smoothed more
+///   strongly than a Visium slide.
+/// - Spots with few counts are fitted. Mitochondrial genes are left out, whether their names are in upper or lower
+///   case.
+/// - CARD-free is initialised from the marker lists, not from a random factorisation, so each type keeps its list's
+///   name.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Method, Positions, Run, Signatures, Spots, nalgebra::dmatrix};
@@ -69,23 +74,26 @@ use model::{Model, Problem};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Card {
-    /// The values of the spatial correlation φ to try, each from 0 to below 1; the best objective wins.
+    /// The values of the spatial autocorrelation φ to try, each from 0 to below 1. The fit with the best objective is
+    /// kept.
     pub correlations: Vec<f64>,
-    /// The kernel's standard deviation, as a share of the longest side of the slide.
+    /// The standard deviation of the Gaussian kernel, as a fraction of the slide's longest side. A larger value smooths
+    /// over a wider area.
     pub width: f64,
-    /// The kernel is scaled down if a spot's summed weights average more than this.
+    /// The limit on the effective number of neighbours: the kernel is scaled down if its mean row sum exceeds this.
     pub most_neighbours: f64,
     /// A gene is used if its natural log fold change in some type is above this.
     pub least_log_fold: f64,
-    /// CARD-free: take only the marker genes from the signatures, and learn their values from the slide.
+    /// Whether to run CARD-free, which takes only the marker genes from the signatures and learns their expression from
+    /// the slide.
     pub free: bool,
-    /// Impute the maps on a regular grid of about this many points for each spot; 0 for none.
+    /// Impute the proportions on a regular grid with about this many points for each spot; 0 imputes nothing.
     pub imputed_per_spot: f64,
-    /// Stop when the root mean square change of the abundances is below this.
+    /// The convergence tolerance: stop when the root mean square change of the abundances is below this.
     pub tolerance: f64,
-    /// Also stop when the objective rises by less than this share of itself.
+    /// Also stop when the relative increase of the objective is below this.
     pub objective_tolerance: f64,
-    /// The most iterations for each correlation.
+    /// The maximum number of iterations for each value of φ.
     pub max_steps: usize,
 }
 
@@ -105,13 +113,13 @@ impl Default for Card {
     }
 }
 
-/// What [`Card`] gives beside the composition.
+/// The results of [`Card`] other than the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CardExtras {
     /// Genes × types: the signatures on the genes used, or those that CARD-free learnt.
     pub basis: Table,
-    /// A row for each type, with the columns `mean` (b) and `spread` (λ).
+    /// The prior's parameters: a row for each type, with the columns `mean` (b) and `spread` (the variance scale λ).
     pub priors: Table,
     /// The correlation φ that was chosen.
     pub correlation: f64,
@@ -174,7 +182,7 @@ impl Method for Card {
 impl Card {
     /// CARD-free, from a name and a list of marker genes for each type. Genes are matched whatever their case.
     ///
-    /// The proportions are shares of the marker genes' RNA.
+    /// The proportions are those of the marker genes' RNA, not of cells.
     ///
     /// # Errors
     /// If a setting is out of range, a name repeats, no marker is on the slide, or the run is cancelled.

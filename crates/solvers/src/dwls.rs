@@ -24,7 +24,8 @@ use reweighting::{Design, Problem, SHORTEST_STEP, Schedule};
 /// The spots whose median dampening a large slide takes.
 const SHARED_SEARCHES: usize = 21;
 
-/// Non-negative least squares that weights each gene by one over its fitted value squared, up to a cap.
+/// Dampened weighted least squares (DWLS): NNLS that weights each gene by the inverse square of its fitted value, up to
+/// a cap.
 ///
 /// With signatures S on marker genes and μ = S x, the weight of gene g is
 ///
@@ -32,8 +33,9 @@ const SHARED_SEARCHES: usize = 21;
 /// w_g = min((max μ / μ_g)², 2^(j − 1))
 /// ```
 ///
-/// Starting from plain NNLS, x moves towards the weighted solution until it settles. The dampening j is
-/// the one under which least squares varies least between random halves of the genes. It takes up to 400 types.
+/// The coefficients x start at the NNLS solution and are iteratively reweighted until they converge. The dampening
+/// constant j is chosen to minimise the variance of the weighted solution between random halves of the genes. At most
+/// 400 types are accepted.
 ///
 /// Tsoucas et al. 2019, Nature Communications 10:2975.
 ///
@@ -48,11 +50,12 @@ const SHARED_SEARCHES: usize = 21;
 /// | `max_steps` | 1000 | 1000 |
 ///
 /// # Departures from the original
-/// - The search for j costs far more than the fit, so a slide of more than `searched_spots` shares one j.
-/// - Steps are lengthened where that does not overshoot, which meets the same condition in far fewer of them.
+/// - The search for j costs far more than the fit, so a slide with more than `searched_spots` spots uses one j for all.
+/// - The step size grows where that does not overshoot, which meets the same stopping rule in far fewer iterations.
 /// - j is at most 30, and the stopping rule does not depend on the units of the counts.
-/// - Markers come from a rank-sum test in place of MAST, or from fold changes alone if there are no single cells. Of
-///   50 to 200 markers a type, the number with the least exact condition number is kept.
+/// - Markers come from a Wilcoxon rank-sum test in place of MAST, or from fold changes alone if there are no single
+///   cells. The number of markers for each type, from 50 to 200, is the one that minimises the exact condition number
+///   of S.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Method, Run, Signatures, Spots, nalgebra::dmatrix};
@@ -70,17 +73,21 @@ const SHARED_SEARCHES: usize = 21;
 pub struct Dwls {
     /// Whether to choose marker genes; turn it off if the signatures hold only markers already.
     pub select_markers: bool,
-    /// A fixed dampening j, from 1 (plain NNLS) to 30, in place of the search.
+    /// A fixed dampening constant j, from 1 (plain NNLS) to 30, which caps the gene weights at 2^(j − 1). If unset, j
+    /// is chosen from the data.
     pub dampening: Option<u32>,
-    /// Up to this many spots each get their own j; more share the median of 21, spread over their depths.
+    /// With at most this many spots, j is chosen for each spot. With more, all spots use the median j of 21 spots that
+    /// span the range of library sizes.
     pub searched_spots: usize,
     /// The number of random halves of the genes in the search for j.
     pub subsets: usize,
-    /// The most of the way to the weighted solution that one step may go, from 0.2 (as in the original) to 1.
+    /// The largest step size, as a fraction of the distance to the reweighted solution, from 0.2 (as in the original)
+    /// to 1.
     pub longest_step: f64,
-    /// Stop when a fifth of the way to the weighted solution is at most this share of the summed weights.
+    /// The convergence tolerance: stop when a step of size 0.2 would change the coefficients by at most this fraction
+    /// of their sum.
     pub tolerance: f64,
-    /// The most steps for one spot.
+    /// The maximum number of reweighting iterations for one spot.
     pub max_steps: usize,
 }
 
@@ -98,13 +105,13 @@ impl Default for Dwls {
     }
 }
 
-/// The dampening that the spots of a study share; none if they are so few that each has its own.
+/// The dampening constant common to all spots of a study. It is absent if the spots are so few that each has its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DwlsPlatform {
     dampening: Option<u32>,
 }
 
-/// What [`Dwls`] gives beside the composition.
+/// The results of [`Dwls`] other than the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct DwlsExtras {

@@ -1,21 +1,22 @@
 //! Classical cell-type deconvolution solvers, from NNLS to RCTD.
 //!
 //! Each is a struct of settings that implements [`Method`](cellmosaic_core::Method), and its page gives the formula,
-//! the defaults and where it departs from the original. All run on the caller's rayon pool, in time linear in the spots.
+//! the defaults and where it departs from the original. All run on the caller's rayon pool, in time linear in the
+//! number of spots.
 //!
 //! | Solver | Idea | Needs |
 //! |---|---|---|
 //! | [`Ols`] | Least squares | Signatures |
 //! | [`Nnls`] | Non-negative least squares | Signatures |
 //! | [`LogNormal`] | Least squares on the log scale | Signatures |
-//! | [`SpatialDecon`] | The same, with background, weights and outliers | Signatures |
-//! | [`Dwls`] | Weights that even out high and low genes | Signatures; single cells give better markers |
+//! | [`SpatialDecon`] | Log-normal regression with background, gene weights and outlier removal | Signatures |
+//! | [`Dwls`] | Weighted least squares, so that highly expressed genes do not dominate | Signatures; single cells give better markers |
 //! | [`SpatialDwls`] | DWLS on the types enriched in each cluster | As for DWLS |
-//! | [`NmfReg`] | Regression on factors of the reference | Single cells |
+//! | [`NmfReg`] | Regression on NMF factors of the reference | Single cells |
 //! | [`Spotlight`] | Regression on topics seeded by markers | Single cells |
 //! | [`Card`] | Least squares with a spatial prior | Positions, and signatures or marker lists |
 //! | [`Rctd`] | A Poisson log-normal likelihood with a platform effect | Signatures or single cells |
-//! | [`RnaSieve`] | A likelihood with noise in the reference, and intervals | Single cells |
+//! | [`RnaSieve`] | A normal likelihood that models the reference's sampling error, with confidence intervals | Single cells |
 //!
 //! ```
 //! use cellmosaic_core::{Counts, DynMethod, Run, Signatures, Sources, Spots, nalgebra::dmatrix};

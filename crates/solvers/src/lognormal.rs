@@ -10,18 +10,19 @@ use serde::{Deserialize, Serialize};
 use crate::regression::{Design, LogLoss, Minimum, Ordered, Stop, each};
 use crate::selection::dependence_note;
 
-/// What a zero, which has no logarithm, stands for. The limit is 1, or the spot's least positive value if that is lower.
+/// How a count of zero, which has no logarithm, is treated. The detection limit is 1, or the spot's smallest positive
+/// value if that is lower.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Zeros {
-    /// Anything up to the limit: a zero is an error only where the mean is above the limit.
+    /// Left-censored at the detection limit: a zero has a residual only if its fitted value is above the limit.
     #[default]
     Censored,
-    /// The limit itself, as in the originals. On sparse counts this reads every 0 as a 1.
+    /// Replaced by the detection limit, as in the originals. On sparse counts this turns every 0 into a 1.
     Raised,
 }
 
-/// Least squares on the log scale: Venegas's (2024) equation 4.10, and the core of SpatialDecon.
+/// Least squares on the log scale: the core of SpatialDecon (Danaher et al. 2022), and equation 4.10 of Venegas (2024).
 ///
 /// For each spot, with counts y and signatures X, it minimises
 ///
@@ -29,8 +30,9 @@ pub enum Zeros {
 /// Σ_g (ln y_g − ln(b + Σ_k X_gk β_k))²    over β ≥ 0
 /// ```
 ///
-/// A twofold error weighs the same in every gene, so a few high genes cannot decide the fit as they do in least
-/// squares. It suits deep segments and bulk samples. On shallow spots prefer a count model.
+/// A twofold error has the same cost in every gene, so a few highly expressed genes cannot dominate the fit as they do
+/// in least squares. The method suits deeply sequenced GeoMx segments and bulk samples. For spots with low counts,
+/// prefer a count model such as [`Rctd`](crate::Rctd).
 ///
 /// | Setting | Default |
 /// |---|---|
@@ -39,8 +41,8 @@ pub enum Zeros {
 /// | `tolerance` | 10⁻⁶ |
 /// | `max_steps` | 1,000 |
 ///
-/// The original (R's logNormReg) stops short of the minimum, and raises zeros to the least positive value of the whole
-/// data set. Here each spot is solved alone and to convergence, and zeros are [censored](Zeros).
+/// The original (R's logNormReg) stops before it reaches the minimum, and replaces zeros by the smallest positive value
+/// in the whole data set. Here each spot is solved independently and to convergence, and zeros are [censored](Zeros).
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Method, Run, Signatures, Spots, nalgebra::dmatrix};
@@ -56,13 +58,15 @@ pub enum Zeros {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LogNormal {
-    /// The background b, in the unit of the counts.
+    /// The expected background b of every gene, in the unit of the counts.
     pub background: f64,
-    /// What a count of zero stands for.
+    /// How a count of zero is treated. The detection limit is 1, or the spot's smallest positive value if that is
+    /// lower.
     pub zeros: Zeros,
-    /// A spot has converged once a step promises to lower the sum by less than this.
+    /// The convergence tolerance: stop when the predicted decrease in a spot's sum of squared log residuals is below
+    /// this.
     pub tolerance: f64,
-    /// The most steps for one spot.
+    /// The maximum number of iterations for one spot.
     pub max_steps: usize,
 }
 
@@ -72,13 +76,13 @@ impl Default for LogNormal {
     }
 }
 
-/// What only [`LogNormal`] gives. Each table has a row for every spot.
+/// The results of [`LogNormal`] other than the composition. Each table has a row for every spot.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LogNormalExtras {
-    /// The weights β on the signatures.
+    /// Spots × types: the coefficients β of the signatures.
     pub weights: Table,
-    /// The root mean square of the errors on the natural log scale.
+    /// The root mean square of the residuals on the natural log scale.
     pub log_error: Table,
 }
 

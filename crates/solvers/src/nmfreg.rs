@@ -12,31 +12,35 @@ use serde::{Deserialize, Serialize};
 use crate::selection::{by_name, counts_in};
 use crate::topics::{GeneScaling, fit_topics, inverse_deviation, inverse_deviations};
 
-/// Factorises the reference cells, gives each factor to a type, and regresses the spots on the factors.
+/// NMFreg: factorises the reference cells by NMF, assigns each factor to a type, and regresses the spots on the
+/// factors.
 ///
-/// Cells are divided by their totals and genes by their standard deviations, giving X.
+/// X is the reference's genes × cells matrix, with each cell divided by its library size and each gene by its standard
+/// deviation.
 ///
 /// ```text
 /// minimise ‖X − W H‖² over W, H ≥ 0,   then for each spot y   minimise ‖y − W h‖² over h ≥ 0
 /// ```
 ///
-/// Each cell votes for its largest factor, in standard deviations, and a factor goes to the type with most votes.
+/// The loadings H are divided by each factor's standard deviation. Each cell then votes for the factor with its largest
+/// loading, and a factor is assigned to the type with most votes.
 ///
 /// Rodriques et al. 2019, Science 363:1463. No output of the original was available to test against.
 ///
 /// | Setting | Default | Original |
 /// |---|---|---|
-/// | `factors` | 30 or two a type, whichever is more, but no more than one for 8 cells and at least one a type | 30 |
+/// | `factors` | max(K, min(max(30, 2K), cells / 8)) for K types | 30 |
 /// | `variable_genes` | 2000 | chosen beforehand |
 /// | `scaling` | `reference` | `slide` |
 /// | `tolerance` | 10⁻⁴ | 10⁻⁴ |
 /// | `max_steps` | 200 | 200 |
 ///
 /// # Departures from the original
-/// - With `reference` scaling, a type's share of RNA is the RNA that its factors explain. With `slide` scaling, genes
-///   and loadings are scaled by their spread over the spots and a type scores the root of its summed squared
-///   loadings, as in the original; those scores are reported as they are, though they are not fractions of cells.
-/// - A factor that wins no cell goes to no type, and a type that wins no factor is named in a warning.
+/// - With `reference` scaling, a type's proportion of RNA is the RNA that its factors explain. With `slide` scaling,
+///   genes and loadings are divided by their standard deviations over the spots, and a type's score is the Euclidean
+///   norm of its factors' loadings, as in the original. Those scores are reported as proportions, although they are not
+///   proportions of cells.
+/// - A factor with no votes is assigned to no type, and a warning names any type that has no factor.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Method, Names, Reference, Run, Spots, nalgebra::dmatrix};
@@ -53,15 +57,15 @@ use crate::topics::{GeneScaling, fit_topics, inverse_deviation, inverse_deviatio
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NmfReg {
-    /// The number of factors; by default 30, or more for many types and fewer for few cells.
+    /// The number of NMF factors. If unset it is 30, or more for many types and fewer for few reference cells.
     pub factors: Option<usize>,
-    /// The most genes to use, the reference's most variable being kept.
+    /// The number of highly variable genes of the reference to use.
     pub variable_genes: usize,
-    /// Whose standard deviations scale the spots: `reference` or `slide`.
+    /// Whether the spots' genes are divided by their standard deviations in the reference or on the slide.
     pub scaling: GeneScaling,
-    /// Stop the factorisation when its gradient has shrunk to this share of its first size.
+    /// The convergence tolerance: stop the NMF when its gradient has fallen to this fraction of its initial size.
     pub tolerance: f64,
-    /// The most iterations of the factorisation.
+    /// The maximum number of NMF iterations.
     pub max_steps: usize,
 }
 
@@ -71,7 +75,7 @@ impl Default for NmfReg {
     }
 }
 
-/// What [`NmfReg`] gives beside the composition.
+/// The results of [`NmfReg`] other than the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct NmfRegExtras {
@@ -81,8 +85,9 @@ pub struct NmfRegExtras {
     pub spot_factors: Table,
     /// The type of each factor, or [`NO_TYPE`](Self::NO_TYPE).
     pub factor_types: Groups,
-    /// Each spot's top type, if its score beats that of every reference cell topped by another type; otherwise
-    /// [`NO_TYPE`](Self::NO_TYPE).
+    /// Each spot's highest-scoring type if the call is confident, and otherwise [`NO_TYPE`](Self::NO_TYPE). A call is
+    /// confident if the type's relative score is higher in the spot than in every reference cell that is called as
+    /// another type.
     pub calls: Groups,
 }
 

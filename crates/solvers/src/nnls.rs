@@ -13,9 +13,9 @@ use crate::selection::{counts_times, dependence_note};
 /// minimise ‖y − S x‖² over x ≥ 0
 /// ```
 ///
-/// The answer is that of `scipy.optimize.nnls`, but the counts are read only once, to form Sᵀy; each spot is then a
-/// problem the size of SᵀS. Where signatures are linearly dependent, the best fit of least norm is returned, with a
-/// warning, so identical types share their weight equally. Least squares lets the most abundant genes dominate.
+/// The solution is that of `scipy.optimize.nnls`, computed from SᵀS and Sᵀy so that the counts are read only once. If
+/// the signatures are linearly dependent, the minimum-norm solution is returned with a warning, so identical types get
+/// equal coefficients. As in all unweighted least squares, the most highly expressed genes dominate the fit.
 ///
 /// Lawson and Hanson 1974, *Solving Least Squares Problems*, chapter 23.
 ///
@@ -34,7 +34,7 @@ use crate::selection::{counts_times, dependence_note};
 #[serde(default, deny_unknown_fields)]
 pub struct Nnls {}
 
-/// What [`Nnls`] gives beside the composition.
+/// The results of [`Nnls`] other than the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct NnlsExtras {

@@ -14,9 +14,9 @@ use crate::selection::{counts_times, dependence_note};
 /// x = (SᵀS)⁻¹ Sᵀy
 /// ```
 ///
-/// Negative weights count as zero in the proportions, and are kept in the [extras](OlsExtras). Where signatures are
-/// linearly dependent, the best fit of least norm is returned, with a warning. This is the baseline of the field;
-/// [`Nnls`](crate::Nnls) costs about the same and is nearly always closer.
+/// Negative coefficients count as zero in the proportions, and are kept in the [extras](OlsExtras). If the signatures
+/// are linearly dependent, the minimum-norm solution is returned with a warning. This is the usual baseline;
+/// [`Nnls`](crate::Nnls) costs about the same and is nearly always more accurate.
 ///
 /// Abbas et al. 2009, PLoS ONE 4:e6098.
 ///
@@ -35,7 +35,7 @@ use crate::selection::{counts_times, dependence_note};
 #[serde(default, deny_unknown_fields)]
 pub struct Ols {}
 
-/// What [`Ols`] gives beside the composition.
+/// The results of [`Ols`] other than the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct OlsExtras {

@@ -34,23 +34,26 @@ pub enum Mode {
     /// Any number. It suits Visium and larger spots.
     #[default]
     Full,
-    /// One or two, with a verdict on each spot. It suits Slide-seq and other cell-sized spots.
+    /// One or two, and each spot is classed as a singlet, a doublet or a reject. It suits Visium HD, Slide-seq and
+    /// other cell-sized spots.
     Doublet,
-    /// Up to `max_types`, added one at a time while they help.
+    /// Up to `max_types`, added by forward selection while each raises the log-likelihood by `doublet_threshold`.
     Multi,
 }
 
-/// Robust cell type decomposition (Cable et al. 2022).
+/// RCTD: robust cell type decomposition (Cable et al. 2022, Nature Biotechnology 40:517).
 ///
-/// With N_i the total of spot i, μ_gk the share of gene g in type k, and γ_g a platform effect,
+/// With N_i the UMI count of spot i, μ_gk the relative expression of gene g in type k, and γ_g the gene's platform
+/// effect,
 ///
 /// ```text
 /// Y_ig ~ Poisson(N_i γ_g Σ_k w_ik μ_gk · exp ε_ig)      w ≥ 0
 /// ```
 ///
-/// where ε / σ is normal in the centre and has inverse-square tails. γ comes from a log-normal fit to all the spots
-/// summed, and σ from a sample of them. The weights are shares of RNA. It works from signatures, or from a reference,
-/// whose cells are each scaled to the same total first.
+/// where the random effect ε models overdispersion: ε / σ is standard normal within ±3 and has inverse-square tails. γ
+/// is estimated from a log-normal fit to the pseudo-bulk of all spots, and σ from a sample of the spots. The weights w
+/// are proportions of RNA. The method takes signatures, or reference cells, which are first normalised to equal library
+/// sizes.
 ///
 /// | Setting | Default |
 /// |---|---|
@@ -67,15 +70,16 @@ pub enum Mode {
 ///
 /// # Departures from the original
 ///
-/// - The default mode is full, not doublet: a limit of two types is wrong for most spots, and no limit is wrong for none.
-/// - Counts and means are not capped, so deep spots are not distorted. The likelihood is tabulated on demand.
-///   Fractional counts are rounded.
-/// - In a shallow spot, the zeros of genes with small means are summed as a quadratic in the weights, which misses no
-///   gene's log-likelihood by more than 0.001. A fit's cost then follows the non-zero counts.
-/// - Fits run to convergence. Nothing is random: σ is estimated from spots spread evenly by depth.
-/// - Totals run over the shared genes. Shallow spots, shallow cells and small types are kept: on a gene panel the
-///   original's limit of 100 counts discards most cells. Human `MT-` genes are left out too.
-/// - If under 10 genes pass a filter, all are used, with a note.
+/// - The default mode is full, not doublet, because most spots hold more than two types.
+/// - Counts and means are not capped, so spots with high counts are not distorted. Fractional counts are rounded.
+/// - In a spot with low counts, the log-likelihood of the zeros in genes with small means is approximated by a
+///   quadratic in the weights, to within 0.001 for each gene. The cost of a fit is then proportional to the number of
+///   non-zero counts.
+/// - Fits run to convergence and are deterministic: σ is estimated from spots that evenly span the range of UMI counts.
+/// - UMI counts are summed over the genes common to the spots and the reference. Spots and cells with low counts, and
+///   types with few cells, are kept: on a gene panel the original's minimum of 100 counts discards most cells.
+/// - Human `MT-` genes are left out, as well as mouse `mt-` genes.
+/// - If fewer than 10 genes pass a filter, all genes are used, with a note.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Method, Run, Signatures, Spots, nalgebra::dmatrix};
@@ -95,31 +99,40 @@ pub enum Mode {
 pub struct Rctd {
     /// How many types a spot may hold.
     pub mode: Mode,
-    /// The scale σ of the noise, from 0.1 to 2, if it is not to be estimated.
+    /// The overdispersion σ, which is the scale of the log-normal noise, from 0.1 to 2. If unset, it is estimated from
+    /// the spots.
     pub sigma: Option<f64>,
     /// Whether to estimate a platform effect for each gene.
     pub platform_effect: bool,
-    /// A gene of the platform fit must be more than this share of some type's RNA.
+    /// To be used in estimating the platform effect, a gene must make up more than this fraction of some type's RNA
+    /// (`gene_cutoff` in spacexr).
     pub platform_least_share: f64,
-    /// A gene of the platform fit must have a natural log fold change above this in that type.
+    /// To be used in estimating the platform effect, a gene must also have a natural log fold change above this in that
+    /// type (`fc_cutoff` in spacexr).
     pub platform_log_fold: f64,
-    /// A gene of the spots' fits must be more than this share of some type's RNA.
+    /// To be used in fitting the spots, a gene must make up more than this fraction of some type's RNA
+    /// (`gene_cutoff_reg` in spacexr).
     pub least_share: f64,
-    /// A gene of the spots' fits must have a natural log fold change above this in that type.
+    /// To be used in fitting the spots, a gene must also have a natural log fold change above this in that type
+    /// (`fc_cutoff_reg` in spacexr).
     pub log_fold: f64,
-    /// Reference cells with fewer counts in the shared genes are left out, unless their type has no others.
+    /// Reference cells with fewer UMIs than this, in the genes that the spots also have, are left out unless their type
+    /// has no other cells.
     pub least_cell_counts: f64,
-    /// A type is confident if every rival explanation has a score worse by at least this.
+    /// In doublet and multi modes, a type is called confidently if every alternative without it has a log-likelihood
+    /// that is lower by at least this.
     pub confidence_threshold: f64,
-    /// One more type must improve the score by at least this.
+    /// In doublet and multi modes, a further type is added to a spot only if it raises the log-likelihood by at least
+    /// this.
     pub doublet_threshold: f64,
-    /// The most types of a spot in multi mode.
+    /// The maximum number of types in a spot, in multi mode.
     pub max_types: usize,
-    /// The class of each type, for doublet mode: a call can be confident of a class when not of a type.
+    /// For doublet mode, a map from types to broader classes. A call that cannot tell two types of one class apart is
+    /// then confident of the class.
     pub classes: BTreeMap<String, String>,
-    /// A fit has converged once a step promises to raise the log-likelihood by less than this.
+    /// The convergence tolerance: stop when the predicted increase in a spot's log-likelihood is below this.
     pub tolerance: f64,
-    /// The most steps for one fit.
+    /// The maximum number of iterations for one fit of one spot.
     pub max_steps: usize,
 }
 

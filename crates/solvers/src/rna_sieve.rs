@@ -23,18 +23,18 @@ use crate::selection::dependence_note;
 /// Below this, a type's variances are too noisy to trust the level of the intervals.
 const FEW_CELLS: f64 = 20.0;
 
-/// Likelihood-based deconvolution of bulk samples, with intervals (Erdmann-Pham et al. 2021).
+/// RNA-Sieve: likelihood-based deconvolution of bulk samples, with confidence intervals (Erdmann-Pham et al. 2021).
 ///
-/// A sample ψ is the sum of n cells in proportions α. By the central limit theorem both it and the reference's means
-/// φ̃, each from m_k cells, are noisy views of the true means φ:
+/// A sample ψ is the sum of n cells in proportions α. Gene g has the true mean φ_gk and the variance σ²_gk in type k,
+/// and φ̃_gk is its sample mean over that type's m_k reference cells. By the central limit theorem,
 ///
 /// ```text
 /// ψ_g ~ N(n u_g, n v_g)        u_g = Σ_k α_k φ_gk       v_g = Σ_k α_k (σ²_gk + φ_gk²) − u_g²
 /// φ̃_gk ~ N(φ_gk, σ²_gk / m_k)
 /// ```
 ///
-/// The fit alternates between φ, α and n with the variances held fixed, and then refreshes them. Intervals come from
-/// the sandwich (Godambe) covariance. The normal approximation wants many cells in a sample.
+/// The fit alternates between φ, α and n with the variances held fixed, and then updates the variances. Intervals come
+/// from the sandwich (Godambe) covariance. The normal approximation needs many cells in each sample.
 ///
 /// | Setting | Default |
 /// |---|---|
@@ -47,15 +47,18 @@ const FEW_CELLS: f64 = 20.0;
 ///
 /// # Departures from the original
 ///
-/// - The α step works. In the original it fails silently, and the answer is a weighted regression on φ̃.
+/// - α is optimised. In the original that step fails silently, and the result is a weighted regression on φ̃.
 /// - φ is solved for exactly within each sample's fit, so a sample does not depend on the others. `shared_rounds` adds
-///   the paper's alternation on one φ for all samples.
-/// - Cells are scaled to their median total, not to a million, so n counts cells. A variance is at least Poisson.
-/// - A sample that is noisier than the model has n v scaled up to match, so that misfit is not blamed on the reference.
-/// - Correcting φ may take away at most 40% of what sets a type apart. Otherwise a type of few cells, whose means are
-///   almost free, could explain any sample.
-/// - The intervals follow the paper's construction, which the original's code does not. They also allow for the noise
-///   of φ̃, and for unequal cell sizes. They do not allow for a platform effect, or for genes that vary together.
+///   the alternation of Erdmann-Pham et al., which estimates one φ for all samples.
+/// - Cells are normalised to their median library size, not to a million, so n is a number of cells. Each variance is
+///   at least the Poisson variance.
+/// - If a sample is overdispersed, its variance n v is scaled up to match, so that the lack of fit is not attributed to
+///   the reference.
+/// - The correction of φ may remove at most 40% of what distinguishes a type from the others. Otherwise a type with few
+///   cells, whose means are poorly constrained, could explain any sample.
+/// - The intervals are constructed as Erdmann-Pham et al. describe, which their code does not do. They also allow for
+///   the sampling error of φ̃ and for unequal cell sizes, but not for a platform effect or for correlation between
+///   genes.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Method, Names, Reference, Run, Spots, nalgebra::dmatrix};
@@ -74,19 +77,21 @@ const FEW_CELLS: f64 = 20.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RnaSieve {
-    /// The share of each type's cells that is dropped from each end, by total count.
+    /// The fraction of each type's reference cells that is dropped from each end of the range of library sizes.
     pub trim: f64,
-    /// A gene must be seen in more than this share of the cells of some type.
+    /// A gene is used if it is detected in more than this fraction of the reference cells of some type.
     pub least_detected: f64,
     /// Which of the authors' gene filters to apply, for a reference and samples from different protocols.
     pub protocols: Protocols,
-    /// The number of rounds that correct the means from all samples together and fit each sample again.
+    /// The number of rounds that re-estimate the reference means from all samples together and then refit each sample.
+    /// With 0, the samples are fitted independently.
     pub shared_rounds: usize,
-    /// The level of the intervals among the extras; those of the composition are always at 0.9.
+    /// The confidence level of the intervals among the extra results. The composition's own intervals are always at
+    /// 0.9.
     pub confidence: f64,
-    /// A sample has converged once no share moves by more than this.
+    /// The convergence tolerance: stop when no proportion of a sample changes by more than this in an iteration.
     pub tolerance: f64,
-    /// The most steps for one sample.
+    /// The maximum number of iterations for one sample.
     pub max_steps: usize,
 }
 
@@ -104,19 +109,20 @@ impl Default for RnaSieve {
     }
 }
 
-/// What only [`RnaSieve`] gives.
+/// The results of [`RnaSieve`] other than the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RnaSieveExtras {
     /// Samples × types standard errors of the proportions.
     pub standard_errors: Table,
-    /// The lower ends of their intervals, at the `confidence` of the settings.
+    /// The lower limits of the confidence intervals, at the level [`RnaSieve::confidence`].
     pub lower: Table,
-    /// The upper ends.
+    /// The upper limits of the confidence intervals.
     pub upper: Table,
-    /// Samples × (`cells`: n, in reference cells of median total; `excess_variance`: the factor on n v, at least 1).
+    /// A row for each sample, with the columns `cells` (n, in cells of the reference's median library size) and
+    /// `excess_variance` (the overdispersion factor on n v, at least 1).
     pub samples: Table,
-    /// Genes × types means of a cell of median total, corrected by all the samples together.
+    /// Genes × types: the means φ for a cell of median library size, re-estimated from all the samples together.
     pub corrected_means: Table,
 }
 

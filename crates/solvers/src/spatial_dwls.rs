@@ -34,17 +34,19 @@ pub enum Clustering {
     Batches,
 }
 
-/// Runs [`Dwls`](crate::Dwls) twice in each cluster of spots, each time on fewer types.
+/// SpatialDWLS: runs [`Dwls`](crate::Dwls) twice in each cluster of spots, each time on fewer types.
 ///
-/// Each marker gene belongs to the type that expresses it most. With F a spot's log expression less the slide's,
-/// and m and s the mean and deviation of F over the genes, the enrichment (PAGE score) of a type with genes A is
+/// Each marker gene is assigned to the type that expresses it most. Let F be a spot's log fold changes against the
+/// slide's mean, and m and s the mean and standard deviation of F over the genes. The enrichment (PAGE score) of a type
+/// with marker genes A is
 ///
 /// ```text
 /// z = (mean of F over A − m) √|A| / s
 /// ```
 ///
-/// The first pass fits the types whose z exceeds 2 somewhere in the cluster, and at least two. The second fits each
-/// spot with only the types that got at least one cell's worth of it. Positions are not used.
+/// The first pass fits the types whose z exceeds `least_enrichment` in some spot of the cluster, and always at least
+/// two types. The second refits each spot with only the types whose proportion reached `least_share`. Positions are not
+/// used.
 ///
 /// Dong and Yuan 2021, Genome Biology 22:145. No output of the original was available to test against.
 ///
@@ -61,9 +63,9 @@ pub enum Clustering {
 /// | `max_steps` | 1000 | 1000 |
 ///
 /// # Departures from the original
-/// - A cluster with one type present is all that type, not all zero.
-/// - A spot is normalised by its total in the genes that the reference has, so genes that it lacks change nothing.
-/// - A type that is highest in fewer than two genes also gets its best markers.
+/// - If only one type is present in a cluster, its proportion is 1, not 0.
+/// - A spot is normalised by its total over the genes that the reference has, so other genes do not affect the result.
+/// - A type that has the highest expression of fewer than two genes is also assigned its top-ranked markers.
 /// - Markers are chosen as in [`Dwls`](crate::Dwls), whose other departures and limit of 400 types apply too.
 ///
 /// ```
@@ -86,19 +88,22 @@ pub struct SpatialDwls {
     pub clustering: Clustering,
     /// The resolution of the Leiden clustering; higher gives more clusters.
     pub resolution: f64,
-    /// The most marker genes of each type.
+    /// The maximum number of marker genes for each type.
     pub markers_per_type: usize,
-    /// A type is fitted in a cluster if its enrichment exceeds this in any spot.
+    /// A type is fitted in a cluster if its enrichment (the PAGE z-score) exceeds this in any spot of the cluster.
     pub least_enrichment: f64,
-    /// A type stays in a spot if the first pass gives it at least this share.
+    /// A type is kept in a spot's second pass if its proportion in the first is at least this.
     pub least_share: f64,
-    /// A fixed dampening j, from 1 to 30, in place of the search.
+    /// A fixed dampening constant j, from 1 (plain NNLS) to 30, which caps the gene weights at 2^(j − 1). If unset, j
+    /// is chosen for each cluster.
     pub dampening: Option<u32>,
-    /// The most of the way to the weighted solution that one step may go, from 0.2 (as in the original) to 1.
+    /// The largest step size, as a fraction of the distance to the reweighted solution, from 0.2 (as in the original)
+    /// to 1.
     pub longest_step: f64,
-    /// Stop when a fifth of the way to the weighted solution is at most this share of the summed weights.
+    /// The convergence tolerance: stop when a step of size 0.2 would change the coefficients by at most this fraction
+    /// of their sum.
     pub tolerance: f64,
-    /// The most steps for one spot in each pass.
+    /// The maximum number of reweighting iterations for one spot in each pass.
     pub max_steps: usize,
 }
 
@@ -118,7 +123,7 @@ impl Default for SpatialDwls {
     }
 }
 
-/// What [`SpatialDwls`] gives beside the composition.
+/// The results of [`SpatialDwls`] other than the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SpatialDwlsExtras {
@@ -192,7 +197,7 @@ impl SpatialDwls {
     /// As [`fit`](Method::fit), with a cluster given for each spot.
     ///
     /// # Errors
-    /// As for [`fit`](Method::fit), or unless there is one label a spot.
+    /// As for [`fit`](Method::fit), or if the number of labels is not the number of spots.
     pub fn fit_clusters(
         &self,
         spots: &Spots,

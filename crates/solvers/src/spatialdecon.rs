@@ -22,16 +22,16 @@ use crate::regression::{Design, Ordered, each};
 /// The name of the type that holds the learned tumour profiles.
 pub const TUMOUR: &str = "pure tumour";
 
-/// How much a gene counts, by the technical standard deviation that GeoMx shows at its raw count.
+/// How a gene is weighted, from the technical standard deviation (sd) of GeoMx measurements at its raw count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Weighting {
-    /// Every gene the same.
+    /// All genes have equal weights.
     Equal,
-    /// 1 / sd, as in the original.
+    /// The weight is 1 / sd, as in the original.
     #[default]
     InverseSd,
-    /// 1 / sd², as a likelihood asks.
+    /// The weight is 1 / sd², as in maximum likelihood.
     InverseVariance,
 }
 
@@ -58,35 +58,37 @@ pub enum Errors {
     /// weight cannot be negative.
     #[default]
     Residual,
-    /// The original's: the inverse of half the Hessian, with the background's coefficient taken as free, no residual
-    /// variance, and a two-sided p-value. These errors do not shrink as the fit improves.
+    /// As in the original: the covariance is the inverse of half the Hessian, with the background's coefficient taken
+    /// as free and no residual variance, and the p-value is two-sided. These errors do not shrink as the fit improves.
     Original,
 }
 
-/// How raw counts are put on one scale before the fit. It matters for weights, cell numbers and tumour profiles, and
-/// little for proportions.
+/// How raw counts are normalised between segments before the fit. It affects the coefficients, cell numbers and tumour
+/// profiles, and has little effect on proportions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scaling {
-    /// Not at all.
+    /// No normalisation.
     #[default]
     None,
-    /// To equal totals.
+    /// Normalise to equal library sizes.
     Total,
-    /// To equal upper quartiles, as is usual for GeoMx.
+    /// Normalise to equal upper quartiles (Q3), as is usual for GeoMx.
     UpperQuartile,
 }
 
-/// Log-normal regression with background, weights and one refit without outliers (Danaher et al. 2022).
+/// SpatialDecon: weighted log-normal regression with a background, refitted once without outliers (Danaher et al.
+/// 2022).
 ///
-/// For each segment, with expression y, background b and signatures X, it minimises
+/// For each segment (GeoMx's term for a spot), with expression y, background b, gene weights w and signatures X, it
+/// minimises
 ///
 /// ```text
 /// Σ_g w_g (ln y_g − ln(b_g + Σ_k X_gk β_k))²    over β ≥ 0
 /// ```
 ///
-/// and then again without the genes that it missed by more than eightfold. [`fit`](Method::fit) takes raw counts, and
-/// their background from [negative probes](Spots::controls) where there are any. For values that are already
+/// and then refits without the genes whose residual is more than eightfold. [`fit`](Method::fit) takes raw counts, and
+/// estimates their background from [negative probes](Spots::controls) if there are any. For values that are already
 /// normalised use [`fit_segments`](Self::fit_segments).
 ///
 /// | Setting | Default |
@@ -106,9 +108,11 @@ pub enum Scaling {
 ///
 /// - Each segment is solved to convergence, with its own detection limit; zeros are [censored](Zeros).
 /// - Signatures are not rescaled, so β is in their unit. Proportions are the same either way.
-/// - [Standard errors](Errors) reflect the fit. No background, or identical types, do not stop the run.
-/// - The weights are the original's table for GeoMx; [`Weighting`] has a likelihood's form of it, and none.
-/// - Types named in no merge are kept, and so is the tumour. Fewer than 100 genes are accepted.
+/// - [Standard errors](Errors) are scaled by the residual variance. A background of zero and identical signatures are
+///   accepted.
+/// - The gene weights come from the original's table for GeoMx. [`Weighting`] also offers inverse-variance and equal
+///   weights.
+/// - Types that `merge` does not name are kept, and so is the tumour. Fewer than 100 genes are accepted.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Method, Run, Signatures, Spots, nalgebra::dmatrix};
@@ -127,33 +131,36 @@ pub enum Scaling {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SpatialDecon {
-    /// One background for every gene, in the unit of the counts, in place of the negative probes.
+    /// The background of every gene, in the unit of the counts. If unset, it is the mean of the negative probes, or 0.1
+    /// if there are none.
     pub background: Option<f64>,
-    /// How raw counts are put on one scale.
+    /// How raw counts are normalised between segments before the fit.
     pub scaling: Scaling,
-    /// How genes are weighted by their raw counts.
+    /// How genes are weighted, from the technical standard deviation (sd) of GeoMx measurements at their raw counts.
     pub weighting: Weighting,
-    /// What a count of zero stands for.
+    /// How a count of zero is treated. The detection limit is 1, or the segment's smallest positive value if that is
+    /// lower.
     pub zeros: Zeros,
-    /// Genes whose log₂ residual is larger than this are left out of the second fit.
+    /// Genes whose absolute log₂ residual exceeds this are outliers, and are left out of the second fit.
     pub outlier_log2: f64,
-    /// Observed and fitted values are raised to this before a residual is taken.
+    /// Observed and fitted values below this are replaced by it before residuals are computed.
     pub residual_floor: f64,
-    /// How standard errors are found.
+    /// How standard errors and p-values are computed.
     pub errors: Errors,
     /// The names of segments that hold only tumour, from which tumour profiles are learned.
     pub pure_tumour: Vec<String>,
-    /// The most tumour profiles to learn.
+    /// The maximum number of tumour profiles to learn from the `pure_tumour` segments.
     pub tumour_profiles: usize,
     /// For each type to be merged after the fit, the name of the type that it becomes.
     pub merge: BTreeMap<String, String>,
     /// Whether to keep the segments × genes table of residuals.
     pub residuals: bool,
-    /// Whether to regress each gene on the fitted composition.
+    /// Whether to run reverse deconvolution, which regresses each gene on the fitted abundances.
     pub reverse: bool,
-    /// A segment has converged once a step promises to lower the sum by less than this.
+    /// The convergence tolerance: stop when the predicted decrease in a segment's weighted sum of squared log residuals
+    /// is below this.
     pub tolerance: f64,
-    /// The most steps for one fit of one segment.
+    /// The maximum number of iterations for one fit of one segment.
     pub max_steps: usize,
 }
 
@@ -205,7 +212,7 @@ impl Method for SpatialDecon {
 }
 
 impl SpatialDecon {
-    /// As [`fit`](Method::fit), on values that are already normalised. The `scaling` setting plays no part.
+    /// As [`fit`](Method::fit), on values that are already normalised. The `scaling` setting is ignored.
     ///
     /// # Errors
     /// As for [`fit`](Method::fit), or if a table lacks a segment or gene of the expression, or holds a negative or

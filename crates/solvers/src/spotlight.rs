@@ -18,10 +18,12 @@ use serde::{Deserialize, Serialize};
 use crate::selection::{MarkerLists, by_name, counts_in, spread_by_total};
 use crate::topics::{GeneScaling, fit_topics, inverse_deviations};
 
-/// Learns one topic for each type from the reference cells, then explains each spot's topics by the types'.
+/// SPOTlight: learns one NMF topic for each type from the reference cells, then regresses each spot's topics on the
+/// types' topics.
 ///
-/// The cells' marker genes, divided by their standard deviations, are factorised under the Kullback-Leibler divergence
-/// from a start made of the markers and the labels. With T the median H of each type, for each spot y:
+/// X holds the cells' counts of the marker genes, each divided by its standard deviation. It is factorised by
+/// non-smooth NMF under the Kullback-Leibler divergence, with W initialised from the markers and H from the labels.
+/// With K types, and T the median H of each type, the coefficients x of a spot y are given by
 ///
 /// ```text
 /// X ≈ W S H,  S = (1 − θ) I + θ / K      p = NNLS(W, y)      x = NNLS(Tᵀ, p)
@@ -43,8 +45,9 @@ use crate::topics::{GeneScaling, fit_topics, inverse_deviations};
 ///
 /// # Departures from the original
 /// - The original solves with T in place of Tᵀ, which permutes the types unless the cells are sorted.
-/// - The factorisation stops when W does, not when the cells' labels do, which the start already fixes.
-/// - By default a spot's answer does not depend on the other spots. A constant gene is not divided by zero.
+/// - The factorisation stops when W converges. The original stops when the cells' assignments to topics no longer
+///   change, but the initialisation already fixes those.
+/// - By default a spot's result does not depend on the other spots. A gene with no variance is left unscaled.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Method, Names, Reference, Run, Spots, nalgebra::dmatrix};
@@ -63,21 +66,23 @@ use crate::topics::{GeneScaling, fit_topics, inverse_deviations};
 pub struct Spotlight {
     /// For each type, the weight of each of its marker genes; if empty, markers are found in the reference.
     pub markers: BTreeMap<String, BTreeMap<String, f64>>,
-    /// A marker that is found must have a mean pairwise AUC above this, which becomes its weight.
+    /// A gene is chosen as a marker if its mean pairwise AUC against the other types is above this. The AUC becomes its
+    /// weight.
     pub least_auc: f64,
-    /// The number of variable genes to add to the markers.
+    /// The number of highly variable genes to add to the markers.
     pub variable_genes: usize,
-    /// The most cells of each type to use, evenly spread over their depths.
+    /// The maximum number of reference cells of each type, chosen to span the range of library sizes evenly.
     pub cells_per_type: usize,
-    /// How much the topics are blended during the factorisation, from 0 (plain NMF) to below 1.
+    /// The smoothing parameter θ of non-smooth NMF, from 0 (plain NMF) to below 1. A larger value gives sparser topics.
     pub smoothing: f64,
-    /// Whose standard deviations scale the spots: `reference` or `slide`.
+    /// Whether the spots' genes are divided by their standard deviations in the reference or on the slide.
     pub scaling: GeneScaling,
-    /// Shares below this are set to 0.
+    /// Proportions below this are set to 0, except for a spot's largest.
     pub least_share: f64,
-    /// Stop when an iteration moves at most this share of any topic's weight between genes.
+    /// The convergence tolerance: stop when an iteration moves at most this fraction of any topic's weight between
+    /// genes.
     pub tolerance: f64,
-    /// The most iterations of the factorisation.
+    /// The maximum number of NMF iterations.
     pub max_steps: usize,
 }
 
@@ -97,7 +102,7 @@ impl Default for Spotlight {
     }
 }
 
-/// What [`Spotlight`] gives beside the composition. Each topic is named after the type that seeded it.
+/// The results of [`Spotlight`] other than the composition. Each topic is named after the type that seeded it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SpotlightExtras {

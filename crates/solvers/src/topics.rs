@@ -6,14 +6,15 @@ use cellmosaic_numeric::{NnlsBatch, Operator, gram, nnls};
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-/// Whose standard deviations scale the spots in [`NmfReg`](crate::NmfReg) and [`Spotlight`](crate::Spotlight).
+/// Which standard deviations scale the spots' genes in [`NmfReg`](crate::NmfReg) and [`Spotlight`](crate::Spotlight).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GeneScaling {
-    /// The reference's, so that a spot's answer does not depend on the other spots.
+    /// Those of the reference cells, so that a spot's result does not depend on the other spots.
     #[default]
     Reference,
-    /// The slide's own, as in the originals. It hides platform effects, but inflates types that are rare or absent.
+    /// Those of the slide's spots, as in the originals. This removes gene-wise platform effects, but overestimates
+    /// types that are rare or absent.
     Slide,
 }
 

@@ -23,7 +23,7 @@ pub struct Field {
     pub(super) basis: Table,
 }
 
-/// The maps at new points.
+/// The proportions and abundances imputed at unmeasured points.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Imputed {
     /// The points. Those of a grid are named by their slide and a number.
@@ -48,13 +48,14 @@ impl Imputed {
 }
 
 impl Field {
-    /// The prior's mean at `points`, given the spots of one slide, which need not be named if it is the only one.
+    /// Imputes the abundances at `points` as the CAR prior's conditional mean, given the spots of one slide.
     ///
-    /// Points and spots are joined when each is among the other's ten nearest. A point joined to nothing gets each
-    /// type's mean.
+    /// `slide` may be `None` if only one slide was fitted. Points and spots are linked if they are mutual ten nearest
+    /// neighbours. A point with no link gets each type's prior mean.
     ///
     /// # Errors
-    /// If the slide is unknown or was needed, or the points have other dimensions than the spots.
+    /// If the slide is unknown, or is `None` when there are several, or the points and spots differ in their number of
+    /// coordinates.
     pub fn impute(&self, points: &Positions, slide: Option<&str>) -> Result<Imputed> {
         Error::check_length("coordinates of each point", self.positions.dimensions(), points.dimensions())?;
         let slides = self.slides.names();

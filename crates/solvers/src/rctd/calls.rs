@@ -9,10 +9,10 @@ const CANDIDATE: f64 = 0.01;
 /// Scores are compared with thresholds of 5 and 20, so their fits can stop early.
 const SCORE_TOLERANCE: f64 = 0.01;
 
-/// The verdict of doublet mode on a spot.
+/// How doublet mode classifies a spot (`spot_class` in spacexr).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// One type explains it. All of the spot goes to the first type.
+    /// One type explains the spot. The first type gets a proportion of 1.
     Singlet,
     /// It holds two types, and both are confident.
     DoubletCertain,
@@ -34,35 +34,38 @@ impl Class {
     }
 }
 
-/// One spot in doublet mode. Types are indices among the signatures given; a lower score is better.
+/// The call on one spot in doublet mode.
+///
+/// Types are indices into the types of the signatures. A score is a negative log-likelihood, so lower is better.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Doublet {
-    /// The verdict.
+    /// Whether the spot is a singlet, a doublet or a reject.
     pub class: Class,
-    /// The best pair, the more certain type first. With only one type to choose from, it stands twice.
+    /// The best pair, with the more certain type first. If the signatures have only one type, it appears twice.
     pub types: [usize; 2],
-    /// Their shares of the RNA when fitted together, also for a singlet.
+    /// The two types' proportions of RNA when they are fitted together, even if the spot is a singlet.
     pub weights: [f64; 2],
-    /// Whether each type only stands for its class.
+    /// For each type, whether the call is confident only of its class in [`Rctd::classes`](super::Rctd::classes).
     pub stands_for_class: [bool; 2],
     /// The score of the best pair.
     pub pair_score: f64,
     /// The score of the first type alone; for a reject, the pair's plus twice the doublet threshold.
     pub singlet_score: f64,
-    /// The score of each pair of candidates. A type that stands twice was fitted alone.
+    /// The score of each pair of candidate types. A pair that repeats one type holds the score of that type alone.
     pub scores: Vec<([usize; 2], f64)>,
 }
 
-/// One spot in multi mode. Types are indices among the signatures given.
+/// The call on one spot in multi mode. Types are indices into the types of the signatures.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Multi {
     /// The types, in the order they were added.
     pub types: Vec<usize>,
-    /// Whether each is confident: no other candidate could take its place.
+    /// Whether each type is confident: replacing it by any other candidate lowers the log-likelihood by at least
+    /// `confidence_threshold`.
     pub confident: Vec<bool>,
-    /// The score of the set; lower is better.
+    /// The negative log-likelihood of the chosen types; lower is better.
     pub score: f64,
 }
 

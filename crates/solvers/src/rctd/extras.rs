@@ -8,21 +8,24 @@ use super::prepare::Prepared;
 use super::{Call, Doublet, Multi, RctdPlatform};
 use crate::regression::{Minimum, Ordered};
 
-/// What only [`Rctd`](super::Rctd) gives. Lists and tables of spots have an entry for every spot given.
+/// The results of [`Rctd`](super::Rctd) other than the composition. Lists and tables of spots have an entry for every
+/// spot given.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RctdExtras {
-    /// The scale of the noise.
+    /// The overdispersion σ, which is the scale of the log-normal noise.
     pub sigma: f64,
     /// Spots × types weights of the full fit, in every mode. They need not sum to 1.
     pub weights: Table,
-    /// The factor by which the platform detects each gene of the fit.
+    /// The platform effect γ of each gene that was fitted.
     pub platform_effect: Table,
-    /// Shared genes × types: each gene's share of each type's RNA, before the platform effect.
+    /// Genes × types: the relative expression μ, before the platform effect, of the genes common to spots and
+    /// reference.
     pub profiles: Table,
     /// What doublet or multi mode chose. `None` in full mode, and for a spot that was not fitted.
     pub calls: Vec<Option<Call>>,
-    /// What further slides must share with these; [`Method::fit_with`](cellmosaic_core::Method::fit_with) takes it back.
+    /// The genes, γ and σ. Pass it to [`Method::fit_with`](cellmosaic_core::Method::fit_with) to fit further slides
+    /// with the same values.
     pub platform: RctdPlatform,
 }
 
@@ -66,9 +69,11 @@ impl RctdExtras {
         if let Some(Call::Multi(call)) = self.calls.get(spot)? { Some(call) } else { None }
     }
 
-    /// Splits each count between the first and second type of its spot, by how much of that gene each should give.
+    /// Splits each count between the first and second type of its spot, in proportion to their expected counts of the
+    /// gene.
     ///
-    /// A gene that neither expresses is split evenly. A spot with no doublet call goes whole to the first matrix.
+    /// A gene that neither type expresses is split evenly. All counts of a spot with no doublet-mode call go to the
+    /// first matrix.
     ///
     /// # Errors
     /// If a row of `counts` was not among the spots given.

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::likelihood::SIGMAS;
 
-/// The genes that [`Rctd`](super::Rctd) chose, their platform effect γ, and the scale σ of the noise.
+/// The genes that [`Rctd`](super::Rctd) chose, their platform effect γ, and the overdispersion σ.
 ///
-/// Every fit returns one, and [`Share::learn_platform`](cellmosaic_core::Share::learn_platform) finds that of a study.
-/// Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same reference, to fit
-/// further slides with the same platform effect, in this process or, through serde, in another.
+/// Every fit returns one, and [`Share::learn_platform`](cellmosaic_core::Share::learn_platform) estimates one for a
+/// whole study. Pass it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same reference, to fit
+/// further slides with the same platform effect. It can be serialised with serde for use in another process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RctdPlatform {

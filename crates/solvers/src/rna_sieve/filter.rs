@@ -9,13 +9,13 @@ use super::cells::Cells;
 
 /// The protocols of the reference and of the samples.
 ///
-/// When they differ, the authors drop the genes that lie far from the median, in median absolute deviations, on any of
-/// four statistics: the largest mean, the largest variance, the largest variance over mean, and the smallest ratio of
-/// the samples' total to a mean. The cut-offs are theirs.
+/// When they differ, Erdmann-Pham et al. (2021) drop the genes that are outliers, in median absolute deviations from
+/// the median, on any of four statistics over the types: the largest mean, the largest variance, the largest
+/// variance-to-mean ratio, and the smallest ratio of the samples' total to a mean. The cut-offs are theirs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Protocols {
-    /// No such filter.
+    /// Both come from the same protocol, so no genes are filtered as outliers.
     #[default]
     Same,
     /// A plate-based reference, such as Smart-seq2, and droplet samples.

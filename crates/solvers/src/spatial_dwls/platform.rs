@@ -8,8 +8,8 @@ use crate::dwls::dampening::LARGEST_DAMPENING;
 
 /// The mean expression, the clusters, and each cluster's types and dampening, as one fit found them.
 ///
-/// Give it to [`Method::fit_with`](cellmosaic_core::Method::fit_with) to treat further slides as that fit would have, in
-/// this process or, through serde, in another.
+/// Pass it to [`Method::fit_with`](cellmosaic_core::Method::fit_with) to fit further slides with the same values. It
+/// can be serialised with serde for use in another process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SpatialDwlsPlatform {

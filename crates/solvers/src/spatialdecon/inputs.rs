@@ -17,11 +17,11 @@ const MOST_DENSE_VALUES: u64 = 100_000_000;
 pub struct Segments {
     /// Normalised values on a linear scale.
     pub expression: Table,
-    /// The background on that scale, such as [`Background::table`]. `None` leaves it to the settings.
+    /// The background on that scale, such as [`Background::table`]. With `None`, the `background` setting is used.
     pub background: Option<Table>,
-    /// The raw counts, which set the weights. With `None`, every gene weighs the same.
+    /// The raw counts, which set the gene weights. With `None`, all genes have equal weights.
     pub raw: Option<Table>,
-    /// The nuclei of each segment.
+    /// The number of nuclei in each segment.
     pub nuclei: CellsPerSpot,
 }
 

@@ -15,11 +15,12 @@ use super::{Errors, Reverse, SpatialDecon, TUMOUR, reverse_deconvolve};
 use crate::lognormal::doubts;
 use crate::regression::{Minimum, Ordered};
 
-/// What only [`SpatialDecon`] gives. Tables are segments × merged types unless they say otherwise.
+/// The results of [`SpatialDecon`] other than the composition. Tables are segments × merged types unless they say
+/// otherwise.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SpatialDeconExtras {
-    /// The weights β.
+    /// The coefficients β, here called weights.
     pub weights: Table,
     /// The standard error of each weight.
     pub standard_errors: Table,
@@ -27,15 +28,16 @@ pub struct SpatialDeconExtras {
     pub p_values: Table,
     /// The weights before merging, with a column for each tumour profile.
     pub fine_weights: Table,
-    /// 100 β over the largest total of any segment, tumour left out. Adding a segment can change all the others.
+    /// 100 β / (the largest Σβ of any segment), without the tumour. Adding a segment can therefore change every value.
     pub cells_per_100: Table,
-    /// That times each segment's nuclei over 100, if they are known; 0 for a segment whose number is missing.
+    /// `cells_per_100` × the segment's nuclei / 100, if nuclei were given. It is 0 for a segment whose number is
+    /// missing.
     pub cell_counts: Option<Table>,
     /// The proportions among the types that are not tumour, if tumour profiles were learned.
     pub non_tumour_proportions: Option<Table>,
     /// The genes × profiles that were learned from the pure tumour segments.
     pub tumour_profiles: Option<Table>,
-    /// For each segment, where the genes left out of its second fit stand among the genes given.
+    /// For each segment, the indices, among the genes given, of the outliers that were left out of its second fit.
     pub outliers: Vec<Vec<usize>>,
     /// Segments × genes log₂ residuals from the second fit, outliers included, if asked for.
     pub residuals: Option<Table>,

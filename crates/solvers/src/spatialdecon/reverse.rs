@@ -26,8 +26,8 @@ pub struct Reverse {
 
 /// Regresses each gene of segments × genes `expression` on segments × types `abundance`, joined by name.
 ///
-/// It minimises Σ_j (ln y_j − ln(c₀ + Σ_k c_k β_jk))² over c ≥ 0. Observed and fitted values are raised to `floor`
-/// before residuals are taken; the default is the 0.01 quantile of the positive values.
+/// It minimises Σ_j (ln y_j − ln(c₀ + Σ_k c_k β_jk))² over c ≥ 0. Observed and fitted values below `floor` are replaced
+/// by it before residuals are computed; the default is the 0.01 quantile of the positive values.
 ///
 /// # Errors
 /// If a value is negative or missing, a segment has no abundance, there are no segments, the floor is not positive, or
