@@ -1,10 +1,10 @@
-//! Deconvolves matrices held in memory, with the default method and with a method of one's own.
+//! Deconvolves matrices held in memory, with the default method and with a user-defined method.
 
 use cellmosaic::nalgebra::DMatrix;
 use cellmosaic::prelude::*;
 use cellmosaic::{Convergence, DynMethod, Estimate, Matched, Names};
 
-/// Shares each molecule among the types, in proportion to how much each expresses its gene.
+/// Splits each count among the types, in proportion to their expression of its gene.
 struct Split;
 
 impl Method for Split {

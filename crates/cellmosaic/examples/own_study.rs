@@ -1,11 +1,11 @@
-//! A method of one's own that shares what it learns between slides, and joins a study that is fitted slide by slide.
+//! A user-defined method that estimates a parameter common to all slides, so that a study can be fitted slide by slide.
 
 use cellmosaic::io::{Request, Source};
 use cellmosaic::pipeline::{ChosenMethod, DeconvolveJob, MergeJob, PrepareJob};
 use cellmosaic::prelude::*;
 use cellmosaic::{Convergence, Estimate, Extras, Matched, Output, Result, Share, Splitting, Study};
 
-/// Shares each molecule among the types, and maps each spot's depth against that of the whole study.
+/// Splits each count among the types, and maps each spot's library size relative to the mean of the whole study.
 #[derive(serde::Serialize)]
 struct Split {}
 

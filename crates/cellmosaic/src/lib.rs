@@ -1,10 +1,17 @@
-//! Find the cell types in each spot of a spatial transcriptomics slide.
+//! Cell-type deconvolution for spatial transcriptomics: estimate the proportion of each cell type in each spot of a
+//! slide.
 //!
-//! This crate holds no algorithm. It gathers the `cellmosaic-*` crates, each of which also stands alone.
+//! A method takes the raw counts of the [`Spots`], which may also be Visium HD bins, GeoMx segments or bulk samples,
+//! and a description of the cell types. That is either a [`Reference`] of labelled single cells, or [`Signatures`], a
+//! genes × types table of mean counts per cell. It returns a [`Fit`], which holds a spots × types table of proportions.
+//!
+//! This crate re-exports the `cellmosaic-*` crates, each of which can also be used on its own.
 //!
 //! # A first fit
 //!
-//! Every method is a struct of settings with one [`fit`](Method::fit). [`Auto`](auto::Auto) needs no tuning.
+//! Every method is a struct of settings with a [`fit`](Method::fit) function, whose [`Run`] argument carries the random
+//! seed, progress reports and cancellation. [`Auto`](auto::Auto), the default method, needs no tuning. This example
+//! simulates a slide, deconvolves it, and correlates the estimate with the true proportions:
 //!
 //! ```
 //! use cellmosaic::prelude::*;
@@ -20,8 +27,10 @@
 //!
 //! # Your own matrices
 //!
-//! Hand in [`nalgebra`] or [`sprs`] matrices with their names. Genes are matched by name, and a [`Fit`] has one row for
-//! each spot, in order. Libraries never print: what was dropped or doubted is in [`Fit::notes`].
+//! Pass [`nalgebra`] or [`sprs`] matrices with their row and column names. Counts are spots × genes, as in AnnData.
+//! Genes are matched by name, and a [`Fit`] has one row for each spot, in the order given. With signatures in counts
+//! per cell, the proportions are those of cells, and `rna_shares` holds the proportions of RNA. The libraries never
+//! print: warnings, and lists of the genes or spots that were left out, are in [`Fit::notes`].
 //!
 //! ```
 //! use cellmosaic::nalgebra::{self, dmatrix};
@@ -38,7 +47,7 @@
 //! # Ok::<(), cellmosaic::Error>(())
 //! ```
 //!
-//! With sparse counts, positions and single cells, as most data come:
+//! Most data have sparse counts, spot positions and a single-cell reference:
 //!
 //! ```
 //! use cellmosaic::nalgebra::{self, dmatrix};
@@ -61,8 +70,8 @@
 //!
 //! # From files to a result folder
 //!
-//! [`io::load`] reads what instruments and other tools write. [`pipeline`] does all that the `cellmosaic` command
-//! does, with methods chosen by name.
+//! [`io::load`] reads the output of instruments and of other tools, such as Space Ranger folders and .h5ad files.
+//! [`pipeline`] runs the same jobs as the `cellmosaic` command, with methods chosen by name.
 //!
 //! ```
 //! use cellmosaic::io::{Request, Source};
@@ -84,35 +93,35 @@
 //! | Module | For |
 //! |---|---|
 //! | This page | [`Spots`], [`Signatures`], [`Reference`], [`Method`], [`Fit`] and [`Run`]. [`Matched`] helps you write a method |
-//! | [`auto`] | The default method, with intervals |
-//! | [`checks`] | Whether to trust a composition, whichever method made it: a verdict, and the reliability of each type |
-//! | [`compare`] | Whether a type is commoner, or changes its genes, in one condition or region; niches |
-//! | [`bayes`] | cell2location, stereoscope, the reference regression and co-location |
+//! | [`auto`] | The default method, which gives 90% intervals for the proportions |
+//! | [`checks`] | Diagnostics for the result of any method: an overall verdict, and the reliability of each type |
+//! | [`compare`] | Differential abundance and cell-type-specific differential expression between conditions or regions; niches |
+//! | [`bayes`] | cell2location, Stereoscope, signatures by negative binomial regression, and co-location of types |
 //! | [`solvers`] | Least squares, RCTD, CARD, SpatialDecon, DWLS, SPOTlight and other classical methods |
-//! | `neural`, `gnn` | GNN-C2L, GNNDeconvolver, LocNet, DSTG, Scaden, DestVI and Tangram; the graph layers under them |
-//! | [`normalize`], [`counts`] | geNorm, background and marker genes; count distributions and cell typing |
-//! | [`graph`] | Spatial and expression graphs, communities and spatial statistics |
-//! | [`eval`] | Simulators, pseudo-spots and metrics |
-//! | [`io`], [`report`], [`pipeline`] | Files, plots, and whole jobs |
-//! | `dna`, `deepcat` | Gene windows and motifs; stress responses from DNA |
+//! | `neural`, `gnn` | GNN-C2L, GNNDeconvolver, LocNet, DSTG, Scaden, DestVI and Tangram; the graph layers that they use |
+//! | [`normalize`], [`counts`] | Normalisation (geNorm, background) and marker genes; count distributions and cell typing |
+//! | [`graph`] | Spatial and expression graphs, Leiden clustering and spatial statistics |
+//! | [`eval`] | Simulators, pseudo-spots and accuracy metrics |
+//! | [`io`], [`report`], [`pipeline`] | Reading and writing files; plots and HTML reports; the jobs of the command line |
+//! | `dna`, `deepcat` | Sequence windows around genes, and motifs; DeepCAT, which predicts stress responses from DNA |
 //! | [`numeric`] | NNLS, NMF, SVD and k-means |
 //!
 //! # Features
 //!
-//! A feature adds methods or formats, and never changes an answer.
+//! A feature adds methods or formats, and enabling one never changes a result.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | None | The methods alone, on matrices in memory |
-//! | `io`, `report`, `pipeline` | The modules of those names. The last brings the other two |
+//! | `io`, `report`, `pipeline` | The modules of those names. `pipeline` enables the other two |
 //! | `hdf5` (default) | `pipeline`, with .h5ad and 10x HDF5 in pure Rust |
 //! | `zarr`, `rds`, `xlsx` | AnnData Zarr; R objects; Excel workbooks |
 //! | `png` | Plots as PNG, with resvg and a font |
 //! | `parquet` | The positions of Visium HD and Xenium; it needs a C compiler |
-//! | `neural` | The modules `neural` and `gnn`, which build burn |
-//! | `dna` | The module `dna`, with no burn |
-//! | `deepcat` | The module `deepcat`, which builds burn |
-//! | `gpu` | Both of those, and [`Processor::Gpu`] for them, through wgpu |
+//! | `neural` | The modules `neural` and `gnn`, which depend on the deep-learning framework burn |
+//! | `dna` | The module `dna`, which does not depend on burn |
+//! | `deepcat` | The module `deepcat`, which depends on burn |
+//! | `gpu` | `neural` and `deepcat`, and [`Processor::Gpu`] through wgpu. Only Tangram's cells mode uses the GPU; the other networks run on the CPU, with a note |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
