@@ -8,11 +8,12 @@ use crate::niches::Fitted;
 /// The spots that each is compared with.
 const PARTNERS: usize = 6;
 
-/// Tests of how the types are laid out, which a method's own smoothing cannot pass.
+/// Tests of each type's spatial autocorrelation, and of neighbourhood enrichment between types.
 ///
-/// A method that borrows from a spot's neighbours makes them alike, and with them any two spots that share a neighbour.
-/// A test on those is circular: it finds patches in a type that has none. So the tests use only spots that share no
-/// neighbour, about one in ten, and compare each with the nearest six of those. With no borrowing, they use every spot.
+/// A method that smooths over a spot's neighbours induces correlation between any two spots that have a neighbour in
+/// common, so a test on all spots would find patches even in a randomly scattered type. The tests therefore use a
+/// subset of spots with no neighbour in common, about one in ten, and link each to its six nearest spots in that
+/// subset. If the method did not smooth, they use every spot.
 ///
 /// ```
 /// use cellmosaic_compare::Arrangement;
@@ -32,17 +33,19 @@ const PARTNERS: usize = 6;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Arrangement {
-    /// That of each type's proportion, about its mean on each slide.
+    /// Moran's I and Geary's C of each type's proportion, centred on its mean on each slide.
     pub autocorrelation: Vec<Autocorrelation>,
-    /// That of the spots' dominant types.
+    /// The neighbourhood enrichment of the spots' dominant (most abundant) types.
     pub enrichment: EnrichmentScores,
 }
 
 impl Arrangement {
-    /// Tests the fitted spots. `borrowed_from` is the number of nearest spots that the method let each borrow from.
+    /// Tests the fitted spots. `borrowed_from` is the number of nearest neighbours over which the method smoothed, or
+    /// 0.
     ///
     /// # Errors
-    /// If that is over 100, a length is wrong, no spot was fitted, or the run is cancelled.
+    /// If `borrowed_from` is over 100, an input's length is not the number of spots, no spot was fitted, or the run is
+    /// cancelled.
     pub fn new(
         composition: &Composition,
         positions: &Positions,

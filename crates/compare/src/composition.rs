@@ -16,38 +16,41 @@ const LEAST_SHARE: f64 = 1e-4;
 /// The weight of the even prior on the noise. Types are few and their errors are linked, so they must not outweigh it.
 const PRIOR_TYPES: f64 = 10.0;
 
-/// How one type's share differs in one comparison.
+/// The test of one type's proportion in one contrast.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TypeChange {
-    /// The comparison, as a place in [`CompositionTest::contrasts`].
+    /// The contrast, as an index into [`CompositionTest::contrasts`].
     pub contrast: usize,
     /// The type.
     pub cell_type: String,
-    /// Its mean proportion in the group, with each unit counting alike.
+    /// Its mean proportion in the group, with all units weighted equally.
     pub mean_group: f64,
-    /// The same in the baseline.
+    /// Its mean proportion in the baseline.
     pub mean_versus: f64,
-    /// The logarithm of their ratio. A mean below 0.0001 counts as that.
+    /// log₂(`mean_group` / `mean_versus`), with each mean raised to at least 0.0001.
     pub log2_ratio: f64,
-    /// The ends of its 95% interval.
+    /// The 95% confidence interval of `log2_ratio`.
     pub interval: [f64; 2],
     /// The two-sided p-value.
     pub p: f64,
-    /// Benjamini and Hochberg's adjustment of it, over all the rows.
+    /// The Benjamini–Hochberg adjusted p-value (false discovery rate), over all the rows.
     pub q: f64,
 }
 
-/// Tests of each type's share between groups.
+/// Differential abundance: tests whether each type's proportion differs between groups of spots.
 ///
-/// Shares sum to 1, so a type that grows pushes all the others down. A ratio is one of shares, not of cells an area.
+/// Proportions sum to 1, so an increase in one type lowers all the others. A ratio compares proportions, not cell
+/// densities.
 ///
-/// **With units**, each has one mean share a group. The statistic is the difference of the logits of the groups' means,
-/// and its variance is the larger of the jackknife's and that of the units' own logits, paired if the design is. Variances
-/// are moderated between the types, as in propeller (Phipson et al. 2022, Bioinformatics 38:4720).
+/// **With replicate units**, such as patients, each unit contributes one mean proportion to each group that it holds.
+/// The statistic is logit(mean of the group) − logit(mean of the baseline). Its variance is the larger of the jackknife
+/// estimate and the estimate from the units' own logits, paired if the design is paired. Variances are moderated across
+/// types by empirical Bayes, as in propeller (Phipson et al. 2022, Bioinformatics 38:4720).
 ///
-/// **On one slide**, the statistic is the difference of the regions' means. Its variance allows for a Matérn field,
-/// averaged over the ranges and strengths that the variation within the regions leaves plausible.
+/// **On one slide**, the statistic is the difference of the two regions' means. Spatial correlation is modelled as a
+/// Matérn random field, and the test averages over the posterior of the field's range and variance, given the variation
+/// within the regions.
 ///
 /// ```
 /// use cellmosaic_compare::{CompositionTest, Design};
@@ -68,11 +71,11 @@ pub struct TypeChange {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CompositionTest {
-    /// The comparisons that could be made.
+    /// The contrasts that could be tested.
     pub contrasts: Vec<Contrast>,
-    /// Each type in each comparison.
+    /// One row for each type in each contrast.
     pub rows: Vec<TypeChange>,
-    /// How each comparison is replicated, and why any other is not made.
+    /// How each contrast is replicated, and why any others could not be tested.
     pub notes: Vec<Note>,
 }
 
@@ -85,10 +88,10 @@ struct Estimate {
 }
 
 impl CompositionTest {
-    /// Tests every type in every comparison of `design`, on the fitted spots.
+    /// Tests every type in every contrast of `design`, on the fitted spots.
     ///
     /// # Errors
-    /// If the design does not have one label a spot, no comparison is replicated, or the run is cancelled.
+    /// If the design does not have one label for each spot, no contrast is replicated, or the run is cancelled.
     pub fn new(composition: &Composition, design: &Design, run: &Run) -> Result<Self> {
         composition.proportions.check_entries("proportion", "from 0 to 1", |share| (0.0..1.001).contains(&share))?;
         let (plans, notes) = design.plans(composition)?;

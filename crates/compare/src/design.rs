@@ -13,10 +13,11 @@ const FEWEST_SPOTS: usize = 5;
 /// The same, for a group that is compared within one slide.
 const FEWEST_IN_SPACE: usize = 12;
 
-/// The group of each spot, and how the study is replicated.
+/// The experimental design: the group of each spot, and the slide and independent unit (such as a patient) that it
+/// comes from.
 ///
-/// Of two groups, the later in the alphabet is compared with the earlier. Of more, each is compared with all the rest.
-/// [`comparing`](Self::comparing) chooses otherwise.
+/// With two groups, the one that is first in alphabetical order is the baseline. With more, each group is compared with
+/// all the rest. Use [`comparing`](Self::comparing) to choose other contrasts.
 ///
 /// ```
 /// use cellmosaic_compare::Design;
@@ -39,15 +40,15 @@ pub struct Design {
     chosen: [Vec<usize>; 2],
 }
 
-/// What stands for chance in a comparison.
+/// The source of replication from which a contrast's variance is estimated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Replication {
-    /// The differences within this many units, each of which holds both sides.
+    /// A paired design, with this many units that each hold both the group and the baseline.
     Paired(usize),
-    /// The differences between units: this many in the group, and this many in the baseline.
+    /// An unpaired design, with this many units in the group and this many in the baseline.
     Unpaired(usize, usize),
-    /// The variation over one slide. What is found holds for that slide, and says nothing of others.
+    /// The spatial variation within one slide. The result holds for that slide, and does not generalise to others.
     OneSlide,
 }
 
@@ -61,15 +62,15 @@ impl fmt::Display for Replication {
     }
 }
 
-/// One comparison. Ratios are those of `group` to `versus`.
+/// One comparison of two sets of spots. Ratios are `group` / `versus`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Contrast {
-    /// The label, or several joined by ` + `.
+    /// The group's label, or several labels joined by ` + `.
     pub group: String,
-    /// The same for the baseline, or `the rest`.
+    /// The baseline's label or labels, or `the rest`.
     pub versus: String,
-    /// What stands for chance.
+    /// The source of replication.
     pub replication: Replication,
 }
 
@@ -92,7 +93,7 @@ pub(crate) fn unsuitable(cause: String, remedy: &str) -> Error {
 }
 
 impl Design {
-    /// One slide with no positions. A spot with no label takes no part.
+    /// A design with these group labels, on one slide and without positions. Spots with no label are left out.
     ///
     /// # Errors
     /// If there are fewer than two different labels, or more than 100.
@@ -118,19 +119,19 @@ impl Design {
         })
     }
 
-    /// Says which slide each spot is on. Without [units](Self::with_units), each slide is one.
+    /// Sets the slide of each spot. If no [units](Self::with_units) are given, each slide is one unit.
     ///
     /// # Errors
-    /// Unless there is one label a spot.
+    /// If the number of labels is not the number of spots.
     pub fn with_slides(self, slides: Groups) -> Result<Self> {
         Error::check_length("slide labels", self.labels.len(), slides.len())?;
         Ok(Self { slides, ..self })
     }
 
-    /// Says which independent unit, such as a patient, each spot comes from.
+    /// Sets the independent unit (the biological replicate, such as a patient) of each spot.
     ///
     /// # Errors
-    /// Unless there is one label a spot.
+    /// If the number of labels is not the number of spots.
     pub fn with_units(self, units: Groups) -> Result<Self> {
         Error::check_length("unit labels", self.labels.len(), units.len())?;
         Ok(Self { units: Some(units), ..self })
@@ -139,15 +140,15 @@ impl Design {
     /// Adds positions, in the order of the spots. A comparison within one slide needs them.
     ///
     /// # Errors
-    /// Unless there is one a spot.
+    /// If the number of positions is not the number of spots.
     pub fn with_positions(self, positions: Positions) -> Result<Self> {
         Error::check_length("positions", self.labels.len(), positions.len())?;
         Ok(Self { positions: Some(positions), ..self })
     }
 
-    /// Compares the spots with any label of `group` with those with any of `versus`.
+    /// Compares the spots that have any label in `group` with those that have any label in `versus`.
     ///
-    /// With no `versus` the baseline is all the rest. With no `group`, each other label is compared in turn.
+    /// If `versus` is empty, the baseline is all the rest. If `group` is empty, each other label is compared in turn.
     ///
     /// # Errors
     /// If no spot has one of the labels, one is on both sides, or none is left for a side.
@@ -164,7 +165,7 @@ impl Design {
         Ok(Self { chosen: [versus, group], ..self })
     }
 
-    /// The different labels, in the order of the alphabet.
+    /// The distinct labels, in alphabetical order.
     pub fn groups(&self) -> &Names {
         &self.groups
     }

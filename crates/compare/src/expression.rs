@@ -31,27 +31,27 @@ const STRATUM: usize = 500;
 const PRIOR_GENES: f64 = 2.0;
 const MOST_TYPES: u64 = 100;
 
-/// How one gene's expression in one type differs in one comparison.
+/// The test of one gene's expression in one type, in one contrast.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct GeneChange {
-    /// The comparison, as a place in [`ExpressionTest::contrasts`].
+    /// The contrast, as an index into [`ExpressionTest::contrasts`].
     pub contrast: usize,
-    /// A place in [`ExpressionTest::types`].
+    /// An index into [`ExpressionTest::types`].
     pub cell_type: usize,
-    /// A place in [`ExpressionTest::genes`].
+    /// An index into [`ExpressionTest::genes`].
     pub gene: usize,
-    /// The gene's counts in 10,000 of the type's, in the group.
+    /// The gene's expression in the group, in counts per 10,000 of the type's counts.
     pub rate_group: f64,
-    /// The same in the baseline.
+    /// Its expression in the baseline, in the same unit.
     pub rate_versus: f64,
-    /// The logarithm of their ratio, shrunk where it is poorly measured.
+    /// The shrunken log₂ fold change of the group over the baseline.
     pub log2_fold_change: f64,
-    /// Its posterior standard deviation, widened by what errors in the shares could cause.
+    /// Its posterior standard deviation, widened by the bias that errors in the proportions could cause.
     pub standard_error: f64,
     /// The two-sided p-value of the difference of the rates.
     pub p: f64,
-    /// Benjamini and Hochberg's adjustment of it, over all the rows.
+    /// The Benjamini–Hochberg adjusted p-value (false discovery rate), over all the rows.
     pub q: f64,
 }
 
@@ -59,11 +59,11 @@ pub struct GeneChange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
-    /// The type's share of the gene's counts is lost in the noise of the other types'.
+    /// The gene's rate in the type is less than five standard errors above zero.
     TooFaint,
-    /// Another type that expresses the gene accounts for half of what this one seems to.
+    /// Leakage from other types that express the gene accounts for at least half of its apparent rate in this type.
     Leakage,
-    /// The type cannot be told from the others in two units of each group.
+    /// The type's rate can be separated from the other types' in fewer than two units of a group.
     Unreplicated,
     /// Some slides did not measure the gene.
     Unmeasured,
@@ -81,17 +81,17 @@ impl Reason {
     }
 }
 
-/// A pair of type and gene that the data cannot separate.
+/// A pair of type and gene that was not tested. Its change is unknown, which is not the same as zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LeftOut {
-    /// A place in [`ExpressionTest::contrasts`]; `None` for all of them.
+    /// An index into [`ExpressionTest::contrasts`]; `None` for all of them.
     pub contrast: Option<usize>,
-    /// A place in [`ExpressionTest::types`]; `None` for all of them.
+    /// An index into [`ExpressionTest::types`]; `None` for all of them.
     pub cell_type: Option<usize>,
-    /// A place in [`ExpressionTest::genes`].
+    /// An index into [`ExpressionTest::genes`].
     pub gene: usize,
-    /// Why.
+    /// Why it was not tested.
     pub reason: Reason,
 }
 
@@ -99,25 +99,25 @@ pub struct LeftOut {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ExpressionTest {
-    /// The comparisons that could be made.
+    /// The contrasts that could be tested.
     pub contrasts: Vec<Contrast>,
     /// The types of the composition.
     pub types: Names,
     /// The genes of the spots.
     pub genes: Names,
-    /// The pairs that were tested, by comparison, with the smallest p-value first.
+    /// The pairs of type and gene that were tested, sorted by contrast and then by p-value.
     pub rows: Vec<GeneChange>,
-    /// All the others.
+    /// The pairs that were not tested, with the reasons.
     pub left_out: Vec<LeftOut>,
     /// What was tested, and what could not be.
     pub notes: Vec<Note>,
 }
 
 impl ExpressionTest {
-    /// Tests every type and gene in every comparison of `design`. The `spots` are joined to the composition by name.
+    /// Tests every type and gene in every contrast of `design`. The `spots` are matched to the composition by name.
     ///
     /// # Errors
-    /// If a fitted spot has no row of counts, there are over 100 types, no comparison is replicated, no gene has 25
+    /// If a fitted spot has no row of counts, there are over 100 types, no contrast is replicated, no gene has 25
     /// counts, or the run is cancelled.
     pub fn new(composition: &Composition, spots: &Spots, design: &Design, run: &Run) -> Result<Self> {
         let types = composition.types().clone();
@@ -152,7 +152,7 @@ impl ExpressionTest {
         Ok(found)
     }
 
-    /// The test of one pair in one comparison, by name; `None` if it was left out.
+    /// The test of one type and gene, given by name, in one contrast; `None` if the pair was left out.
     pub fn get(&self, contrast: usize, cell_type: &str, gene: &str) -> Option<&GeneChange> {
         let wanted = (contrast, self.types.position(cell_type)?, self.genes.position(gene)?);
         self.rows.iter().find(|row| (row.contrast, row.cell_type, row.gene) == wanted)

@@ -1,14 +1,14 @@
-//! From the proportions of any method to a finding.
+//! Statistical tests on the cell-type proportions from any deconvolution method.
 //!
-//! | To ask | Use |
+//! | Question | Use |
 //! |---|---|
-//! | Is a type commoner in one condition or region? | [`CompositionTest`] |
-//! | Does a type change its genes there? | [`ExpressionTest`] |
-//! | Which neighbourhoods recur? | [`Niches`] |
-//! | Do types lie in patches, and which near which? | [`Arrangement`] |
+//! | Is a type more abundant in one condition or region? | [`CompositionTest`] |
+//! | Which genes are differentially expressed within a type? | [`ExpressionTest`] |
+//! | Which neighbourhoods of similar composition (niches) recur? | [`Niches`] |
+//! | Is a type spatially autocorrelated, and which types lie near each other? | [`Arrangement`] |
 //!
-//! Spots are not replicates. A [`Design`] says which are compared and which patient or slide each comes from, and a
-//! design with no replication is refused. No result depends on the number of threads.
+//! Spots are not replicates. A [`Design`] says which spots are compared and which patient or slide each comes from, and
+//! a design with no replication is refused. No result depends on the number of threads.
 
 mod arrangement;
 mod composition;

@@ -17,10 +17,11 @@ const MOST_SPOTS: usize = 10_000;
 /// A niche with this share of its spots on one slide is that slide's own.
 const NEARLY_ALL: f64 = 0.95;
 
-/// Finds neighbourhoods of like composition, with one set of labels for all slides.
+/// Finds niches, which are neighbourhoods of similar cell-type composition, with one set of labels for all slides.
 ///
-/// Each spot is described by the mean proportions of itself and its nearest neighbours. The square roots of those,
-/// between which distance is Hellinger's, are clustered by k-means (as in Schürch et al. 2020, Cell 182:1341).
+/// Each spot is described by the mean proportions over itself and its nearest neighbours. These are clustered by
+/// k-means, as in Schürch et al. 2020 (Cell 182:1341), after a square-root transform that makes the distance
+/// Hellinger's.
 ///
 /// ```
 /// use cellmosaic_compare::Niches;
@@ -39,9 +40,10 @@ const NEARLY_ALL: f64 = 0.95;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Niches {
-    /// The number of niches, from 2 to 100. By default, the fewest that explain nine tenths of the variance that 20 do.
+    /// The number of niches, from 2 to 100. If unset, it is the smallest number that explains 90% of the variance that
+    /// 20 niches explain.
     pub count: Option<usize>,
-    /// The nearest spots that make a neighbourhood, up to 500. The default, 18, is two rings of Visium's.
+    /// The number of nearest spots in a neighbourhood, up to 500. The default, 18, is two rings of Visium spots.
     pub neighbours: usize,
 }
 
@@ -51,17 +53,17 @@ impl Default for Niches {
     }
 }
 
-/// What [`Niches`] found. They are named `niche_1`, `niche_2` and so on, from the largest down.
+/// The niches that [`Niches`] found. They are named `niche_1`, `niche_2` and so on, in order of decreasing size.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct NicheMap {
-    /// Each spot's niche, as a row of the tables; `None` if it was not fitted.
+    /// Each spot's niche, as a row index into `composition`; `None` if the spot was not fitted.
     pub codes: Vec<Option<usize>>,
     /// Niches × types: the mean proportions of their spots.
     pub composition: Table,
-    /// Slides × niches: the share of each slide's fitted spots.
+    /// Slides × niches: the fraction of each slide's fitted spots that is in each niche.
     pub by_slide: Table,
-    /// How many there are, and which lie on one slide alone.
+    /// Notes on the number of niches, and on any that lie almost wholly on one slide.
     pub notes: Vec<Note>,
 }
 
@@ -73,7 +75,7 @@ impl NicheMap {
 
     /// Whether `label` has the form of a niche's name.
     ///
-    /// Niches are drawn from the composition, so a test of composition between them is circular.
+    /// Niches are derived from the composition, so a test of composition between them is circular.
     pub fn is_name(label: &str) -> bool {
         label.strip_prefix(PREFIX).is_some_and(|number| number.parse::<usize>().is_ok())
     }
@@ -113,7 +115,8 @@ impl Niches {
     /// The niches of the fitted spots. `positions` and `slides` are in the composition's order.
     ///
     /// # Errors
-    /// If a setting is out of range, a length is wrong, no spot was fitted, or the run is cancelled.
+    /// If a setting is out of range, an input's length is not the number of spots, no spot was fitted, or the run is
+    /// cancelled.
     pub fn find(
         &self,
         composition: &Composition,
