@@ -17,7 +17,7 @@ Examples:
 
 The types are in labels.csv. Negative probes, where the input has them, give each cell's background.";
 
-/// Give each single cell its most probable type
+/// Annotate each single cell with its most probable type
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
@@ -26,10 +26,12 @@ pub(crate) struct Arguments {
     /// The folder to write into
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// A column that groups cells which are alike by other evidence; each group gets its own prior
+    /// A column that groups cells by other evidence, such as protein stains; each group gets its own prior over the
+    /// types
     #[arg(long, value_name = "COLUMN")]
     cohort_key: Option<String>,
-    /// Use the reference as it is, as Insitutype does: faster, but overconfident, and less right across platforms
+    /// Do not adapt the reference to the platform, as in Insitutype: faster, but overconfident, and less accurate
+    /// across platforms
     #[arg(long)]
     no_adapt: bool,
     /// Change a setting, as listed by `cellmosaic methods annotate`; may be repeated

@@ -19,7 +19,7 @@ Patients or slides are the replicates, paired if each holds both groups. On a si
 tests allow for spatial correlation. Of two groups, the later in the alphabet is compared with the
 earlier; of more, each with the rest. Open report.html first.";
 
-/// Test whether a type is commoner, or changes its genes, in one condition or region
+/// Test for differential abundance and cell-type-specific expression between conditions or regions
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
@@ -31,22 +31,22 @@ pub(crate) struct Arguments {
     /// The folder to write into
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// The column of independent units [default: one such as patient or donor, or else the slides]
+    /// The column of biological replicates [default: a column such as patient or donor, or else the slides]
     #[arg(long, value_name = "COLUMN")]
     unit: Option<String>,
-    /// Compare only this group; repeat it to pool several
+    /// Compare only this group with the baseline; repeat the flag to pool several
     #[arg(long, value_name = "LABEL")]
     group: Vec<String>,
-    /// The baseline; repeat it to pool several
+    /// The baseline group; repeat the flag to pool several
     #[arg(long, value_name = "LABEL")]
     versus: Vec<String>,
     /// A table of further columns, joined by the spots' names; may be repeated
     #[arg(long, value_name = "FILE")]
     annotations: Vec<PathBuf>,
-    /// Also test each type's genes, given the spots or the sample sheet that were fitted
+    /// The spots or sample sheet that were fitted, to test differential expression within each type too
     #[arg(long, value_name = "SPOTS", num_args = 1..)]
     counts: Vec<PathBuf>,
-    /// Which matrix of those holds the counts [default: the one that was fitted]
+    /// The matrix of those files that holds the counts [default: the one that was fitted]
     #[arg(long, value_name = "NAME", requires = "counts")]
     matrix: Option<String>,
 }

@@ -14,7 +14,7 @@ Examples:
   cellmosaic completions zsh > ~/.zfunc/_cellmosaic
   cellmosaic completions fish > ~/.config/fish/completions/cellmosaic.fish";
 
-/// Print a script with which a shell completes commands, flags and methods
+/// Print a shell completion script for commands, flags and methods
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {

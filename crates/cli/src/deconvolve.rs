@@ -61,7 +61,7 @@ const NOT_WITH_MARKERS: [&str; 10] = [
     "signature_set",
 ];
 
-/// Find the cell types in each spot
+/// Estimate the proportion of each cell type in each spot
 #[derive(Args)]
 #[command(after_help = EXAMPLES, override_usage = USAGE, mut_group("source", |group| group.required(false)))]
 pub(crate) struct Arguments {
@@ -73,21 +73,21 @@ pub(crate) struct Arguments {
     /// The name of the slide, in the report and in a later merge
     #[arg(long, value_name = "NAME", conflicts_with = "samples")]
     slide_name: Option<String>,
-    /// The name of the study, which heads the report [default: the slide's, or its file's]
+    /// The title of the report [default: the name of the slide or of its file]
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
     #[command(flatten)]
     cell_types: CellTypes,
-    /// With no reference: a table of marker genes, with the columns type and gene. The method is CARD-free
+    /// A table of marker genes, with the columns type and gene, in place of a reference; the method is CARD-free
     #[arg(long, value_name = "FILE", group = "source", conflicts_with_all = NOT_WITH_MARKERS, help_heading = "Cell types")]
     markers: Option<PathBuf>,
     /// A file from `cellmosaic prepare`, which also sets the method, its settings and the seed
     #[arg(long, value_name = "FILE", group = "source", conflicts_with_all = PREPARED, help_heading = "Cell types")]
     prepared: Option<PathBuf>,
-    /// Other spots whose composition is known, for a method to learn from
+    /// Other spots whose composition is known, as training data for the methods that use them
     #[arg(long, value_name = "FILE", requires = "labelled_truth", help_heading = "Cell types")]
     labelled: Option<PathBuf>,
-    /// Their spots × types table of cell numbers or proportions
+    /// The true composition of those spots: a spots × types table of cell numbers or proportions
     #[arg(long, value_name = "FILE", requires = "labelled", help_heading = "Cell types")]
     labelled_truth: Option<PathBuf>,
     #[command(flatten)]

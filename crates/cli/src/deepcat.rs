@@ -20,7 +20,7 @@ Examples:
   cellmosaic deepcat predict --model model --sequences others.fa --out predictions.csv
   cellmosaic deepcat explain --model model --sequences windows.fa --gene gene1 --out explained";
 
-/// Predict stress responses from DNA, and read the motifs behind them
+/// Predict stress responses from DNA, and find the motifs behind them
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {

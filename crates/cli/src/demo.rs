@@ -16,7 +16,7 @@ pub(crate) struct Arguments {
     /// The folder for the simulated files and the result
     #[arg(long, short, value_name = "DIR", default_value = "demo")]
     out: PathBuf,
-    /// One of those listed by `cellmosaic methods`
+    /// The method, as listed by `cellmosaic methods`
     #[arg(long, short, value_name = "NAME", default_value = DEFAULT_METHOD)]
     method: String,
 }

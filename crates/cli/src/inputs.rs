@@ -35,10 +35,10 @@ pub(crate) struct Slides {
     /// The spots: an instrument's folder, .h5ad, Zarr, a 10x matrix or a table. Give one for each slide
     #[arg(required_unless_present = "samples", conflicts_with = "samples")]
     spots: Vec<PathBuf>,
-    /// Or a sample sheet: a table of slides with the columns sample and path
+    /// In place of SPOTS, a sample sheet: a table of slides with the columns sample and path
     #[arg(long, value_name = "FILE")]
     samples: Option<PathBuf>,
-    /// The mean number of cells in a spot, or the column that holds each spot's
+    /// The mean number of cells in a spot, or the column that holds each spot's number, such as a nuclei count
     #[arg(long, value_name = "NUMBER|COLUMN", allow_negative_numbers = true)]
     cells_per_spot: Option<CellNumbers>,
     /// The column that says which slide a spot is on, if one file holds several
@@ -53,7 +53,7 @@ pub(crate) struct Dropping {
     /// Leave these genes out of the spots: names, patterns such as 'RP[LS]*' or MT-, or a file of them
     #[arg(long, value_name = "GENES", value_delimiter = ',')]
     drop_genes: Vec<String>,
-    /// Do not fit spots with fewer counts than this; they keep their rows
+    /// Do not fit spots with fewer total counts than this; they still have rows in the result
     #[arg(long, value_name = "N")]
     min_counts: Option<u64>,
 }
@@ -89,7 +89,7 @@ impl Slides {
 #[derive(Args)]
 #[command(next_help_heading = "Method")]
 pub(crate) struct Fitting {
-    /// One of those listed by `cellmosaic methods`
+    /// The method, as listed by `cellmosaic methods`
     #[arg(long, short, value_name = "NAME", default_value = DEFAULT_METHOD)]
     method: String,
     /// Change a setting of the method, as listed by `cellmosaic methods NAME`; may be repeated
@@ -106,7 +106,7 @@ impl Fitting {
 #[derive(Args)]
 #[command(next_help_heading = "Further results")]
 pub(crate) struct Colocating {
-    /// Also find this many groups of types that occur together
+    /// Also find this many groups of co-located cell types, by NMF as in cell2location
     #[arg(long, value_name = "GROUPS")]
     colocation: Option<usize>,
     /// Change a setting of that analysis; see `cellmosaic methods colocation`
@@ -124,19 +124,19 @@ impl Colocating {
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
 pub(crate) struct Opening {
-    /// Which matrix of the file: X, layers/NAME, raw/X, a genome or a table [default: the one that holds counts]
+    /// The matrix to read: X, layers/NAME, raw/X, a genome or a table [default: the one that holds counts]
     #[arg(long, value_name = "NAME")]
     matrix: Option<String>,
-    /// The size of Visium HD bins, in µm: any multiple of a size that is stored [default: 8]
+    /// The size of Visium HD bins, in µm: any multiple of a stored bin size [default: 8]
     #[arg(long, value_name = "SIZE")]
     bin_size: Option<u32>,
     /// Read only the spots in this rectangle, in the units of the positions
     #[arg(long, value_name = "X0,Y0,X1,Y1", allow_hyphen_values = true)]
     region: Option<Region>,
-    /// Which way round a table lies [default: found from its names]
+    /// Whether a table has its genes in rows or in columns [default: inferred from its names]
     #[arg(long, value_name = "rows|columns")]
     genes_in: Option<GenesIn>,
-    /// A table of positions (name, x, y and perhaps z), joined by name
+    /// A table of positions (name, x, y and optionally z), joined by name
     #[arg(long, value_name = "FILE")]
     positions: Option<PathBuf>,
     /// A table of further columns, such as labels, joined by name
@@ -164,7 +164,8 @@ pub(crate) struct Labels {
     /// The column that holds each cell's type
     #[arg(long, value_name = "COLUMN", default_value = "cell_type")]
     pub(crate) label_key: String,
-    /// Use only the rows with this value, or with COLUMN!=VALUE all the others; repeat it for alternatives, or for other columns
+    /// Use only the rows with this value, or with COLUMN!=VALUE the rows without it; repeat it to allow more values or
+    /// to filter on more columns
     #[arg(long, value_name = "COLUMN=VALUE")]
     pub(crate) keep: Vec<Keep>,
 }
@@ -181,7 +182,7 @@ pub(crate) struct CellTypes {
     /// Labelled single cells, in any format that `inspect` opens
     #[arg(long, value_name = "FILE", group = "source")]
     reference: Option<PathBuf>,
-    /// A table of each type's mean counts per cell
+    /// A genes × types table of mean counts per cell
     #[arg(long, value_name = "FILE", group = "source")]
     signatures: Option<PathBuf>,
     #[command(flatten)]
@@ -225,10 +226,10 @@ pub(crate) struct Recipe {
     /// The column of batches, such as donors
     #[arg(long, value_name = "COLUMN")]
     pub(crate) batch_key: Option<String>,
-    /// A column of another technical effect in the reference, such as the assay; may be repeated
+    /// A column of another technical covariate in the reference, such as the assay; may be repeated
     #[arg(long, value_name = "COLUMN")]
     pub(crate) covariate: Vec<String>,
-    /// How cells are summarised [default: regression if the reference has batches or covariates, else means]
+    /// How signatures are estimated [default: regression if the reference has batches or covariates, else means]
     #[arg(long, value_name = "NAME")]
     signature_method: Option<SignatureMethod>,
     /// Keep only the genes that pass cell2location's filter on the reference

@@ -14,7 +14,7 @@ Examples:
   cellmosaic inspect visium/outs
   cellmosaic inspect atlas.h5ad --matrix raw/X --json";
 
-/// Describe the matrix in a file or folder, counts or not
+/// Describe the matrix in a file or folder, whether or not it holds counts
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {

@@ -49,13 +49,13 @@ Exit codes: 0 done, 1 bad data or a failed write, 2 bad arguments, 130 interrupt
 
 const EVERYWHERE: &str = "For every command";
 
-/// Find the cell types in each spot of a spatial transcriptomics slide
+/// Cell-type deconvolution for spatial transcriptomics
 #[derive(Parser)]
 #[command(name = "cellmosaic", version, max_term_width = 100, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    /// The seed of every random choice; one seed gives one result, on any number of threads
+    /// The random seed; a given seed gives the same result on any number of threads
     #[arg(long, global = true, value_name = "N", default_value_t = 0, help_heading = EVERYWHERE)]
     seed: u64,
     /// The number of threads [default: one for each core]
@@ -131,9 +131,10 @@ fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     }
 }
 
-/// Runs the command with these `arguments`, of which the first is its name, and gives the exit code.
+/// Runs the command with these `arguments`, of which the first is the program's name, and returns the exit code.
 ///
-/// It takes over the process's threads and its Ctrl-C, and exits on a bad argument, so call it once and last.
+/// It sets up the global thread pool and the Ctrl-C handler, and exits the process on a bad argument, so call it only
+/// once, as the last thing that a program does.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = Arguments::parse_from(arguments);
     let terminal = Terminal::new(arguments.quiet);

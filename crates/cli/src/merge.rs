@@ -19,7 +19,7 @@ Each spot is named SLIDE_SPOT, after the --slide-name of its job or else its fol
 is a result like any other, with composition_by_slide.csv. Results that were made with different
 signatures, methods or settings are refused.";
 
-/// Join the results of slides that were fitted apart
+/// Merge the results of slides that were fitted separately
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
@@ -29,13 +29,13 @@ pub(crate) struct Arguments {
     /// The folder to write into
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// A sample sheet, whose other columns become annotations of the slides of those names
+    /// A sample sheet, whose other columns become annotations of the slides with matching names
     #[arg(long, value_name = "FILE")]
     samples: Option<PathBuf>,
-    /// The name of the study, which heads the report
+    /// The title of the report
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
-    /// Accept results from an earlier cellmosaic, which did not record its signatures
+    /// Accept results from an earlier version of cellmosaic, which did not record their signatures
     #[arg(long)]
     assume_same_signatures: bool,
     #[command(flatten)]

@@ -18,7 +18,7 @@ Examples:
 All slides share one set of niches. niches.csv is a table of annotations, which other commands
 take with --annotations.";
 
-/// Find neighbourhoods of like composition, and test how the types are laid out
+/// Find niches of similar composition, and test spatial autocorrelation and neighbourhood enrichment
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
@@ -27,10 +27,10 @@ pub(crate) struct Arguments {
     /// The folder to write into
     #[arg(long, short, value_name = "DIR", default_value = "niches")]
     out: PathBuf,
-    /// The number of niches [default: the fewest that explain nearly as much as 20 do]
+    /// The number of niches [default: the fewest that explain 90% of the variance that 20 explain]
     #[arg(long, value_name = "N")]
     count: Option<usize>,
-    /// The nearest spots that make a neighbourhood
+    /// The number of nearest spots in a neighbourhood
     #[arg(long, value_name = "N", default_value_t = Niches::default().neighbours)]
     neighbours: usize,
 }

@@ -18,25 +18,25 @@ Examples:
   cellmosaic normalize counts.csv --candidates 50 --best 27 --probes probes.csv --pool-key Module \\
       --annotations samples.csv --label-key cell_line --profile-set average=median --out normalized";
 
-/// Put the samples of a table on one scale, by geNorm or another size factor
+/// Normalise the samples of a table, by geNorm or another size factor
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// A table of counts, expression or qPCR cycle numbers, or anything else that `inspect` opens
+    /// A table of counts, expression or qPCR Cq values, or anything else that `inspect` opens
     table: PathBuf,
     /// The folder to write into
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// What each sample is divided by
+    /// The size factor by which each sample is divided
     #[arg(long, short, value_name = "NAME", default_value = "genorm", conflicts_with = "housekeeping")]
     method: Method,
-    /// Divide by the geometric mean of these genes instead
+    /// Divide by the geometric mean of these housekeeping genes instead
     #[arg(long, value_name = "GENE,...", value_delimiter = ',')]
     housekeeping: Vec<String>,
-    /// The values are qPCR cycle numbers
+    /// The values are qPCR cycle numbers (Cq or Ct)
     #[arg(long)]
     cycles: bool,
-    /// The amplification in one cycle
+    /// The PCR efficiency, as the fold amplification in one cycle
     #[arg(long, value_name = "NUMBER", default_value_t = 2.0, requires = "cycles")]
     efficiency: f64,
     /// Read each 0 as 1, as the GeoMx tools do
@@ -48,28 +48,28 @@ pub(crate) struct Arguments {
     /// The pseudocount [default: 1, or 0 with --cycles]
     #[arg(long, value_name = "NUMBER", requires = "log")]
     pseudocount: Option<f64>,
-    /// Rank only this many genes of highest mean [default: all]
+    /// Rank only this many genes, those with the highest means [default: all]
     #[arg(long, value_name = "N", help_heading = "geNorm")]
     candidates: Option<usize>,
-    /// Use this many of the most stable genes [default: the fewest with V(n/n+1) under 0.15]
+    /// Use this many of the most stable genes [default: the fewest with a pairwise variation V(n/n+1) under 0.15]
     #[arg(long, value_name = "N", help_heading = "geNorm")]
     best: Option<usize>,
     /// Rank by one pass over all candidates, not by stepwise exclusion
     #[arg(long, help_heading = "geNorm")]
     single_pass: bool,
-    /// Negative probes that are not known by their names
+    /// Further negative probes, besides those that are recognised by their names
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = "Background")]
     negatives: Vec<String>,
-    /// A table with a row for each gene and negative probe
+    /// A table that gives the probe pool of each gene and negative probe
     #[arg(long, value_name = "FILE", requires = "pool_key", help_heading = "Background")]
     probes: Option<PathBuf>,
-    /// Its column of probe pools
+    /// The column of that table that holds the probe pools
     #[arg(long, value_name = "COLUMN", requires = "probes", help_heading = "Background")]
     pool_key: Option<String>,
-    /// The samples' column of types; also write their signatures
+    /// The column that holds each sample's cell type; a signature is also written for each type
     #[arg(long, value_name = "COLUMN", help_heading = "Profiles")]
     label_key: Option<String>,
-    /// Change how, such as average=median; see `cellmosaic methods normalize`
+    /// Change a setting of those signatures, such as average=median; see `cellmosaic methods normalize`
     #[arg(long, value_name = "KEY=VALUE", requires = "label_key", help_heading = "Profiles")]
     profile_set: Vec<Setting>,
     #[command(flatten)]

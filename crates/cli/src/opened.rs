@@ -11,7 +11,7 @@ use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub(crate) struct Listing {
-    /// Print the files that were read, with their sizes and times, as JSON
+    /// Print the files that were read, with their sizes and modification times, as JSON
     #[arg(long)]
     list_opened: bool,
     #[arg(skip = SystemTime::now())]

@@ -55,7 +55,7 @@ struct Figure {
     /// Map each spot's most abundant type
     #[arg(long)]
     dominant: bool,
-    /// Draw a pie for each spot, of up to 5,000
+    /// Draw a pie chart for each spot, for up to 5,000 spots
     #[arg(long)]
     pies: bool,
     /// Map an annotation

@@ -20,7 +20,7 @@ Examples:
 Then fit each slide with `deconvolve SLIDE --prepared FILE`, and join the results with `merge`.
 Slides are read one at a time, and one that cannot be used is left out with a warning.";
 
-/// Work out once what a study's slides share: signatures, genes and platform effect
+/// Estimate once what a study's slides have in common: signatures, genes and platform effect
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
@@ -29,10 +29,10 @@ pub(crate) struct Arguments {
     out: PathBuf,
     #[command(flatten)]
     slides: Slides,
-    /// Learn the platform effect from at most this many spots, drawn from all the slides
+    /// Estimate the platform effect from at most this many spots, sampled from all the slides
     #[arg(long, value_name = "N", default_value_t = SampleSize::default().most_spots)]
     sample_spots: usize,
-    /// And from at most this many non-zero counts, which take 8 bytes each
+    /// Limit that sample to this many non-zero counts, which take 8 bytes each
     #[arg(long, value_name = "N", default_value_t = SampleSize::default().most_values)]
     sample_values: usize,
     #[command(flatten)]

@@ -16,7 +16,7 @@ Examples:
   cellmosaic pseudospots xenium/outs --annotations types.csv --size 100 --hexagons --out task
   cellmosaic pseudospots cosmx_export --annotations types.csv --grid 5x4 --field-key fov --out task";
 
-/// Sum labelled cells into spots whose composition is known
+/// Sum labelled cells into pseudo-spots whose composition is known
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
@@ -34,10 +34,10 @@ pub(crate) struct Arguments {
     /// Cut each field of view into this many tiles, as SpatialCTD does
     #[arg(long, value_name = "COLUMNSxROWS", value_parser = pair::<usize>, conflicts_with_all = ["size", "hexagons"])]
     grid: Option<[usize; 2]>,
-    /// The column that holds each cell's field
+    /// The column that holds each cell's field of view
     #[arg(long, value_name = "COLUMN", default_value = "fov", conflicts_with = "size")]
     field_key: String,
-    /// The size of a field, if positions are measured within it [default: the box around its cells]
+    /// The size of a field of view, if positions are relative to it [default: the bounding box of its cells]
     #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = pair::<f64>, conflicts_with = "size")]
     field_size: Option<[f64; 2]>,
     /// Leave out a spot with fewer labelled cells than this

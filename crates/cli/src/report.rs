@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     /// A table of annotations, with a row for each spot; may be repeated
     #[arg(long, value_name = "FILE")]
     annotations: Vec<PathBuf>,
-    /// The name of the study, which heads the page
+    /// The title of the report
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
 }

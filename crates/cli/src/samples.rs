@@ -23,7 +23,7 @@ A sample sheet has a row for each slide. Relative paths start from its folder:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// A table with the columns sample and path, and perhaps positions, annotations and columns of your own
+    /// A table with the columns sample and path, and optionally positions, annotations and columns of your own
     sheet: PathBuf,
     /// Print one JSON list
     #[arg(long)]

@@ -22,7 +22,7 @@ distance. The constant guess gives every spot the true mean composition.";
 pub(crate) struct Arguments {
     /// A spots × types table of cell numbers or proportions
     truth: PathBuf,
-    /// A spots × types table, or a result folder
+    /// The estimate: a spots × types table, or a result folder
     proportions: PathBuf,
     /// Also score each type
     #[arg(long)]
@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
     /// Also score each subset of types, from a table with the columns type and subset
     #[arg(long, value_name = "FILE")]
     subsets: Option<PathBuf>,
-    /// For AUPRC, a type is present where its truth is above this
+    /// For AUPRC, a type counts as present in a spot if its true value is above this
     #[arg(long, value_name = "NUMBER", default_value_t = 0.0)]
     present_above: f64,
     /// Print one JSON object

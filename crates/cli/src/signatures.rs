@@ -16,7 +16,7 @@ Examples:
   cellmosaic signatures cells.h5ad --out signatures.csv
   cellmosaic signatures atlas.h5ad --keep tissue=lung --batch-key donor_id --out lung.csv";
 
-/// Summarise labelled single cells as a genes × types table
+/// Estimate cell-type signatures (a genes × types table) from labelled single cells
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {

@@ -34,7 +34,7 @@ pub(crate) struct Arguments {
     reference: Option<PathBuf>,
     #[command(flatten)]
     labels: Labels,
-    /// The spots on each slide
+    /// The number of spots on each slide
     #[arg(long, value_name = "N", default_value_t = Simulator::default().spots)]
     spots: usize,
     /// The number of slides
@@ -43,31 +43,31 @@ pub(crate) struct Arguments {
     /// Also write each slide as a Visium folder, and a sample sheet that lists them
     #[arg(long)]
     visium: bool,
-    /// The mean number of cells in a spot [default: what the design gives]
+    /// The mean number of cells in a spot [default: set by the simulated densities]
     #[arg(long, value_name = "NUMBER")]
     cells_per_spot: Option<f64>,
-    /// The mean total count of a spot [default: about a third of its cells' counts]
+    /// The mean UMI count of a spot [default: about a third of its cells' counts]
     #[arg(long, value_name = "NUMBER")]
     counts_per_spot: Option<f64>,
-    /// The coefficient of variation of the genes' sensitivities; 0 for none
+    /// The strength of the platform effect, as the coefficient of variation of the genes' sensitivities; 0 for none
     #[arg(long, value_name = "NUMBER", default_value_t = Simulator::default().platform_effect)]
     platform_effect: f64,
-    /// The spread of each log abundance around its pattern
+    /// The standard deviation of each log abundance around its spatial pattern
     #[arg(long, value_name = "NUMBER", default_value_t = Simulator::default().abundance_noise)]
     abundance_noise: f64,
-    /// Use the patterns and densities of the GNN-C2L paper, which need 49 types
+    /// Use the patterns and densities of Viñas et al. 2023 (GNN-C2L), which need 49 types
     #[arg(long)]
     paper_design: bool,
-    /// The number of made-up genes
+    /// The number of synthetic genes
     #[arg(long, value_name = "N", default_value_t = SyntheticCells::default().genes)]
     genes: usize,
-    /// The number of made-up types [default: 12, or 49 with --paper-design]
+    /// The number of synthetic types [default: 12, or 49 with --paper-design]
     #[arg(long, value_name = "N")]
     types: Option<usize>,
-    /// The coefficient of variation of a gene's rate among made-up cells of one type
+    /// The biological coefficient of variation of a gene among synthetic cells of one type
     #[arg(long, value_name = "NUMBER", default_value_t = SyntheticCells::default().biological_variation)]
     cell_noise: f64,
-    /// The factor by which each made-up type raises its marker genes; 1 for no markers
+    /// The fold change of each synthetic type's marker genes; 1 for no markers
     #[arg(long, value_name = "NUMBER", default_value_t = SyntheticCells::default().marker_fold)]
     marker_fold: f64,
 }

@@ -20,7 +20,7 @@ struct Input {
     /// The sequences, plain or gzipped
     #[arg(long, value_name = "FASTA")]
     sequences: PathBuf,
-    /// Cut the end of each sequence, or pad it with N, to this length
+    /// Truncate each sequence at its end, or pad it with N, to this length
     #[arg(long, value_name = "BASES")]
     length: Option<usize>,
 }
@@ -36,7 +36,7 @@ pub(super) struct Known {
     /// Known motifs to search, as JASPAR, MEME or TRANSFAC; may be repeated
     #[arg(long, value_name = "FILE")]
     database: Vec<PathBuf>,
-    /// The E-value that a match must be under
+    /// Report only the matches with an E-value below this
     #[arg(long, value_name = "E", default_value_t = DatabaseFile::default().largest_e_value, requires = "database")]
     e_value: f64,
 }
@@ -66,15 +66,15 @@ impl Predict {
     }
 }
 
-/// Say which motif drives which task, where, and in which genes
+/// Find which motifs drive each task's predictions, at which positions and in which genes
 #[derive(Args)]
 pub(super) struct Explain {
     #[command(flatten)]
     input: Input,
-    /// The labels, to test each motif on
+    /// The labels, against which each motif is tested
     #[arg(long, value_name = "CSV")]
     labels: Option<PathBuf>,
-    /// The split that the model was trained on, whose test part is held out [default: all sequences are]
+    /// The split that the model was trained on; its test set is held out [default: all sequences are held out]
     #[arg(long, value_name = "CSV")]
     split: Option<PathBuf>,
     /// The folder to write
@@ -82,13 +82,13 @@ pub(super) struct Explain {
     out: PathBuf,
     #[command(flatten)]
     known: Known,
-    /// Draw the contribution of every base of this sequence
+    /// Plot the contribution of every base of this sequence
     #[arg(long, value_name = "ID")]
     gene: Option<String>,
-    /// The task to draw it in [default: its likeliest]
+    /// The task of that plot [default: the one with the highest probability]
     #[arg(long, value_name = "NAME", requires = "gene")]
     task: Option<String>,
-    /// The five lengths that `windows` cut, such as 1000,500,0,500,1000 [default: as the headers say]
+    /// The five lengths that `windows` used, such as 1000,500,0,500,1000 [default: read from the FASTA headers]
     #[arg(long, value_name = "LENGTHS")]
     window: Option<Windows>,
 }
@@ -102,7 +102,7 @@ impl Explain {
     }
 }
 
-/// Read a network's kernels one by one, with their logos and matches, and its attention
+/// Turn each convolutional kernel into a motif, with its logo and matches, and summarise the attention
 #[derive(Args)]
 pub(super) struct Motifs {
     #[command(flatten)]
@@ -112,13 +112,13 @@ pub(super) struct Motifs {
     out: PathBuf,
     #[command(flatten)]
     known: Known,
-    /// Count a site if it fires above this share of the kernel's strongest; DeepBind's rule is 0
+    /// Count a site if its activation exceeds this fraction of the kernel's maximum; DeepBind uses 0
     #[arg(long, value_name = "SHARE", default_value_t = Extraction::default().threshold)]
     threshold: f32,
-    /// Take a kernel with fewer sites as dead
+    /// Treat a kernel with fewer sites than this as inactive
     #[arg(long, value_name = "N", default_value_t = Extraction::default().least_sites)]
     least_sites: usize,
-    /// Trim the ends of a motif where they hold less information
+    /// Trim the positions at a motif's ends whose information content is below this
     #[arg(long, value_name = "BITS", default_value_t = Extraction::default().least_bits)]
     trim: f64,
 }
@@ -131,7 +131,7 @@ impl Motifs {
     }
 }
 
-/// Give the change in each task's logit for every substitution in one sequence
+/// Run in silico mutagenesis: the change in each task's logit for every substitution in one sequence
 #[derive(Args)]
 pub(super) struct Mutate {
     #[command(flatten)]
@@ -153,7 +153,7 @@ impl Mutate {
     }
 }
 
-/// Compare motifs with known ones
+/// Match motifs against a database of known motifs, with Tomtom
 #[derive(Args)]
 #[command(mut_arg("database", |database| database.required(true)))]
 pub(super) struct Tomtom {

@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 
 use super::Written;
 
-/// Make up a genome, its genes, their responses and known motifs, to try the other commands on
+/// Simulate a genome with genes, stress responses and known motifs, to try the other commands on
 #[derive(Args)]
 pub(super) struct Simulate {
     /// The number of genes
@@ -26,40 +26,40 @@ impl Simulate {
     }
 }
 
-/// Cut the promoter and terminator of each gene from a genome
+/// Extract the promoter and terminator sequence of each gene from a genome
 #[derive(Args)]
 pub(super) struct Windows {
     /// The genome, plain or gzipped
     #[arg(long, value_name = "FASTA")]
     genome: PathBuf,
-    /// Its genes, plain or gzipped
+    /// The genome's annotation, plain or gzipped
     #[arg(long, value_name = "GFF3|GTF")]
     annotation: PathBuf,
     /// The FASTA file to write
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// Bases before the gene's start
+    /// The number of bases upstream of the gene's start
     #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().upstream)]
     upstream: usize,
-    /// Bases from its start on
+    /// The number of bases from the gene's start onwards
     #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().after_start)]
     after_start: usize,
-    /// N between the two pieces; 200 gives the dissertation's 3,200 bases
+    /// The number of Ns between the two pieces; 200 gives the 3,200 bases of Venegas (2024)
     #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().spacer)]
     spacer: usize,
-    /// Bases up to the gene's end
+    /// The number of bases up to the gene's end
     #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().before_end)]
     before_end: usize,
-    /// Bases after its end
+    /// The number of bases downstream of the gene's end
     #[arg(long, value_name = "N", default_value_t = deepcat::Windows::default().downstream)]
     downstream: usize,
-    /// Cut only the bases before the gene's start
+    /// Extract only the bases upstream of the gene's start
     #[arg(long, conflicts_with_all = ["after_start", "spacer", "before_end", "downstream"])]
     promoter_only: bool,
     /// The feature type of the genes
     #[arg(long, value_name = "TYPE", default_value = "gene")]
     feature: String,
-    /// Keep the genes of this biotype and those that state none, or "any"
+    /// Keep the genes of this biotype and those with no biotype; "any" keeps all
     #[arg(long, value_name = "NAME", default_value = "protein_coding")]
     biotype: String,
     /// The attribute that holds a gene's id [default: locus_tag, gene_id or ID]
@@ -101,19 +101,19 @@ enum Direction {
 /// Turn the results of DESeq2, edgeR or limma, or a table of log2 fold changes, into labels
 #[derive(Args)]
 pub(super) struct Labels {
-    /// A file for each contrast, which names its task; or a row for each gene and a column for each condition
+    /// One file for each contrast, named after its task; or one table of genes × conditions
     #[arg(required = true)]
     fold_changes: Vec<PathBuf>,
     /// The table to write
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// The least log2 fold change that is a response
+    /// The smallest absolute log2 fold change that counts as a response
     #[arg(long, value_name = "NUMBER", default_value_t = 1.0)]
     threshold: f64,
     /// The direction of a response
     #[arg(long, value_enum, default_value = "up")]
     direction: Direction,
-    /// The largest adjusted p-value of a response, where a file has them
+    /// The largest adjusted p-value that counts as a response, if a file has p-values
     #[arg(long, value_name = "P", default_value_t = LabelsJob::default().adjusted_p)]
     adjusted_p: f64,
 }
@@ -130,7 +130,7 @@ impl Labels {
     }
 }
 
-/// Split sequences at random, by block or by chromosome
+/// Split sequences into training, validation and test sets: at random, by block or by chromosome
 #[derive(Args)]
 pub(super) struct Split {
     /// The sequences; blocks and chromosomes need a position such as Chr1:3631-5899 in each header
@@ -138,13 +138,13 @@ pub(super) struct Split {
     /// The table to write
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// The share for validation
+    /// The fraction of the sequences in the validation set
     #[arg(long, value_name = "SHARE", default_value_t = HeldOut::default().valid)]
     valid: f64,
-    /// The share for the test
+    /// The fraction of the sequences in the test set
     #[arg(long, value_name = "SHARE", default_value_t = HeldOut::default().test)]
     test: f64,
-    /// Keep blocks of this many bases together, as neighbouring genes share flanks
+    /// Keep genomic blocks of this many bases in one set, because the windows of neighbouring genes overlap
     #[arg(long, value_name = "BASES")]
     block: Option<u32>,
     /// Validate on these chromosomes

@@ -29,10 +29,10 @@ struct Data {
     /// A row for each sequence: its id, then 0, 1 or NA for each task
     #[arg(long, value_name = "CSV")]
     labels: PathBuf,
-    /// The columns id and split, which holds train, valid or test [default: 70%, 10% and 20% at random]
+    /// A table with the columns id and split (train, valid or test) [default: 70%, 10% and 20% at random]
     #[arg(long, value_name = "CSV")]
     split: Option<PathBuf>,
-    /// Cut the end of each sequence, or pad it with N, to this length
+    /// Truncate each sequence at its end, or pad it with N, to this length
     #[arg(long, value_name = "BASES")]
     length: Option<usize>,
 }
@@ -45,11 +45,11 @@ impl From<Data> for DataFiles {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Rule {
-    /// The weight matrix over its best score
+    /// The position weight matrix divided by its highest possible score
     Scaled,
-    /// The weight matrix in natural log-odds
+    /// The position weight matrix in natural log-odds
     LogOdds,
-    /// Probabilities less a quarter, among random weights
+    /// The base probabilities minus 0.25, placed among random weights as in DanQ
     Danq,
 }
 
@@ -68,22 +68,22 @@ pub(super) struct Train {
     /// Change a setting; `deepcat presets` lists them
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Setting>,
-    /// Start the kernels from these known motifs
+    /// Initialise the convolutional kernels from these known motifs
     #[arg(long, value_name = "FILE", group = "transfer")]
     from_motifs: Option<PathBuf>,
-    /// How a motif becomes a kernel [default: log-odds with a direct path, else scaled]
+    /// How a motif becomes a kernel [default: log-odds if the network has a direct path, else scaled]
     #[arg(long, value_enum, value_name = "RULE", requires = "from_motifs")]
     motif_rule: Option<Rule>,
-    /// Start the kernels from those of this trained model
+    /// Initialise the convolutional kernels from those of this trained model
     #[arg(long, value_name = "PATH", group = "transfer")]
     from_model: Option<PathBuf>,
-    /// Keep those kernels as they are
+    /// Do not train the kernels that were initialised from motifs or a model
     #[arg(long, requires = "transfer")]
     freeze: bool,
-    /// The files that the labels were made from, to learn from the fold changes themselves and group tasks by them
+    /// The files that the labels were made from; their fold changes are used as training targets and to group the tasks
     #[arg(long, value_name = "CSV", num_args = 1..)]
     fold_changes: Vec<PathBuf>,
-    /// With --set groups=K, also train jointly and report each task's joint less its grouped score
+    /// With --set groups=K, also train all tasks jointly, and report each task's joint score minus its grouped score
     #[arg(long)]
     negative_transfer: bool,
     /// Only train and score; `explain` can follow later
@@ -91,7 +91,7 @@ pub(super) struct Train {
     no_explain: bool,
     #[command(flatten)]
     known: Known,
-    /// Save each epoch into this folder, and resume from what it holds
+    /// Save a checkpoint in this folder after each epoch, and resume from the one that it holds
     #[arg(long, value_name = "DIR")]
     checkpoints: Option<PathBuf>,
     /// Where the networks run
