@@ -1,4 +1,4 @@
-"""Which cell types make up each spot of a spatial transcriptomics slide. Start with `deconvolve`."""
+"""Cell-type deconvolution for spatial transcriptomics. Start with `deconvolve`."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ _SECONDS_BEFORE_BAR = 0.5
 
 
 class CellmosaicWarning(UserWarning):
-    """A reason to look at a result with care."""
+    """A warning about the inputs or the reliability of a result."""
 
 
 def whole(name: str, value: object, limit: int) -> int:

@@ -52,7 +52,7 @@ class _Finding:
         self._result = result
 
     def save(self, folder: Path) -> None:
-        """Writes the folder that the command would, with `report.html`."""
+        """Writes the same folder as the command line does, with `report.html`."""
         with Call() as call:
             self._result.save(folder, call)
 
@@ -62,14 +62,14 @@ class _Finding:
 
 
 class Comparison(_Finding):
-    """What `compare` found. Ratios are those of the column `group` to the column `versus`."""
+    """The result of `compare`. Ratios are those of the column `group` to the column `versus`."""
 
     composition: pd.DataFrame
-    """Each type's mean shares, `log2_ratio` with its 95% interval, `p` and `q`."""
+    """Differential abundance: each type's mean proportions, `log2_ratio` with its 95% interval, `p` and `q` (FDR)."""
     expression: pd.DataFrame | None
-    """Each `type` and `gene` with `log2_fold_change`, `standard_error`, `p` and `q`, if there were counts."""
+    """Each `type` and `gene` with `log2_fold_change`, `standard_error`, `p` and `q`; `None` without `counts`."""
     left_out: pd.DataFrame | None
-    """The pairs of type and gene that the data cannot separate, with the `reason`."""
+    """The pairs of type and gene that could not be tested, with the `reason`; `None` without `counts`."""
 
     def __init__(self, result: _core.Comparison) -> None:
         super().__init__(result)
@@ -84,18 +84,18 @@ class Comparison(_Finding):
 
 
 class Niches(_Finding):
-    """What `niches` found."""
+    """The result of `niches`."""
 
     labels: pd.Series[str]
     """Each spot's niche; missing where it was not fitted."""
     composition: pd.DataFrame
     """Niches × types: the mean proportions."""
     by_slide: pd.DataFrame
-    """Slides × niches: the share of each slide's spots."""
+    """Slides × niches: the fraction of each slide's fitted spots that is in each niche."""
     autocorrelation: pd.DataFrame
-    """Moran's I and Geary's C of each type, between spots that share no neighbour."""
+    """Moran's I and Geary's C of each type. If the method smoothed, only spots with no common neighbour are used."""
     enrichment: pd.DataFrame
-    """Types × types: the z-scores of dominant types lying near one another, between the same spots."""
+    """Types × types: the neighbourhood enrichment z-scores of the dominant types, on the same spots."""
 
     def __init__(self, result: _core.Niches) -> None:
         super().__init__(result)
@@ -127,7 +127,7 @@ def compare(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Comparison:
-    """Tests whether each type is commoner, and with `counts` whether it changes its genes, in one group of spots.
+    """Tests for differential abundance between groups of spots, and with `counts` for differential expression by type.
 
     Parameters
     ----------
@@ -136,15 +136,15 @@ def compare(
     by
         The column of groups, such as a region or a condition.
     unit
-        The column of independent units. By default it is one such as `patient` or `donor`, or else the slides. On a
-        single slide the tests allow for spatial correlation.
+        The column of biological replicates. By default it is a column such as `patient` or `donor`, or else the slides.
+        On a single slide the tests allow for spatial correlation.
     group, versus
-        The labels to compare, and those of the baseline. Of two groups, the later in the alphabet is by default
-        compared with the earlier; of more, each with the rest.
+        The labels of the group to test, and those of the baseline. By default, with two groups the baseline is the
+        first in alphabetical order; with more, each group is compared with all the rest.
     counts, layer
-        The spots that were fitted: the same AnnData, their paths, or a sample sheet. The layer with the counts.
+        The spots that were fitted (the same AnnData, their paths, or a sample sheet), and the layer with their counts.
     key, library_key
-        Where an AnnData has its proportions, and its column of slides. By default slides are found as for the fit.
+        The key of the proportions in `obsm`, and the column of slides. By default slides are found as for the fit.
     annotations
         The path of a table of further columns, joined by the spots' names.
     seed, threads, progress
@@ -175,10 +175,10 @@ def niches(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Niches:
-    """Finds neighbourhoods of like composition, shared between slides, and puts them in `obs[key_added]`.
+    """Finds niches of similar composition, with one set of labels for all slides, and puts them in `obs[key_added]`.
 
-    `count` is the number of niches, by default the fewest that explain nearly as much as 20 do. `neighbours` is the
-    number of nearest spots that make a neighbourhood. The other arguments are those of `compare`.
+    `count` is the number of niches, by default the fewest that explain 90% of the variance that 20 explain.
+    `neighbours` is the number of nearest spots in a neighbourhood. The other arguments are those of `compare`.
     """
     inputs = Inputs(Options(library_key=library_key))
     opening = _opening(result, key, inputs)

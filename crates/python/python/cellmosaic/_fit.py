@@ -29,7 +29,7 @@ def categorical(groups: _core._Groups) -> pd.Categorical:
 
 
 class Fit:
-    """What `deconvolve` or `annotate` found. Tables have a row for each spot, with zeros for one that was not fitted."""
+    """The result of `deconvolve` or `annotate`. Tables have a row for each spot, with zeros if it was not fitted."""
 
     def __init__(self, result: _core.Fit) -> None:
         self._result = result
@@ -44,22 +44,22 @@ class Fit:
 
     @property
     def proportions(self) -> pd.DataFrame:
-        """Each type's share of the spot's cells; after `annotate`, its probability."""
+        """Each type's proportion of the spot's cells; after `annotate`, the probability of each type."""
         return self._tables["proportions"]
 
     @property
     def rna_shares(self) -> pd.DataFrame:
-        """Each type's share of the spot's RNA."""
+        """Each type's proportion of the spot's RNA."""
         return self._tables["rna_shares"]
 
     @property
     def abundance(self) -> pd.DataFrame | None:
-        """Numbers of cells, if the method estimates them."""
+        """The number of cells of each type in each spot, if the method estimates it."""
         return self._tables.get("abundance")
 
     @property
     def intervals(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-        """The lower and upper ends of a 90% interval of each proportion, if the method gives one."""
+        """The lower and upper limits of a 90% interval for each proportion, if the method gives one."""
         return (self._tables["lower"], self._tables["upper"]) if "lower" in self._tables else None
 
     @cached_property
@@ -85,12 +85,12 @@ class Fit:
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        """The contents of `run.json`: the settings, the notes, and how the fit went."""
+        """The contents of `run.json`: the settings, the notes, and whether the fit converged."""
         return dict(json.loads(self._result.record()))
 
     @property
     def verdict(self) -> Literal["sound", "doubtful", "mismatch"]:
-        """Whether the result can be trusted."""
+        """The verdict of the checks on whether the reference matches the slide; `reasons` explains it."""
         verdict: Literal["sound", "doubtful", "mismatch"] = self.record["verdict"]
         return verdict
 
@@ -101,7 +101,10 @@ class Fit:
 
     @cached_property
     def checks(self) -> pd.DataFrame:
-        """A row for each type, as in `checks.csv`. `reliability` is the chance that its map is right."""
+        """Diagnostics for each type, as in `checks.csv`.
+
+        `reliability` is the probability that the type's proportions correlate with the truth by more than 0.6.
+        """
         rows = self.record["checks"]
         columns = {key: [row[key] for row in rows] for key in rows[0]}
         columns["confused_with"] = ["; ".join(others) for others in columns["confused_with"]]
@@ -111,7 +114,7 @@ class Fit:
         return pd.DataFrame(columns, index=types)
 
     def save(self, folder: Path) -> None:
-        """Writes the folder that `cellmosaic deconvolve` would, with `result.h5ad` and `report.html`."""
+        """Writes the same folder as `cellmosaic deconvolve` does, with `result.h5ad` and `report.html`."""
         with Call() as call:
             self._result.save(folder, call)
 

@@ -57,7 +57,7 @@ def deconvolve(
     progress: bool | None = None,
     **settings: Any,
 ) -> Fit | Any:
-    """Finds the cell types in each spot.
+    """Estimates the proportion of each cell type in each spot.
 
     Parameters
     ----------
@@ -76,35 +76,37 @@ def deconvolve(
     method
         One of `methods()`.
     layer, reference_layer
-        The layer with the counts, or "X" or "raw". By default it is the matrix that holds whole numbers.
+        The layer with the raw counts, or "X" or "raw". By default it is the matrix that holds whole numbers.
     library_key
-        The column that says which slide a spot is on. By default slides are found as they are in a file.
+        The column that says which slide a spot is on. By default slides are detected as the command line does.
     batch_key, covariates
-        Columns of technical effects. In the reference they are regressed out of the signatures.
+        The columns of batches and of other technical covariates. Their effects in the reference are regressed out of
+        the signatures.
     cells_per_spot
-        The mean number of cells in a spot, or the column that holds each spot's.
+        The mean number of cells in a spot, or the column that holds each spot's number, such as a nuclei count.
     keep
         Filters such as "tissue=lung" or "cell_type!=Doublet", on the reference, or on the spots if only they have the
         column.
     drop_genes, min_counts
-        Genes or patterns such as "RP[LS]*" to leave out, and the fewest counts of a spot that is fitted.
+        Genes or patterns such as "RP[LS]*" to leave out, and the minimum total count that a spot needs to be fitted.
     bin_size, region
-        The size of Visium HD bins in µm, and the only rectangle to read, as (x0, y0, x1, y1).
+        The size of Visium HD bins in µm, and a rectangle (x0, y0, x1, y1) outside which no spots are read.
     labelled
-        Other spots and their known composition, to learn from.
+        A pair of other spots and their known composition, as training data for the methods that use them.
     signature_settings
-        How a reference becomes signatures, such as `{"filter_genes": True}`.
+        The settings with which signatures are estimated from the reference, such as `{"filter_genes": True}`.
     colocation
-        Also finds this many groups of types that occur together.
+        Also finds this many groups of co-located cell types, by NMF as in cell2location.
     key_added
-        The proportions go to `obsm[key_added]`. Other results go to `obsm` and `obs` under `{key_added}_{name}`, and the
-        record to `uns[key_added]`. `None` leaves the AnnData as it is.
+        The proportions go to `obsm[key_added]`. Other results go to `obsm` and `obs` under `{key_added}_{name}`, and
+        the record of the run to `uns[key_added]`. `None` leaves the AnnData unchanged.
     copy
         Returns a copy of `spots` with the results in it, in place of the `Fit`.
     seed, threads, progress
-        One seed gives one result on any number of threads. The bar is shown in a terminal or notebook by default.
+        The random seed, the number of threads (by default one for each core), and whether to show a progress bar (by
+        default in a terminal or notebook). A given seed gives the same result on any number of threads.
     **settings
-        Any of `settings(method)`.
+        The method's settings, as listed by `settings(method)`.
     """
     if markers is not None and (reference is not None or signatures is not None or method != "auto"):
         raise ValueError("give `markers` without `reference`, `signatures` or `method`")
@@ -157,11 +159,12 @@ def annotate(
     progress: bool | None = None,
     **settings: Any,
 ) -> Fit | Any:
-    """Gives each single cell its most probable type, in `obs[f"{key_added}_labels"]`.
+    """Annotates each single cell with its most probable type, in `obs[f"{key_added}_labels"]`.
 
     The probabilities are the `Fit`'s proportions, and go to `obsm[key_added]`. `cohort_key` is a column that groups
-    cells which are alike by other evidence. With `adapt=False` the reference is used as it is, as Insitutype does. The
-    other arguments are those of `deconvolve`, and `settings("annotate")`.
+    cells by other evidence, and each group gets its own prior over the types. With `adapt=False` the reference is not
+    adapted to the platform, as in Insitutype. The other arguments are those of `deconvolve`, and the settings that
+    `settings("annotate")` lists.
     """
     options = Options(
         label_key=label_key, layer=layer, reference_layer=reference_layer, library_key=library_key, keep=texts(keep)

@@ -32,10 +32,11 @@ def signatures(
     progress: bool | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The mean counts per cell of each type, genes × types.
+    """Estimates cell-type signatures from labelled single cells: a genes × types table of mean counts per cell.
 
-    With `batch_key` or `covariates` they come from cell2location's regression. `gene_key` is the column of `var` that
-    names the genes. Settings include `filter_genes=True` and `estimator`: "means", "regression" or "profiles".
+    With `batch_key` or `covariates` they come from cell2location's negative binomial regression. `gene_key` is the
+    column of `var` that names the genes. Settings include `filter_genes=True` and `estimator`: "means", "regression" or
+    "profiles".
     """
     options = Options(
         label_key=label_key, layer=layer, batch_key=batch_key, covariates=texts(covariates), keep=texts(keep)
@@ -55,10 +56,10 @@ def score(
     by_type: bool = False,
     present_above: float = 0,
 ) -> pd.DataFrame:
-    """Scores proportions against a truth of cell numbers or shares, joined by name.
+    """Scores estimated proportions against true cell numbers or proportions, matching spots and types by name.
 
-    The rows are "estimate" and "constant_guess", or with `by_type` the types. A type counts as present in a spot where
-    its truth is above `present_above`.
+    The rows are "estimate" and "constant_guess", which gives every spot the true mean composition; with `by_type` they
+    are the types. For AUPRC, a type counts as present in a spot if its true value is above `present_above`.
     """
     inputs = Inputs(Options())
     inputs.options.truth = inputs.table(truth, "truth")
@@ -78,13 +79,13 @@ class Simulation:
     """A tissue whose composition is known."""
 
     spots: AnnData
-    """With positions in `obsm["spatial"]`, and slides in `obs["sample"]`."""
+    """The simulated counts, with positions in `obsm["spatial"]` and slides in `obs["sample"]`."""
     truth: pd.DataFrame
-    """The cells of each type in each spot."""
+    """The true number of cells of each type in each spot."""
     signatures: pd.DataFrame
     """Mean counts per cell, genes × types."""
     reference: AnnData | None
-    """The cells that no spot was made from, labelled in `obs["cell_type"]`; `None` if it started from signatures."""
+    """The held-out cells, labelled in `obs["cell_type"]`; `None` if the tissue was simulated from signatures."""
 
 
 def _anndata(counts: Any, **columns: _core._Groups) -> AnnData:
@@ -126,9 +127,10 @@ def simulate(
     progress: bool | None = None,
     **settings: Any,
 ) -> Simulation:
-    """Simulates a tissue from half of the cells of `reference`, from `signatures`, or from made-up cells.
+    """Simulates a tissue from half of the cells of `reference`, from `signatures`, or else from synthetic cells.
 
-    Keyword arguments such as `spots`, `slides`, `cells_per_spot`, `genes` and `types` are in `settings("simulate")`.
+    `settings("simulate")` lists the keyword arguments, such as `spots`, `slides`, `cells_per_spot`, `genes` and
+    `types`.
     """
     inputs = Inputs(Options(label_key=label_key, layer=layer))
     inputs.add_cell_types(reference, signatures)
@@ -144,14 +146,14 @@ def simulate(
 
 @dataclass
 class GeNorm:
-    """What `genorm` found."""
+    """The result of `genorm`."""
 
     ranking: pd.DataFrame
-    """The genes, most stable first, with their M and the pairwise variation V."""
+    """The genes, most stable first, with their stability measure M and the pairwise variation V."""
     factors: pd.Series[float]
-    """What each sample is divided by."""
+    """The normalisation factor by which each sample is divided."""
     normalized: pd.DataFrame
-    """Samples × genes."""
+    """The normalised values, samples × genes."""
 
 
 def genorm(
@@ -164,10 +166,11 @@ def genorm(
     layer: str | None = None,
     **settings: Any,
 ) -> GeNorm:
-    """Ranks the genes of a samples × genes table by stability (Vandesompele et al. 2002), and normalises by the best.
+    """Ranks the genes of a samples × genes table by geNorm (Vandesompele et al. 2002), and normalises the samples.
 
-    `best` is how many to use: by default the fewest with V(n/n+1) under 0.15. `candidates` ranks only that many genes
-    of highest mean. Give `cycle_efficiency`, usually 2, if the values are qPCR cycle numbers.
+    The samples are divided by the geometric mean of the `best` most stable genes: by default the fewest with a pairwise
+    variation V(n/n+1) under 0.15. `candidates` ranks only that many genes, those with the highest means. Give
+    `cycle_efficiency`, usually 2, if the values are qPCR cycle numbers (Cq).
     """
     inputs = Inputs(Options(layer=layer))
     take = inputs.table if isinstance(expression, pd.DataFrame) else inputs.data
