@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 use crate::SizeFactors;
 use crate::expression::{Range, geometric_means, like, mean_present};
 
-/// Negative probes, with the pool of each probe and of each gene.
+/// Negative control probes, with the probe pool (GeoMx module) of each probe and of each gene.
 ///
 /// ```
 /// use cellmosaic_core::{Groups, Table, nalgebra::dmatrix};
@@ -30,7 +30,7 @@ impl Negatives {
     /// Takes samples × probes values, the pool of each probe, and the pool of each gene. Pools are joined by name.
     ///
     /// # Errors
-    /// If a value is negative, there is not one pool a probe, or a pool of genes has no probe.
+    /// If a value is negative, the number of pool labels is not the number of probes, or a pool of genes has no probe.
     pub fn new(probes: Table, probe_pools: &Groups, gene_pools: Groups) -> Result<Self> {
         Error::check_length("probe pools", probes.columns().len(), probe_pools.len())?;
         if probe_pools.is_empty() {
@@ -51,7 +51,8 @@ impl Negatives {
         Self::new(probes, &controls.probe_pools, controls.gene_pools.clone())
     }
 
-    /// Parts a table into its genes and the named negative probes. `pools` labels every column; `None` is one pool.
+    /// Splits a table into its genes and the named negative probes. `pools` labels every column; with `None` there is
+    /// one pool.
     ///
     /// # Errors
     /// If a probe is not a column of the table, or as for [`new`](Self::new).
@@ -79,7 +80,8 @@ impl Negatives {
         Ok(Self { probes: factors.apply(&self.probes)?, ..self.clone() })
     }
 
-    /// The arithmetic mean of each pool's probes. Scale the probes first if the genes were scaled.
+    /// The background, which is the arithmetic mean of each pool's probes. Scale the probes first if the genes were
+    /// scaled.
     pub fn background(&self) -> Background {
         let mean = |sample, pool: usize| {
             mean_present(self.members[pool].iter().map(|&probe| self.probes.values()[(sample, probe)]))
@@ -121,9 +123,9 @@ impl Negatives {
     }
 }
 
-/// The value that each gene would show in each sample with no expression at all.
+/// The expected value of each gene in each sample if the gene is not expressed.
 ///
-/// It belongs in a model's mean, and is not to be subtracted from the data.
+/// Add it to a model's mean, and do not subtract it from the data.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Background {
     levels: Table,
@@ -144,7 +146,7 @@ impl Background {
     /// The samples × genes table, given the names of the genes.
     ///
     /// # Errors
-    /// Unless there is one name a gene.
+    /// If the number of names is not the number of genes.
     pub fn table(&self, genes: &Names) -> Result<Table> {
         Table::new(self.levels.values().select_columns(self.gene_pools.codes()), self.levels.rows(), genes)
     }

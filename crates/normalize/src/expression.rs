@@ -64,7 +64,8 @@ pub(crate) fn geometric_means(table: &Table) -> Result<DVector<f64>> {
     Ok(DVector::from_fn(logs.nrows(), |sample, _| (level + mean_present(logs.row(sample).iter().copied())).exp()))
 }
 
-/// Turns qPCR cycle numbers c into relative quantities, `efficiency`⁻ᶜ. A perfect assay has an efficiency of 2.
+/// Turns qPCR cycle numbers c (Cq or Ct values) into relative quantities, `efficiency`⁻ᶜ. A perfect assay has an
+/// efficiency of 2.
 ///
 /// # Errors
 /// Unless the efficiency is above 1 and at most 3, and each cycle number is missing (NaN) or from −100 to 100.
@@ -75,7 +76,7 @@ pub fn from_cycles(cycles: &Table, efficiency: f64) -> Result<Table> {
     Ok(like(cycles, cycles.values().map(|cycle| efficiency.powf(-cycle))))
 }
 
-/// Reads each 0 as 1, as the GeoMx tools do before they take a geometric mean of counts.
+/// Replaces each 0 by 1, as the GeoMx tools do before they take a geometric mean of counts.
 pub fn zeros_as_ones(counts: &Table) -> Table {
     like(counts, counts.values().map(|count| if count == 0.0 { 1.0 } else { count }))
 }
@@ -93,7 +94,7 @@ pub fn log2(expression: &Table, pseudocount: f64) -> Result<Table> {
 /// Turns samples × probes into samples × genes, each gene being the geometric mean of its probes.
 ///
 /// # Errors
-/// Unless there is one gene a probe and every value is positive or missing; see [`zeros_as_ones`].
+/// If the number of gene labels is not the number of probes, or a value is zero or negative; see [`zeros_as_ones`].
 pub fn collapse_probes(probes: &Table, genes: &Groups) -> Result<Table> {
     Error::check_length("gene labels, one a probe", probes.columns().len(), genes.len())?;
     let mut collapsed = DMatrix::zeros(probes.rows().len(), genes.n_groups());

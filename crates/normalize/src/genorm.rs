@@ -15,7 +15,7 @@ use pairwise::{Pairwise, centred_logs};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ranking {
-    /// Remove the least stable gene, recompute M on the rest, and repeat, as the geNorm paper does.
+    /// Remove the least stable gene, recompute M on the rest, and repeat, as in Vandesompele et al. (2002).
     #[default]
     Stepwise,
     /// Sort by the M of all candidates together, as Venegas (2024) does.
@@ -24,20 +24,21 @@ pub enum Ranking {
 
 /// Ranks housekeeping genes by geNorm (Vandesompele et al. 2002, Genome Biology 3:research0034).
 ///
-/// The pairwise variation V_gh is the standard deviation over samples of log₂(x_g / x_h). The stability M_g is the mean
-/// of V_gh over the other genes of a set; low is stable. Scaling a gene or a sample changes neither. A missing value
-/// (NaN) leaves its sample out of that gene's pairs. The [crate page](crate) has an example.
+/// The pairwise variation V_gh is the standard deviation over samples of log₂(x_g / x_h). The stability measure M_g is
+/// the mean of V_gh over the other genes h, and a lower M is more stable. Neither changes when a gene or a sample is
+/// rescaled. A sample with a missing value (NaN) is left out of that gene's pairs. The [crate page](crate) has an
+/// example.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GeNorm {
-    /// Only this many genes of highest mean are ranked. Default: all. Venegas (2024) takes 50.
+    /// Rank only this many genes, those with the highest means. Default: all. Venegas (2024) uses 50.
     pub candidates: Option<usize>,
-    /// How the genes are put in order. Default: stepwise.
+    /// How the genes are ranked. Default: stepwise.
     pub ranking: Ranking,
 }
 
 impl GeNorm {
-    /// The most genes that can be ranked at once; their pairs then take 1.6 GB.
+    /// The maximum number of genes that can be ranked. Their pairwise variations then take 1.6 GB.
     pub const MOST_GENES: usize = 20_000;
 
     /// Ranks the genes of a samples × genes table on a linear scale.
@@ -153,7 +154,8 @@ impl Stability {
     /// The usual cut-off on V(n/n+1), below which one more gene is not worth adding.
     pub const USUAL_CUTOFF: f64 = 0.15;
 
-    /// The ranked genes. A stepwise ranking cannot part the first two, so their [`initial`](Self::initial) M does.
+    /// The ranked genes. Stepwise exclusion leaves the first two tied, so they are ordered by their
+    /// [`initial`](Self::initial) M.
     pub fn genes(&self) -> &Names {
         &self.genes
     }

@@ -1,13 +1,13 @@
 //! Normalisation of gene counts: geNorm, background, profiles and marker genes.
 //!
-//! | Need | Use |
+//! | To | Use |
 //! |---|---|
-//! | Stable housekeeping genes | [`GeNorm`], and [`from_cycles`] for qPCR |
-//! | Samples on one scale | [`SizeFactors`] for a table, [`Transform`] for sparse counts, [`log2`] |
-//! | Negative probes | [`Negatives`], [`Background`], [`collapse_probes`] |
-//! | A profile for each type | [`Profiles`], [`Moments`] |
-//! | Informative genes | [`FoldChange`], [`RankSum`], [`PairwiseAuc`], [`variable_genes`], [`anova_genes`] |
-//! | Names for clusters, from lists of markers | [`OverRepresentation`] |
+//! | Find stable housekeeping genes | [`GeNorm`], and [`from_cycles`] for qPCR |
+//! | Normalise samples | [`SizeFactors`] for a table, [`Transform`] for sparse counts, [`log2`] |
+//! | Work with probes and their background | [`Negatives`], [`Background`], [`collapse_probes`] |
+//! | Estimate an expression profile for each type | [`Profiles`], [`Moments`] |
+//! | Select marker genes or highly variable genes | [`FoldChange`], [`RankSum`], [`PairwiseAuc`], [`variable_genes`], [`anova_genes`] |
+//! | Annotate clusters from lists of markers | [`OverRepresentation`] |
 //!
 //! An expression table has a row for each sample and a column for each gene, on a linear scale.
 //!

@@ -10,16 +10,17 @@ use serde::{Deserialize, Serialize};
 /// One marker of one type.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Marker {
-    /// Where the gene stands in the signatures or reference.
+    /// The gene's index in the signatures or reference.
     pub gene: usize,
-    /// How well it marks the type, higher being better. Each rule says what its score is.
+    /// The marker's score, where higher is better. [`FoldChange`], [`RankSum`] and [`PairwiseAuc`] each define their
+    /// own.
     pub score: f64,
 }
 
 /// The markers of each type, best first. Made by [`FoldChange`], [`RankSum`] or [`PairwiseAuc`].
 ///
-/// A gene may mark several types, and a type may have no marker. Ties go by gene name, so the order of the genes
-/// never matters. A lone type has nothing to differ from: every gene it expresses is a marker.
+/// A gene may mark several types, and a type may have no marker. Ties are broken by gene name, so the order of the
+/// genes does not matter. If there is only one type, every gene that it expresses is a marker.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Markers {
     by_type: Vec<Vec<Marker>>,
@@ -72,7 +73,7 @@ impl Markers {
         }
     }
 
-    /// The genes that mark any type, in rising order of index.
+    /// The indices of the genes that mark any type, in ascending order.
     pub fn genes(&self) -> Vec<usize> {
         let mut genes: Vec<usize> = self.by_type.iter().flatten().map(|marker| marker.gene).collect();
         genes.sort_unstable();
@@ -107,11 +108,11 @@ impl Markers {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FoldChange {
-    /// The constant c. Default 10⁻⁶.
+    /// The pseudo-count c. Default 10⁻⁶.
     pub pseudocount: f64,
     /// A marker's mean in its type must be above this. Default 0.
     pub least_mean: f64,
-    /// A marker's score, a natural logarithm, must be above this. Default 1.25.
+    /// A marker's score, which is its natural log fold change, must be above this. Default 1.25.
     pub least_log_fold: f64,
 }
 

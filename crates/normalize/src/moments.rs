@@ -29,7 +29,7 @@ pub struct Moments {
     pub means: DMatrix<f64>,
     /// The variances, with divisor n − 1; exactly 0 for a constant gene or a group of one.
     pub variances: DMatrix<f64>,
-    /// The share of rows in which the gene is not zero.
+    /// The fraction of rows in which the gene is not zero.
     pub detected: DMatrix<f64>,
 }
 

@@ -11,8 +11,10 @@ use statrs::function::factorial::ln_binomial;
 /// Cells that are scored between two reports of progress.
 const CELLS_IN_A_ROUND: usize = 8192;
 
-/// Labels clusters of cells from lists of marker genes, with no reference, as the GNN-C2L paper labels its Xenium
-/// section (Viñas et al. 2023, appendix B.3). The test is decoupler's (Badia-i-Mompel et al. 2022).
+/// Annotates clusters of cells by over-representation analysis of marker gene lists, with no reference.
+///
+/// Viñas et al. (2023, appendix B.3) annotate their Xenium section in this way. The test is that of decoupler
+/// (Badia-i-Mompel et al. 2022).
 ///
 /// Of N genes, a type has K markers and a cell has n top genes, k of which are markers. The cell's score for that type
 /// is −log₁₀ p of Fisher's exact test, one-sided:
@@ -21,7 +23,7 @@ const CELLS_IN_A_ROUND: usize = 8192;
 /// p = Σ_{i ≥ k} C(K, i) C(N − K, n − i) / C(N, n)
 /// ```
 ///
-/// A cluster takes the type with the highest mean score over its cells. The paper's clusters come from Leiden.
+/// A cluster is assigned the type with the highest mean score over its cells. Viñas et al. use Leiden clusters.
 ///
 /// | Setting | Default |
 /// |---|---|
@@ -33,7 +35,8 @@ const CELLS_IN_A_ROUND: usize = 8192;
 ///
 /// - Genes that tie with the last top gene are all taken, and a gene with no count never is. decoupler takes a fixed
 ///   number and breaks the ties at random.
-/// - N is the number of genes measured. decoupler's 20,000 makes any overlap on a small panel look rare.
+/// - N is the number of genes measured. decoupler's default of 20,000 makes any overlap on a small panel look
+///   significant.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Groups, Names, Run, nalgebra::dmatrix};
@@ -52,11 +55,12 @@ const CELLS_IN_A_ROUND: usize = 8192;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OverRepresentation {
-    /// The share of the measured genes that are a cell's top genes, rounded up.
+    /// A cell's top genes are this fraction of the measured genes, rounded up, with the highest counts.
     pub top_share: f64,
     /// A type with fewer markers among the measured genes is left out.
     pub least_markers: usize,
-    /// N, if it is more than the measured genes.
+    /// The size N of the background gene set, which must be at least the number of measured genes. If unset, it is that
+    /// number.
     pub background: Option<usize>,
 }
 
@@ -72,11 +76,11 @@ impl Default for OverRepresentation {
 pub struct ClusterLabels {
     /// Each cell's type, which is its cluster's: `undefined` if no cell of the cluster has a marker among its top genes.
     pub labels: Groups,
-    /// Clusters × types mean scores. A best score that is low, or close to the next, is a weak label.
+    /// Clusters × types: the mean scores. A label is uncertain if its score is low, or close to the second best.
     pub scores: Table,
     /// Cells × types scores.
     pub cell_scores: Table,
-    /// What was left out or doubted.
+    /// Notes on the markers and types that were left out, and on clusters that got no label.
     pub notes: Vec<Note>,
 }
 
@@ -84,8 +88,8 @@ impl OverRepresentation {
     /// Labels the `clusters` of `cells` from the names of each type's marker genes.
     ///
     /// # Errors
-    /// If a setting is out of range, there is not one cluster a cell, a type's name repeats, no type has enough
-    /// markers, or the run is cancelled.
+    /// If a setting is out of range, the number of cluster labels is not the number of cells, a type's name repeats, no
+    /// type has enough markers, or the run is cancelled.
     pub fn label(
         &self,
         cells: &Counts,

@@ -6,18 +6,18 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-/// How the rows of one type become one number for each gene.
+/// How a gene is averaged over the cells or samples of one type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Average {
     /// The arithmetic mean.
     #[default]
     Mean,
-    /// The median. It suits deep segments; in droplet data most medians are zero.
+    /// The median. It suits deeply sequenced GeoMx segments; in droplet data most medians are zero.
     Median,
 }
 
-/// Builds signatures from labelled rows. The default is the plain mean of every row.
+/// Builds signatures from labelled cells or samples (the rows). By default a type's profile is the mean of its rows.
 ///
 /// | Recipe | Settings |
 /// |---|---|
@@ -39,17 +39,18 @@ pub enum Average {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profiles {
-    /// Whether a profile is the mean or the median of its rows.
+    /// Whether a type's profile is the mean or the median of its cells or samples.
     pub average: Average,
-    /// Whether each row is first scaled to the median total (or to 1, if most rows are empty).
+    /// Whether each cell or sample is first normalised to the median library size (or to 1, if most are empty).
     pub equal_totals: bool,
-    /// Whether each profile is then scaled to have the same median over genes as the first.
+    /// Whether each profile is then rescaled so that its median over genes equals that of the first type's.
     pub equal_medians: bool,
-    /// Rows with fewer detected genes than this are left out.
+    /// Cells or samples with fewer detected genes than this are left out.
     pub least_genes: usize,
-    /// Types with fewer rows left than this are left out.
+    /// Types with fewer remaining cells or samples than this are left out.
     pub least_rows: usize,
-    /// Whether the types whose label [is unclear](is_unclear_label) are left out.
+    /// Whether to leave out the types whose label [names no real type](is_unclear_label), such as unknown, doublet or
+    /// low quality.
     pub drop_unclear_labels: bool,
 }
 
@@ -66,8 +67,8 @@ impl Profiles {
     /// The profiles of a samples × genes table.
     ///
     /// # Errors
-    /// If a value is negative or missing, there is not one label a row, no type is left, or `equal_medians` meets a
-    /// median of zero.
+    /// If a value is negative or missing, the number of labels is not the number of rows, no type is left, or
+    /// `equal_medians` is set and a profile's median is zero.
     pub fn of_table(&self, expression: &Table, labels: &Groups) -> Result<Signatures> {
         Error::check_length("labels, one a sample", expression.rows().len(), labels.len())?;
         expression.check_non_negative("expression")?;
@@ -76,10 +77,10 @@ impl Profiles {
         self.build(&row, expression.rows(), expression.columns(), labels)
     }
 
-    /// The profiles of single cells, which stay sparse.
+    /// The profiles of a single-cell reference. The counts stay sparse.
     ///
     /// # Errors
-    /// If no type is left, or `equal_medians` meets a median of zero.
+    /// If no type is left, or `equal_medians` is set and a profile's median is zero.
     pub fn of_reference(&self, reference: &Reference) -> Result<Signatures> {
         let counts = reference.counts();
         let row =

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{GeNorm, Negatives, Profiles, SizeFactors, Stability, from_cycles, log2, zeros_as_ones};
 
-/// What each sample is divided by.
+/// The statistic from which each sample's size factor is computed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scaling {
@@ -17,22 +17,23 @@ pub enum Scaling {
     GeNorm {
         /// How the genes are ranked.
         ranking: GeNorm,
-        /// How many to use; `None` for the fewest with V(n/n+1) under 0.15.
+        /// The number of genes to use; `None` for the fewest with a pairwise variation V(n/n+1) under 0.15.
         best: Option<usize>,
     },
     /// The geometric mean of these genes.
     Housekeeping(Vec<String>),
-    /// The upper quartile of its genes.
+    /// The upper quartile of the sample's values.
     Q3,
     /// The geometric mean of the negative probes of each gene's pool.
     Negative,
-    /// Its total.
+    /// The sample's total, or library size.
     Total,
-    /// Nothing.
+    /// No scaling.
     None,
 }
 
-/// The steps of a normalisation: cycle numbers to quantities, zeros to ones, scaling, signatures, logarithms.
+/// A whole normalisation. In order, it converts qPCR cycle numbers to quantities, replaces zeros by ones, scales the
+/// samples, builds signatures and takes logarithms. Each step is optional.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recipe {
     /// The amplification efficiency, usually 2, if the values are qPCR cycle numbers.
@@ -47,19 +48,21 @@ pub struct Recipe {
     pub profiles: Profiles,
 }
 
-/// What a [`Recipe`] gives.
+/// The result of a [`Recipe`].
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Normalized {
     /// Each table, by the name of its file.
     pub tables: Vec<(&'static str, Table)>,
-    /// What was chosen or left out.
+    /// Notes on the genes that were chosen, and on anything that was left out.
     pub notes: Vec<Note>,
 }
 
 impl Recipe {
-    /// Normalises a samples × genes `table`, of whose columns `probes` are negative probes. `pools` has the pool of
-    /// each column, and `labels` the type of each sample, to make signatures of.
+    /// Normalises a samples × genes `table`.
+    ///
+    /// `probes` names the columns that are negative probes, and `pools` gives the probe pool of each column. If
+    /// `labels` gives the samples' types, signatures are built too.
     ///
     /// # Errors
     /// If a step refuses the values, or a setting is out of range.

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use crate::expression::{Range, geometric_means, like, mean_present};
 
-/// How deeply each sample was measured. Normalising divides each sample by its factor.
+/// A size factor for each sample. Normalising divides each sample by its factor.
 ///
-/// Each constructor takes a statistic q of every sample, and the factor is q over the geometric mean of all q.
-/// Tables are samples × genes, and a missing value (NaN) is passed over. Venegas's (2024) formula multiplies by the
-/// depth; that is a slip, and is not copied.
+/// Each constructor computes a statistic q of every sample, such as its library size, and the factor is q divided by
+/// the geometric mean of all q. Tables are samples × genes, and missing values (NaN) are ignored. The formula in
+/// Venegas (2024) multiplies by the factor; we take that for a slip, and divide.
 ///
 /// ```
 /// use cellmosaic_core::{Table, nalgebra::dmatrix};
@@ -52,7 +52,7 @@ impl SizeFactors {
         Ok(Self { samples: samples.clone(), factors: &values / centre, statistics: values })
     }
 
-    /// From each sample's total.
+    /// Size factors from each sample's total, or library size.
     ///
     /// # Errors
     /// If a value is negative, or a sample is empty.
@@ -60,7 +60,7 @@ impl SizeFactors {
         Self::summarising(expression, "total", |values| values.iter().sum())
     }
 
-    /// From a quantile of each sample's values. The level 0.75 gives GeoMx's Q3 scaling.
+    /// Size factors from a quantile of each sample's values. The level 0.75 gives GeoMx's Q3 normalisation.
     ///
     /// # Errors
     /// If the level is not from 0 to 1, a value is negative, or a sample's quantile is zero.
@@ -88,7 +88,7 @@ impl SizeFactors {
         Self::new(expression.rows(), name, DVector::from_vec(statistics))
     }
 
-    /// From the geometric mean of the given genes, such as the [best by geNorm](crate::Stability::best).
+    /// Size factors from the geometric mean of the given genes, such as the [best by geNorm](crate::Stability::best).
     ///
     /// # Errors
     /// If there is no such gene, one of their values is not positive (see [`zeros_as_ones`](crate::zeros_as_ones)),

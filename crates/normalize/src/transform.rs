@@ -5,7 +5,7 @@ use std::ops::Range;
 use cellmosaic_core::{Counts, SparseMatrix, large_zeros};
 use rayon::prelude::*;
 
-/// How the counts of a spot or cell are put on a common scale.
+/// How the counts of a spot or cell are normalised. Zeros stay zero, so the counts stay sparse.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, nalgebra::dmatrix};
@@ -21,7 +21,7 @@ pub enum Transform {
     Raw,
     /// Each row scaled to sum to this total.
     Total(f64),
-    /// ln(1 + x) of each row scaled to sum to this total.
+    /// ln(1 + x) after each row is scaled to sum to this total, as in Seurat's `LogNormalize`.
     LogTotal(f64),
 }
 

@@ -9,10 +9,11 @@ use crate::{Moments, Transform};
 const RUNS: usize = 20;
 const LEAST_RUN: usize = 25;
 
-/// The `count` most variable genes (or all that vary, if fewer), in rising order of index.
+/// The indices of the `count` most highly variable genes (or of all that vary, if fewer), in ascending order.
 ///
-/// Rows are scaled to the median total and passed through ln(1 + x). A gene's score is its variance less the trend of
-/// variance against mean, which stands for sampling noise. The trend joins the medians of 20 runs of genes.
+/// Rows are normalised to the median library size and transformed by ln(1 + x). A gene's score is its variance minus
+/// the mean–variance trend, which represents sampling noise. The trend interpolates the medians of up to 20 bins of
+/// genes with similar means.
 pub fn variable_genes(counts: &Counts, count: usize) -> Vec<usize> {
     let mut totals: Vec<f64> = counts.row_totals().iter().copied().filter(|&total| total > 0.0).collect();
     if totals.is_empty() {
@@ -45,9 +46,10 @@ fn interpolate(knots: &[(f64, f64)], at: f64) -> f64 {
     knots.get(next).map_or(left.1, |right| left.1 + (right.1 - left.1) * (at - left.0) / (right.0 - left.0))
 }
 
-/// The `count` genes whose raw counts differ most between types by one-way ANOVA, in rising order of index.
+/// The indices of the `count` genes whose raw counts differ most between types by one-way ANOVA, in ascending order.
 ///
-/// They are ranked by the share of variance that lies between types, which orders them as F and its p-value do.
+/// Genes are ranked by the fraction of their variance that lies between types, which gives the same order as the F
+/// statistic.
 pub fn anova_genes(reference: &Reference, count: usize) -> Vec<usize> {
     let Moments { means, variances, .. } = Moments::of(reference.counts(), reference.labels(), Transform::Raw);
     let sizes: Vec<f64> = reference.labels().sizes().into_iter().map(|size| size as f64).collect();

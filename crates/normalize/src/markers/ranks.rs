@@ -7,18 +7,19 @@ use statrs::function::erf::erfc;
 
 use super::Markers;
 
-/// Markers by fold change and a rank-sum test, each type against all other cells, in the manner of DWLS.
+/// Markers by fold change and a Wilcoxon rank-sum test of each type against all other cells, in the manner of DWLS.
 ///
-/// The score is log₂(mean inside + c) − log₂(mean outside + c), on the counts as given. Among the genes that pass it,
-/// two-sided p-values (normal approximation, corrected for ties) are adjusted by Benjamini and Hochberg's rule.
+/// The score is log₂(mean in the type + c) − log₂(mean in the other cells + c), on the counts as given. The genes whose
+/// score passes the threshold are tested, and their two-sided p-values (normal approximation, corrected for ties) get
+/// the Benjamini–Hochberg adjustment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RankSum {
-    /// The constant c. Default 0.1.
+    /// The pseudo-count c. Default 0.1.
     pub pseudocount: f64,
-    /// A marker's score must be above this. Default 0.5.
+    /// A marker's score, which is its log₂ fold change, must be above this. Default 0.5.
     pub least_log2_fold: f64,
-    /// A marker's adjusted p-value must be at most this; 1 turns the test off. Default 0.01.
+    /// The false discovery rate: a marker's adjusted p-value must be at most this. 1 turns the test off. Default 0.01.
     pub largest_adjusted_p: f64,
 }
 
@@ -76,12 +77,13 @@ fn discovery_cutoff(mut p_values: Vec<f64>, rate: f64) -> f64 {
 
 /// Markers by the area under the ROC curve, as SPOTlight's tutorial chooses them.
 ///
-/// The score is the chance that the gene takes a larger share of a cell of the type than of a cell of another type,
-/// a tie counting one half, averaged over the other types. So each type weighs the same, whatever its size.
+/// The AUC against another type is the probability that the gene's count, divided by the library size, is higher in a
+/// random cell of this type than in a random cell of the other, with ties counted as one half. The score is the mean
+/// AUC over the other types, so all types have equal weight whatever their numbers of cells.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PairwiseAuc {
-    /// A marker's score must be above this. Default 0.8.
+    /// A marker's mean AUC must be above this. Default 0.8.
     pub least_auc: f64,
 }
 
