@@ -1,11 +1,11 @@
-//! Data with a known answer, and the metrics that judge an estimate against it.
+//! Ground-truth data and accuracy metrics for cell-type deconvolution.
 //!
 //! | To | Use |
 //! |---|---|
 //! | Score proportions, overall, by type, by spot or on a subset of types | [`score`], [`Comparison`] |
-//! | Judge them with no truth | [`score_proteins`], [`RankedBrayCurtis`] |
+//! | Assess proportions without a ground truth | [`score_proteins`], [`RankedBrayCurtis`] |
 //! | Simulate a tissue from signatures or single cells | [`Simulator`] |
-//! | Make up signatures and single cells | [`SyntheticCells`] |
+//! | Generate synthetic signatures and single cells | [`SyntheticCells`] |
 //! | Bin real, labelled cells into spots | [`PseudoSpots`] |
 //! | Draw mixtures with no positions, for training and self-tests | [`mixtures`] |
 //! | Split samples into labelled and query, within or across patients | [`Splitting`] |

@@ -12,17 +12,18 @@ const ROUNDING: f64 = 1e-9;
 /// The smallest estimate that enters a cross-entropy, which would otherwise be infinite.
 const SMALLEST_SHARE: f64 = 1e-12;
 
-/// The scores of an estimate, with p the true and q the estimated shares of a spot. Logarithms are natural.
+/// The scores of an estimate, with p the true and q the estimated proportions of a spot. Logarithms are natural.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scores {
-    /// The root of [`mse`](Self::mse).
+    /// The root mean squared error: the square root of [`mse`](Self::mse).
     pub rmse: f64,
-    /// One correlation over all entries; 0 if either side is constant.
+    /// The Pearson correlation of p and q over all spots and types; 0 if either is constant.
     pub pearson: f64,
-    /// The mean Jensen–Shannon *distance* of a spot: the root of its divergence, at most 0.833.
+    /// The mean over spots of the Jensen–Shannon *distance*, which is the square root of the divergence and at most
+    /// 0.833.
     pub jsd: f64,
-    /// The mean, over the types present anywhere, of the average precision with which a type's share finds the
-    /// spots that hold it; 0 if none is present.
+    /// The area under the precision–recall curve (average precision) for detecting a type's presence from its estimated
+    /// proportion, averaged over the types that are present in any spot; 0 if none is.
     pub auprc: f64,
     /// The mean of (p − q)² over all entries.
     pub mse: f64,
@@ -42,17 +43,17 @@ pub struct Scores {
 pub struct TypeScores {
     /// The cell type.
     pub name: String,
-    /// Its mean true share.
+    /// Its mean true proportion.
     pub true_mean: f64,
-    /// Its mean estimated share.
+    /// Its mean estimated proportion.
     pub estimated_mean: f64,
-    /// The root mean squared error of its share.
+    /// The root mean squared error of its proportion.
     pub rmse: f64,
-    /// The mean absolute error of its share.
+    /// The mean absolute error of its proportion.
     pub mae: f64,
-    /// The correlation of its true and estimated shares; 0 if either is constant.
+    /// The Pearson correlation of its true and estimated proportions; 0 if either is constant.
     pub pearson: f64,
-    /// Its average precision; `None` if no spot holds it.
+    /// Its average precision (AUPRC); `None` if it is present in no spot.
     pub auprc: Option<f64>,
 }
 
@@ -64,7 +65,7 @@ pub fn score(truth: &Table, estimate: &Table) -> Result<Scores> {
     Ok(Comparison::new(truth, estimate)?.scores())
 }
 
-/// A truth and an estimate, lined up by name and ready to be scored.
+/// A truth and an estimate, aligned by name and ready to be scored.
 ///
 /// ```
 /// use cellmosaic_core::{Table, nalgebra::dmatrix};
@@ -78,8 +79,8 @@ pub fn score(truth: &Table, estimate: &Table) -> Result<Scores> {
 /// # Ok::<(), cellmosaic_core::Error>(())
 /// ```
 ///
-/// The GNN-C2L paper's R, JSD and AUPRC are the `pearson`, `jsd` and `auprc` of
-/// `comparison.present_above(0.1).subset(&types)?`. Its jitter of tied scores is left out: ties share one threshold.
+/// The R, JSD and AUPRC of Viñas et al. (2023, GNN-C2L) are the `pearson`, `jsd` and `auprc` of
+/// `comparison.present_above(0.1).subset(&types)?`. They add jitter to break tied scores; here ties have one threshold.
 #[derive(Clone, Debug)]
 pub struct Comparison {
     abundance: Table,
@@ -91,10 +92,10 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Lines up two spots × types tables of cell numbers or shares, and scales each row to sum to 1.
+    /// Aligns two spots × types tables of cell numbers or proportions, and scales each row to sum to 1.
     ///
-    /// The spots are those of `truth`; one that was not fitted is scored as the row of zeros that it is. A type
-    /// missing from either table counts as zero there.
+    /// Every spot of `truth` is scored, so one that was not fitted is scored as a row of zeros. A type that is missing
+    /// from either table counts as zero there.
     ///
     /// # Errors
     /// If a spot of the truth has no estimate, the tables name no type in common, a name repeats, or a value is
@@ -136,10 +137,10 @@ impl Comparison {
         Self { presence_threshold: threshold, ..self }
     }
 
-    /// The comparison on some of the types, as the GNN-C2L paper makes it.
+    /// The comparison on a subset of the types, as in Viñas et al. (2023).
     ///
-    /// Errors, correlation and precision use the shares as they are. Distances between compositions use shares
-    /// scaled to sum to 1 over the subset, on the spots that truly hold one of its types.
+    /// Errors, correlation and AUPRC use the proportions unchanged. Distances between compositions use proportions
+    /// rescaled to sum to 1 over the subset, and only the spots that truly hold one of its types.
     ///
     /// # Errors
     /// If `types` is empty or names a type that neither table has.
@@ -153,7 +154,8 @@ impl Comparison {
         Ok(Self { abundance, truth, estimate, is_subset: true, ..self.clone() })
     }
 
-    /// The comparison of the truth with its own mean composition: the scores that any method must beat.
+    /// The baseline that any method should beat: the comparison of the truth with an estimate that gives every spot the
+    /// true mean composition.
     #[must_use]
     pub fn constant_guess(&self) -> Self {
         let (truth, means) = (self.truth.values(), self.truth.values().row_mean());
@@ -167,7 +169,7 @@ impl Comparison {
         self.truth.columns()
     }
 
-    /// What did not line up between the two tables.
+    /// Notes on the types that only one table has, and on spots that are all zeros.
     pub fn notes(&self) -> &[Note] {
         &self.notes
     }
@@ -229,8 +231,8 @@ impl Comparison {
         Table::new(values, truth.rows(), columns).expect("four distances for each spot")
     }
 
-    /// Each spot's Bray–Curtis dissimilarity from its truth, from the smallest up. The lower of two methods' curves
-    /// is the better, and the middle entry is the median error.
+    /// Each spot's Bray–Curtis dissimilarity from its truth, in ascending order. Plotted as a curve, lower is better,
+    /// and the middle entry is the median error.
     pub fn ranked_bray_curtis(&self) -> Vec<f64> {
         let mut errors = self.by_spot().column(3).to_vec();
         errors.sort_unstable_by(f64::total_cmp);

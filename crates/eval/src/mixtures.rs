@@ -15,8 +15,9 @@ const MOST_COUNTS: f64 = 1e9;
 
 /// Draws spots that each hold whole cells of a few types.
 ///
-/// A spot takes a number of cells and a number of types, each uniformly, and then shares of those types that are
-/// uniform on the simplex. From a [`Reference`] it is the sum of real cells; from signatures, a Poisson draw.
+/// A spot's number of cells and number of types are each drawn uniformly, and then every way of dividing the cells
+/// among those types is equally likely. With a [`Reference`] the counts are the sum of real cells; with signatures they
+/// are a Poisson draw.
 ///
 /// ```
 /// use cellmosaic_core::Run;
@@ -33,13 +34,14 @@ const MOST_COUNTS: f64 = 1e9;
 pub struct Mixtures {
     /// The number of mixtures.
     pub spots: usize,
-    /// The fewest cells in one.
+    /// The minimum number of cells in a mixture.
     pub least_cells: usize,
-    /// The most cells in one.
+    /// The maximum number of cells in a mixture.
     pub most_cells: usize,
-    /// The most types in one.
+    /// The maximum number of types in a mixture.
     pub most_types: usize,
-    /// The mean counts of a mixture, reached by a Poisson draw. `None` keeps the reference's counts per cell.
+    /// The mean UMI count of a mixture, reached by rescaling and a Poisson draw. `None` keeps the reference's counts
+    /// per cell.
     pub counts_per_spot: Option<f64>,
     /// The coefficient of variation of one cell's RNA, when drawing from signatures.
     pub size_variation: f64,
@@ -57,8 +59,8 @@ impl Mixtures {
 
     /// Mixtures of any number of types, with the mean counts and the cell numbers of `spots`.
     ///
-    /// Cells range over the middle 90% of the spots' own [numbers](Spots::cells_per_spot), or from a quarter to seven
-    /// quarters of their mean if only that is known, or else from 2 to 15.
+    /// The number of cells ranges over the central 90% of the spots' own [numbers](Spots::cells_per_spot), or from 0.25
+    /// to 1.75 times their mean if only that is known, or else from 2 to 15.
     pub fn like(spots: &Spots) -> Self {
         let (cells, default) = (spots.cells_per_spot(), Self::default());
         let mut each = Vec::from_iter((0..spots.len()).filter_map(|spot| cells.of(spot)).filter(|&cells| cells > 0.0));
@@ -82,8 +84,8 @@ impl Mixtures {
         self.draw_from(&sources, &|stream| self.types_of_cells(sources.signatures().n_types(), stream), run)
     }
 
-    /// As [`draw`](Self::draw), but each cell is any of the reference's, so that types are as common as they are there.
-    /// `most_types` plays no part.
+    /// As [`draw`](Self::draw), but cells are sampled uniformly from the whole reference, so the types have the
+    /// reference's frequencies. `most_types` is ignored.
     ///
     /// # Errors
     /// As for [`draw`](Self::draw).

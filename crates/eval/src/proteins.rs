@@ -5,7 +5,7 @@ use cellmosaic_numeric::stats::{pearson, ranks};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-/// How well one protein follows the cell types that it marks.
+/// The correlation of one protein with the cell types that it marks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ProteinScores {
@@ -15,7 +15,7 @@ pub struct ProteinScores {
     pub spots: usize,
     /// Pearson's correlation; 0 if either side is constant.
     pub pearson: f64,
-    /// Spearman's: the same on ranks, so that the protein's scale does not matter.
+    /// Spearman's rank correlation, which does not depend on the protein's scale.
     pub spearman: f64,
 }
 
@@ -23,8 +23,9 @@ pub struct ProteinScores {
 /// after Danaher et al. 2022).
 ///
 /// For a protein x that marks the types T, that is the correlation over spots s of x_s with Σ_{k ∈ T} q_sk.
-/// `estimate` is spots × types and is used as given, whether shares or cell numbers. `proteins` is spots × proteins.
-/// Spots are joined by name. One that either table lacks, that was not fitted, or whose protein is NaN is passed over.
+/// `estimate` is spots × types and is used as given, whether it holds proportions or cell numbers. `proteins` is spots
+/// × proteins. Spots are matched by name, and a spot is skipped if either table lacks it, it was not fitted, or its
+/// protein value is NaN.
 ///
 /// ```
 /// use cellmosaic_core::{Names, Table, nalgebra::dmatrix};

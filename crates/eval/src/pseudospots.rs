@@ -30,9 +30,9 @@ pub enum Tiling {
         fields: Groups,
         /// The tiles along x and along y. SpatialCTD has 5 × 4 for lung and kidney, and 3 × 3 for liver.
         grid: [usize; 2],
-        /// The width and height of a field, when each position is measured from the corner of its own field. The
-        /// fields are then set out along x, one width apart. With `None`, positions are those on the slide, and a
-        /// field is the box around its cells.
+        /// The width and height of a field, if each position is measured from the corner of its own field. The fields
+        /// are then laid out along x, with gaps of one width. With `None`, positions are those on the slide, and a
+        /// field is the bounding box of its cells.
         extent: Option<[f64; 2]>,
     },
 }
@@ -64,7 +64,7 @@ pub struct PseudoSpots {
     pub count_unlabelled: bool,
 }
 
-/// What [`PseudoSpots::bin`] makes.
+/// The result of [`PseudoSpots::bin`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Binned {
@@ -98,8 +98,8 @@ impl PseudoSpots {
     /// Bins `cells`, each of which has a type in `labels` or `None`.
     ///
     /// # Errors
-    /// If a setting is out of range, there is not one label (and field) a cell, a cell lies outside its field, no
-    /// tile has enough labelled cells, or the run is cancelled.
+    /// If a setting is out of range, the number of labels (or fields) is not the number of cells, a cell lies outside
+    /// its field, no tile has enough labelled cells, or the run is cancelled.
     pub fn bin(&self, cells: &LocatedSpots, labels: &[Option<&str>], run: &Run) -> Result<Binned> {
         setting::at_least("least_cells", self.least_cells, 1)?;
         Error::check_length("cell labels", cells.len(), labels.len())?;

@@ -17,8 +17,9 @@ const SPOTS_IN_A_ROUND: usize = 64;
 /// is the median over i of the (r + 1)th smallest d_ij. An estimate whose curve lies below the truth's makes the spots
 /// more alike than they are.
 ///
-/// Venegas (2024) gives only the figures' caption, and this is our reading of it. The other reading, each spot's
-/// distance from its truth in rising order, is [`Comparison::ranked_bray_curtis`](crate::Comparison::ranked_bray_curtis).
+/// Venegas (2024) describes the curve only in the figures' caption, and this is our interpretation. The other one, each
+/// spot's dissimilarity from its truth in ascending order, is
+/// [`Comparison::ranked_bray_curtis`](crate::Comparison::ranked_bray_curtis).
 ///
 /// ```
 /// use cellmosaic_core::{Run, Table, nalgebra::dmatrix};
@@ -45,7 +46,7 @@ impl Default for RankedBrayCurtis {
 }
 
 impl RankedBrayCurtis {
-    /// The curve of a spots × types table of shares or cell numbers. Rows of zeros are left out.
+    /// The curve of a spots × types table of proportions or cell numbers. Rows of zeros are left out.
     ///
     /// # Errors
     /// If a setting is out of range, a value is negative or not finite, under two spots are left, or the run is

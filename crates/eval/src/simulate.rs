@@ -24,15 +24,16 @@ const MEAN_SENSITIVITY: f64 = 0.328;
 
 /// Simulates slides on which cell types follow smooth spatial patterns (Kleshchevnikov et al. 2022).
 ///
-/// 1. Each type follows one or more *regional* patterns, or has a *ubiquitous* pattern to itself, and has a high
-///    or a low density δ: the [`Design`].
-/// 2. A pattern is the softmax, within its kind, of Gaussian random fields on a square lattice that spans
+/// 1. The [`Design`] gives each type either one or more *regional* patterns or its own *ubiquitous* pattern, and a high
+///    or a low density δ.
+/// 2. A pattern is the softmax, over the patterns of its kind, of Gaussian random fields on a square lattice that spans
 ///    \[0, 100\]². It is scaled to a maximum of 1, and values under 0.1 become 0.
-/// 3. The abundance of type f in spot s is T = δ · (the sum of f's patterns at s) · exp(`abundance_noise` · ε).
-///    It is the truth, and is not a whole number.
-/// 4. From signatures, a spot expresses Σ T · signature. From a reference, half of each type's cells are set aside
-///    as the reference of the task, and a spot is made of ⌈T⌉ of the others, each with weight T / ⌈T⌉.
-/// 5. Each gene is multiplied by a Gamma-distributed sensitivity, shared by all slides, and a Poisson count is drawn.
+/// 3. The true abundance of type f in spot s is T = δ · (the sum of f's patterns at s) · exp(`abundance_noise` · ε),
+///    where ε is standard normal. It is not a whole number.
+/// 4. With signatures, a spot's expression is Σ T · signature. With a reference, half of each type's cells are held out
+///    as the task's reference, and a spot sums ⌈T⌉ of the others, each with weight T / ⌈T⌉.
+/// 5. Each gene is multiplied by a Gamma-distributed sensitivity (the platform effect), which is the same on all
+///    slides, and a Poisson count is drawn.
 ///
 /// The original calls eight types ubiquitous at random, whatever pattern they follow. Here a type's [`Subset`]
 /// is that of its true pattern.
@@ -51,19 +52,19 @@ const MEAN_SENSITIVITY: f64 = 0.328;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Simulator {
-    /// The spots on each slide. Default 2,500.
+    /// The number of spots on each slide. Default 2,500.
     pub spots: usize,
     /// The number of slides, which share the design and the sensitivities but not the patterns. Default 1.
     pub slides: usize,
-    /// Which type follows which pattern. Default [`Design::Random`].
+    /// How spatial patterns and densities are assigned to the types. Default [`Design::Random`].
     pub design: Design,
-    /// The mean number of cells in a spot. By default, what the design gives.
+    /// The mean number of cells in a spot. If unset, it follows from the design's densities.
     pub cells_per_spot: Option<f64>,
-    /// The mean total count of a spot. By default, about a third of its cells' counts.
+    /// The mean UMI count of a spot. If unset, it is about a third of its cells' counts.
     pub counts_per_spot: Option<f64>,
     /// The coefficient of variation of the gene sensitivities; 0 for no platform effect. Default 1.48.
     pub platform_effect: f64,
-    /// The spread of each log abundance around its pattern. Default 0.35.
+    /// The standard deviation of each log abundance around its spatial pattern. Default 0.35.
     pub abundance_noise: f64,
 }
 
@@ -91,7 +92,7 @@ pub struct Simulation {
     pub truth: Table,
     /// The signatures given, or those of [`reference`](Self::reference).
     pub signatures: Signatures,
-    /// The half of the cells that no spot was made from, if cells were given.
+    /// The held-out half of the cells, which no spot was made from, if cells were given.
     pub reference: Option<Reference>,
     /// The types in each abundance subset, in the order of [`Subset::ALL`]. An empty subset is left out.
     pub subsets: Vec<(Subset, Names)>,

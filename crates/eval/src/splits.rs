@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 /// The fourth setting's splits grow as the cube of the patients.
 const MOST_PATIENTS: usize = 100;
 
-/// The four settings of the SpatialCTD benchmark (Ding et al. 2024), from the easiest.
+/// The four train–test settings of the SpatialCTD benchmark (Ding et al. 2024), from the easiest to the hardest. The
+/// query is the test sample.
 ///
 /// ```
 /// use cellmosaic_core::Groups;
@@ -32,7 +33,7 @@ pub enum Splitting {
     TwoOtherPatients,
 }
 
-/// The samples of one run.
+/// One division of the samples into training and test data.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Split {
     /// The samples to learn from.
@@ -46,7 +47,7 @@ impl Splitting {
     pub const ALL: [Self; 4] =
         [Self::SamePatient, Self::AnotherPatient, Self::SamePatientAndAnother, Self::TwoOtherPatients];
 
-    /// Every run that this setting allows, given the sample and the patient of each spot (or of each sample).
+    /// Every split that this setting allows, given the sample and the patient of each spot (or of each sample).
     ///
     /// There are none if the study has too few patients, or too few samples of a patient.
     ///

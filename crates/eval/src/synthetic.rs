@@ -23,10 +23,10 @@ const SIZE_SPREAD: f64 = 0.3;
 /// The coefficient of variation of the RNA content from cell to cell within a type.
 const CELL_VARIATION: f64 = 0.3;
 
-/// Makes up signatures, and single cells drawn from them.
+/// Generates synthetic signatures, and single cells drawn from them.
 ///
-/// Gene means are log-normal. Types come in families of three that share most of their profile, as real subtypes
-/// do, and differ in how much RNA a cell holds.
+/// Gene means are log-normal. Types come in families of three with similar profiles, as real subtypes do, and differ in
+/// their RNA per cell.
 ///
 /// ```
 /// use cellmosaic_core::Run;
@@ -43,13 +43,13 @@ pub struct SyntheticCells {
     pub genes: usize,
     /// The number of cell types. Default 12.
     pub types: usize,
-    /// The cells of each type in a reference. Default 100.
+    /// The number of cells of each type in a reference. Default 100.
     pub cells_per_type: usize,
-    /// The typical total count of a cell. Default 3,000.
+    /// The typical UMI count of a cell. Default 3,000.
     pub counts_per_cell: f64,
-    /// The coefficient of variation of a gene's rate from cell to cell, beyond Poisson noise. Default 0.7.
+    /// The biological coefficient of variation of a gene between cells of one type, beyond Poisson noise. Default 0.7.
     pub biological_variation: f64,
-    /// The factor by which each type raises its own marker genes, a random 2% of all. Default 1, for no markers.
+    /// The fold change of each type's marker genes, which are a random 2% of all genes. Default 1, for no markers.
     pub marker_fold: f64,
 }
 
@@ -110,7 +110,8 @@ impl SyntheticCells {
         self.cells_of(&self.signatures(run)?, run)
     }
 
-    /// Negative binomial cells drawn from any signatures, whose genes, types and scale replace these settings'.
+    /// Draws cells with negative binomial counts from the given signatures. The settings `genes`, `types`,
+    /// `counts_per_cell` and `marker_fold` are ignored.
     ///
     /// # Errors
     /// If a setting is out of range, or the run is cancelled.

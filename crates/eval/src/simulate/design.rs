@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Design {
-    /// Drawn by the original's rules, for any number of types. In 49 types there are 8 ubiquitous ones and 12
-    /// regional patterns, and other numbers keep those ratios. A quarter of the ubiquitous types and a fifth of
-    /// those in each pattern have a high density, Gamma(14, 5); the rest have Gamma(5, 5).
+    /// Drawn at random by the rules of Kleshchevnikov et al. (2022), for any number of types. With 49 types there are 8
+    /// ubiquitous types and 12 regional patterns, and other numbers keep those ratios. A quarter of the ubiquitous
+    /// types and a fifth of those in each pattern have a high density, from Gamma(shape 14, rate 5); the rest have
+    /// Gamma(shape 5, rate 5).
     #[default]
     Random,
-    /// The very patterns and densities behind the GNN-C2L paper, given to exactly 49 types in their order.
+    /// The patterns and densities that Viñas et al. (2023, GNN-C2L) used. It needs exactly 49 types, and assigns them
+    /// in order.
     Paper,
 }
 
@@ -26,7 +28,7 @@ impl Design {
     }
 }
 
-/// The abundance subsets on which the GNN-C2L paper reports scores.
+/// The subsets of types on which Viñas et al. (2023, GNN-C2L) report scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subset {
@@ -41,10 +43,10 @@ pub enum Subset {
 }
 
 impl Subset {
-    /// The four subsets, in the paper's order.
+    /// The four subsets, in the order of Viñas et al.
     pub const ALL: [Self; 4] = [Self::UbiquitousHigh, Self::UbiquitousLow, Self::RegionalHigh, Self::RegionalLow];
 
-    /// The paper's abbreviation, such as `RLCA` for regional, low cell abundance.
+    /// The abbreviation of Viñas et al., such as `RLCA` for regional, low cell abundance.
     pub fn name(self) -> &'static str {
         match self {
             Self::UbiquitousHigh => "UHCA",
