@@ -25,8 +25,8 @@ const OTHER_STATISTICS: [&str; 4] = ["basemean", "lfcse", "logcpm", "aveexpr"];
 /// | edgeR | `logFC` and `FDR` |
 /// | limma | `logFC` and `adj.P.Val` |
 ///
-/// Plain p-values are adjusted by Benjamini and Hochberg's rule. A file without statistics gives a task for each
-/// column. A gene is unknown in a task if that file lacks it, or has `NA` as its change or its p-value.
+/// Unadjusted p-values get the Benjamini–Hochberg adjustment. A file without test statistics gives one task for each
+/// column. A gene's label in a task is unknown if that file lacks the gene, or has `NA` as its fold change or p-value.
 ///
 /// ```
 /// use cellmosaic_dna::{Direction, FoldChanges};
@@ -50,8 +50,8 @@ impl FoldChanges {
     /// Reads the files, and joins them by gene.
     ///
     /// # Errors
-    /// If there is no file, one cannot be read, mixes several contrasts or shares no gene with those before it, or
-    /// a gene or a task repeats.
+    /// If there is no file, one cannot be read, mixes several contrasts or has no gene in common with those before it,
+    /// or a gene or a task repeats.
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().into()).collect();
         let mut genes = Names::default();
@@ -148,13 +148,13 @@ impl FoldChanges {
         &self.changes
     }
 
-    /// How the files were read, and what looks wrong.
+    /// Notes on how the files were read, and warnings about their contents.
     pub fn notes(&self) -> &[Note] {
         &self.notes
     }
 
-    /// A gene is positive where its change reaches `threshold` in that direction, with an adjusted p-value of at
-    /// most `largest_p`. The labels keep the changes, as by [`Labels::with_fold_changes`].
+    /// Labels a gene as positive where its log2 fold change reaches `threshold` in that direction, with an adjusted
+    /// p-value of at most `largest_p`. The labels keep the fold changes, as with [`Labels::with_fold_changes`].
     ///
     /// # Errors
     /// If the threshold is not above 0, `largest_p` is not from 0 to 1, or no label is known.

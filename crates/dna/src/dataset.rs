@@ -17,7 +17,7 @@ pub struct Examples {
     pub labels: Labels,
 }
 
-/// Everything that a model is trained and scored on. The sequences all have one length.
+/// The training, validation and test examples of a model. The sequences all have the same length.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dataset {
     parts: [Examples; 3],
@@ -26,7 +26,8 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// Matches the three by id. A sequence without a label or a part is left out, and named in a note.
+    /// Matches sequences, labels and split by id. A sequence that the labels or the split lack is left out, and named
+    /// in a note.
     ///
     /// # Errors
     /// If no id is in all three, the lengths differ, there is nothing to train or validate on, or no task has both
@@ -107,7 +108,7 @@ impl Dataset {
         self.length
     }
 
-    /// What was left out, and what looks wrong.
+    /// Notes on what was left out, and warnings such as for test sequences that are also in the training set.
     pub fn notes(&self) -> &[Note] {
         &self.notes
     }

@@ -30,7 +30,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// The message, with any option spelled as a front end has it.
+    /// The message, with any option named as the caller's interface names it, for example as a command-line flag.
     pub fn describe(&self, spell: Spelling) -> String {
         match self {
             Self::Core(error) => error.to_string(),

@@ -13,7 +13,7 @@ use noodles_gff::record::attributes::field::Value;
 use crate::lines::for_each_line;
 use crate::{Error, Result, Sequences};
 
-/// A stretch of a chromosome. It prints as `Chr1:3631-5899(+)`.
+/// A genomic interval. It prints as `Chr1:3631-5899(+)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Locus {
     /// The chromosome's id.
@@ -22,7 +22,7 @@ pub struct Locus {
     pub start: u32,
     /// The last base, included.
     pub end: u32,
-    /// Whether it is read on the minus strand.
+    /// Whether it is on the minus strand.
     pub reverse: bool,
 }
 
@@ -48,7 +48,7 @@ impl fmt::Display for Locus {
     }
 }
 
-/// A gene and where it lies.
+/// A gene and its position in the genome.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Gene {
     /// Its id.
@@ -57,7 +57,7 @@ pub struct Gene {
     pub locus: Locus,
 }
 
-/// Which lines of a GFF3 or GTF file are genes, and what they are called.
+/// Which lines of a GFF3 or GTF file are read as genes, and which attribute holds their ids.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GeneFilter {
     /// The feature type, in the third column. Default `gene`.
@@ -149,8 +149,8 @@ impl Annotation {
 }
 
 impl GeneFilter {
-    /// Reads the genes of a GFF3 or GTF file, plain or gzipped, in its order. A gene that has no line of its own
-    /// spans its transcripts.
+    /// Reads the genes of a GFF3 or GTF file, plain or gzipped, in the file's order. A gene that has no line of its own
+    /// gets the span of its transcripts.
     ///
     /// # Errors
     /// If the file cannot be read, a line is of neither format, a gene has no id or strand, or no gene passes.

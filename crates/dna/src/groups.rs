@@ -26,20 +26,22 @@ pub(crate) fn correlations(values: &DMatrix<f64>) -> DMatrix<f64> {
     correlations
 }
 
-/// Each task as its standardised column of fold changes or labels, over the training sequences alone.
+/// Profiles for clustering the tasks: each task's standardised fold changes or labels, over the training sequences
+/// only.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskProfiles(Table);
 
 impl TaskProfiles {
-    /// From the labels.
+    /// Profiles from the binary labels.
     pub fn from_labels(data: &Dataset) -> Self {
         Self(data.part(Part::Train).labels.table().clone())
     }
 
-    /// From log2 fold changes, with a row for each training sequence and a column for each task. NaN is unknown.
+    /// Profiles from log2 fold changes, with a row for each training sequence and a column for each task. NaN is
+    /// unknown.
     ///
     /// # Errors
-    /// If one of those is missing or infinite.
+    /// If a training sequence or a task is missing from the table, or a fold change is infinite.
     pub fn from_fold_changes(data: &Dataset, changes: &Table) -> Result<Self> {
         let rows = changes.rows().locate(data.part(Part::Train).sequences.ids(), "fold changes")?;
         let changes =
@@ -50,8 +52,8 @@ impl TaskProfiles {
         Ok(Self(changes))
     }
 
-    /// Each task's group among at most `count`, by the best of 10 runs of k-means. Groups are numbered from 0 in
-    /// the order of their first tasks.
+    /// Clusters the tasks into at most `count` groups, by the best of 10 runs of k-means, and returns each task's
+    /// group. Groups are numbered from 0 in the order of their first tasks.
     ///
     /// # Errors
     /// Unless `count` is from 1 to the number of tasks.
@@ -94,7 +96,7 @@ impl TaskProfiles {
     }
 }
 
-/// Two branches of a [`Dendrogram`] joining.
+/// A node of a [`Dendrogram`], at which two branches join.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Merge {
     /// The branches. The tasks are numbered first, then the merges.

@@ -19,18 +19,18 @@ const LONGEST_WORD: usize = 8;
 /// The most entries of the table of counts: 16 GiB.
 const MOST_COUNTS: u64 = 1 << 32;
 
-/// One block of features: how often each word of one length starts in each of some equal regions of a sequence.
-/// Words with an N are skipped. The default is the 2,080 canonical 6-mers of the whole sequence.
+/// One block of features: the counts of all k-mers of one length, in each of several equal regions of a sequence.
+/// k-mers with an N are skipped. The default is the 2,080 canonical 6-mers of the whole sequence.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Kmers {
-    /// The length of a word, from 1 to 8.
+    /// The length k, from 1 to 8.
     pub length: usize,
-    /// The number of regions.
+    /// The number of equal regions, each of which is counted separately.
     pub regions: usize,
-    /// Whether a word and its reverse complement share a count.
+    /// Whether a k-mer and its reverse complement are counted as one.
     pub canonical: bool,
-    /// What a linear model multiplies the variance of each standardised count by.
+    /// The variance to which a linear model scales each count of this block. A larger value penalises the block less.
     pub weight: f64,
 }
 
@@ -41,8 +41,9 @@ impl Default for Kmers {
 }
 
 impl Kmers {
-    /// The blocks of a model's k-mer path for sequences of `bases`: the shorter the word, the finer the regions.
-    /// Each of the three blocks of longer words has the same total variance, and the other two half of that.
+    /// The blocks of DeepCAT's k-mer path, for sequences of length `bases`: 6-mers down to 2-mers, with finer regions
+    /// for shorter k-mers. The blocks of 6-, 5- and 4-mers each have the same total variance, and those of 3- and
+    /// 2-mers half of that.
     pub fn regional(bases: usize) -> Vec<Self> {
         let block = |(length, region, most, canonical, share): (usize, usize, usize, bool, f64)| {
             let block = Self { length, regions: (bases / region).clamp(1, most), canonical, weight: 1.0 };

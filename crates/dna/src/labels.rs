@@ -15,12 +15,12 @@ const SOFTNESS: f64 = 0.25;
 /// The change of expression that counts as a response.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Direction {
-    /// A rise, as in the dissertation.
+    /// Up-regulation, as in Venegas (2024).
     #[default]
     Up,
-    /// A fall.
+    /// Down-regulation.
     Down,
-    /// Either.
+    /// A change in either direction.
     Both,
 }
 
@@ -35,8 +35,8 @@ impl Direction {
     }
 }
 
-/// A 0 or a 1 for each sequence (a row) and task (a column), or NaN where it is unknown. An unknown label is left
-/// out of its task's loss and scores.
+/// Binary labels: 0 or 1 for each sequence (a row) and task (a column), or NaN if unknown. An unknown label is left out
+/// of its task's loss and scores.
 ///
 /// ```
 /// use cellmosaic_core::{Table, nalgebra::dmatrix};
@@ -70,8 +70,8 @@ impl Labels {
         Ok(Self { table, graded: None })
     }
 
-    /// Marks the log2 fold changes that reach `threshold` in that direction. The dissertation's is 1. A change of
-    /// NaN is unknown. The labels keep the changes, as by [`with_fold_changes`](Self::with_fold_changes).
+    /// Labels as positive the log2 fold changes that reach `threshold` in that direction; Venegas (2024) uses 1. NaN is
+    /// unknown. The labels keep the fold changes, as with [`with_fold_changes`](Self::with_fold_changes).
     ///
     /// # Errors
     /// If the threshold is not above 0, the table is empty, or a name repeats.
@@ -83,11 +83,12 @@ impl Labels {
             .with_fold_changes(changes)
     }
 
-    /// The same labels with the log2 fold changes behind them, from which a model learns more.
+    /// Attaches the log2 fold changes from which the labels were made, so that a model can be trained on soft labels.
     ///
-    /// It is then trained on σ(4 (change / threshold − 1)) in place of 0 and 1, and still scored on the labels. A
-    /// task's direction and threshold are read off its positives. A gene keeps its plain label if it has no change,
-    /// or is negative in spite of a large one, as when that was not significant.
+    /// The training target is then sigmoid(4 (change / threshold − 1)) in place of 0 or 1, and the model is still
+    /// scored on the binary labels. A task's direction and threshold are inferred from its positives. A gene keeps its
+    /// binary label if it has no fold change, or is negative despite a large one, for example because that was not
+    /// significant.
     ///
     /// # Errors
     /// If `changes` lacks a task, or has none of the ids.

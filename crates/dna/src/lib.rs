@@ -1,12 +1,14 @@
-//! DNA sequences and their motifs, with no neural network: all that DeepCAT needs before and after its training.
+//! Tools for DNA sequences and motifs that need no neural network, which DeepCAT uses before and after training.
+//!
+//! A *task* is one binary prediction problem, such as whether a gene is up-regulated by heat.
 //!
 //! | To | Use |
 //! |---|---|
-//! | Cut promoters and terminators from a genome | [`Sequences`], [`GeneFilter`], [`Windows`] |
+//! | Extract promoters and terminators from a genome | [`Sequences`], [`GeneFilter`], [`Windows`] |
 //! | Label and split them | [`FoldChanges`], [`Labels`], [`Split`], [`Dataset`], [`TaskProfiles`] |
 //! | Fit and score models of k-mer counts | [`Linear`], [`Forest`], [`Scores`] |
 //! | Read, draw and compare motifs | [`read_motifs`], [`Motif`], [`Tomtom`] |
-//! | Go from files to files | [`jobs`] |
+//! | Run these steps on files, as the command line does | [`jobs`] |
 
 mod changes;
 mod dataset;

@@ -19,12 +19,13 @@ use crate::{Error, Result};
 #[doc(hidden)]
 pub const WIDEST_MOTIF: usize = 200;
 
-/// What turns counts into probabilities and weights: p = (n + α q) / (Σ n + α), and weight = log₂(p / q).
+/// The pseudo-count and background that turn a motif's counts n into probabilities p = (n + α q) / (Σ n + α) and
+/// weights log₂(p / q).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prior {
     /// The total pseudocount α. Default 1. With 0, a base that was never seen has a weight of −∞.
     pub pseudocount: f64,
-    /// The background shares q of A, C, G and T. Uniform by default.
+    /// The background frequencies q of A, C, G and T. Uniform by default.
     pub background: [f64; 4],
 }
 
@@ -34,7 +35,7 @@ impl Default for Prior {
     }
 }
 
-/// How often A, C, G and T stand at each position of a binding site.
+/// A position frequency matrix: the counts of A, C, G and T at each position of a binding site.
 ///
 /// ```
 /// use cellmosaic_dna::{Motif, Prior};
@@ -55,7 +56,7 @@ pub struct Motif {
 }
 
 impl Motif {
-    /// A motif from the counts of A, C, G and T at each position. One without counts is taken as uniform.
+    /// A motif from the counts of A, C, G and T at each position. A position without counts is taken as uniform.
     ///
     /// # Errors
     /// If there are no positions or over 200, or a count is negative or not finite.
@@ -80,7 +81,8 @@ impl Motif {
         Ok(Self { id, name: name.into(), shares: counts.iter().zip(&totals).map(shares).collect(), totals })
     }
 
-    /// A motif from each position's shares among `sites` binding sites. The shares are kept exactly as given.
+    /// A motif from each position's base frequencies among `sites` binding sites. The frequencies are kept exactly as
+    /// given.
     ///
     /// # Errors
     /// As [`from_counts`](Self::from_counts), or if a position does not sum to 1 within 0.05.
@@ -123,12 +125,12 @@ impl Motif {
         self.shares.len()
     }
 
-    /// The largest count of any position.
+    /// The number of binding sites, taken as the largest total count of any position.
     pub fn sites(&self) -> f64 {
         self.totals.iter().copied().fold(0.0, f64::max)
     }
 
-    /// Each position's shares of A, C, G and T, with no pseudocount.
+    /// Each position's frequencies of A, C, G and T, with no pseudo-count.
     pub fn shares(&self) -> &[[f64; 4]] {
         &self.shares
     }
@@ -148,7 +150,7 @@ impl Motif {
         self.probabilities(prior).into_iter().map(weights).collect()
     }
 
-    /// Each position's information, in bits.
+    /// Each position's information content, in bits.
     pub fn information(&self, prior: Prior) -> Vec<f64> {
         let term =
             |(share, background): (f64, f64)| if share > 0.0 { share * (share / background).log2() } else { 0.0 };
@@ -156,14 +158,14 @@ impl Motif {
         self.probabilities(prior).into_iter().map(bits).collect()
     }
 
-    /// The commonest base of each position.
+    /// The consensus sequence: the most frequent base at each position.
     pub fn consensus(&self) -> String {
         let best =
             |shares: &[f64; 4]| (1..4).fold(0, |best, base| if shares[base] > shares[best] { base } else { best });
         self.shares.iter().map(|shares| LETTERS[best(shares)]).collect()
     }
 
-    /// The motif as the other strand reads it.
+    /// The motif's reverse complement.
     #[must_use]
     pub fn reverse_complement(&self) -> Self {
         let mut other = self.clone();
@@ -172,7 +174,8 @@ impl Motif {
         other
     }
 
-    /// Without the positions at its ends that hold under `least_bits`; `None` if all do.
+    /// The motif without the positions at its ends whose information content is below `least_bits`; `None` if none is
+    /// left.
     pub fn trimmed(&self, least_bits: f64) -> Option<Self> {
         let (bits, informative) = (self.information(Prior::default()), |bits: &f64| *bits >= least_bits);
         Some(self.part(bits.iter().position(informative)?..bits.iter().rposition(informative)? + 1))

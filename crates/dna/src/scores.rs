@@ -26,14 +26,14 @@ pub fn cross_entropy(logits: &DMatrix<f64>, labels: &DMatrix<f64>) -> f64 {
     logits.zip_fold(labels, 0.0, add) / labels.len() as f64
 }
 
-/// A score, and the range that holds 95% of its values over 300 resamples of the sequences.
+/// A score with its 95% bootstrap percentile interval, from 300 resamples of the sequences.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Ranged {
-    /// The score on the sequences as they are.
+    /// The score on the original sequences.
     pub value: f64,
-    /// The lower end of the range.
+    /// The lower limit of the interval.
     pub low: f64,
-    /// The upper end.
+    /// The upper limit of the interval.
     pub high: f64,
 }
 
@@ -43,15 +43,17 @@ impl std::fmt::Display for Ranged {
     }
 }
 
-/// The areas under the curves. Each is `None` unless both classes occur.
+/// The areas under the ROC and precision–recall curves. Each is `None` unless both classes occur.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Areas {
     /// The area under the ROC curve. Ties count half.
     pub roc_auc: Option<Ranged>,
-    /// The area under the precision–recall curve, in steps. Its chance level is the prevalence.
+    /// The average precision, which is the step-wise area under the precision–recall curve. Its chance level is the
+    /// prevalence.
     pub average_precision: Option<Ranged>,
-    /// That area in trapezoids, as DeepCAT's code has it. It gives a constant prediction about 0.5.
+    /// That area by the trapezoidal rule, as in the original DeepCAT code. It is optimistic: a constant prediction
+    /// scores about 0.5.
     pub pr_trapezoid: Option<Ranged>,
 }
 
@@ -61,14 +63,15 @@ pub struct Areas {
 pub struct TaskScore {
     /// The task.
     pub task: String,
-    /// Its positives among the scored sequences.
+    /// The number of its positives among the scored sequences.
     pub positives: usize,
-    /// Its areas.
+    /// Its ROC-AUC and PR-AUC.
     #[serde(flatten)]
     pub areas: Areas,
 }
 
-/// How well predictions rank the positives first. Each task is scored on the sequences whose label in it is known.
+/// The ROC-AUC and PR-AUC of predictions, by task and averaged. Each task is scored on the sequences whose label in it
+/// is known.
 ///
 /// ```
 /// use cellmosaic_core::{Run, Table, nalgebra::dmatrix};
@@ -88,9 +91,9 @@ pub struct Scores {
     /// The means over the tasks that have both classes.
     #[serde(flatten)]
     pub mean: Areas,
-    /// The mean share of positives in those tasks.
+    /// The mean fraction of positives in those tasks.
     pub prevalence: Option<f64>,
-    /// Each task.
+    /// The scores of each task.
     pub tasks: Vec<TaskScore>,
 }
 
@@ -106,8 +109,8 @@ impl Scores {
         Self::weighted(labels, &[(1.0, predictions)], run)
     }
 
-    /// The scores of `first` less those of `second`, on the same resamples. With a joint model first and a grouped
-    /// one second, a difference below zero is negative transfer.
+    /// The scores of `first` minus those of `second`, with a paired bootstrap. If `first` is from a model of all tasks
+    /// and `second` from models of groups of tasks, a difference below zero indicates negative transfer.
     ///
     /// # Errors
     /// As [`new`](Self::new).

@@ -159,12 +159,12 @@ impl Sequences {
         Self { ids: self.ids.select(indices), records: indices.iter().map(|&at| self.records[at].clone()).collect() }
     }
 
-    /// The other strand of each sequence, read in its own direction.
+    /// The reverse complement of each sequence.
     pub fn reverse_complement(&self) -> Self {
         self.map(reverse_complement)
     }
 
-    /// Each sequence cut to `length` bases, or filled up with N, at its end.
+    /// Each sequence truncated, or padded with N, at its end to `length` bases.
     pub fn with_length(&self, length: usize) -> Self {
         self.map(|codes| codes.iter().copied().chain(std::iter::repeat(UNKNOWN)).take(length).collect())
     }
@@ -174,7 +174,7 @@ impl Sequences {
         Self { ids: self.ids.clone(), records: self.records.iter().map(change).collect() }
     }
 
-    /// The length that all the sequences share; 0 if there are none.
+    /// The common length of the sequences; 0 if there are none.
     ///
     /// # Errors
     /// If two differ.

@@ -13,11 +13,11 @@ use crate::{Error, Locus, Result, Sequences};
 /// What a sequence is used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
-    /// Fitting the weights.
+    /// The training set, on which the weights are fitted.
     Train,
-    /// Stopping early, and every other choice.
+    /// The validation set, for early stopping and all other model selection.
     Valid,
-    /// The final scores, and nothing else.
+    /// The test set, which is used only for the final scores.
     Test,
 }
 
@@ -32,12 +32,12 @@ impl Part {
     }
 }
 
-/// The shares of the sequences that are held out. The default is the dissertation's 10% and 20%.
+/// The fractions of the sequences that are held out. The default is 10% and 20%, as in Venegas (2024).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HeldOut {
-    /// The share for validation.
+    /// The fraction in the validation set.
     pub valid: f64,
-    /// The share for the test.
+    /// The fraction in the test set.
     pub test: f64,
 }
 
@@ -47,10 +47,11 @@ impl Default for HeldOut {
     }
 }
 
-/// A [`Part`] for each id.
+/// The assignment of each sequence to the training, validation or test set: a [`Part`] for each id.
 ///
-/// Neighbouring genes share flanks, so a random split can leak. The other kinds need each FASTA header to hold a
-/// [`Locus`], as those from [`Windows::cut`](crate::Windows::cut) do.
+/// The windows of neighbouring genes overlap, so a random split can leak test sequence into the training set. Splits by
+/// block or by chromosome need each FASTA header to hold a [`Locus`], as those from
+/// [`Windows::cut`](crate::Windows::cut) do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Split {
     ids: Names,
@@ -90,18 +91,19 @@ impl Split {
         Self::new(frame.rows(), parts).in_file(path)
     }
 
-    /// Deals single sequences at random.
+    /// Assigns each sequence at random.
     ///
     /// # Errors
-    /// If the shares leave nothing to train on.
+    /// If the held-out fractions leave nothing to train on.
     pub fn random(ids: &Names, held_out: HeldOut, run: &Run) -> Result<Self> {
         Self::deal(ids, ids.iter(), held_out, run)
     }
 
-    /// Deals whole blocks of `block_length` bases of a chromosome at random.
+    /// Cuts the chromosomes into blocks of `block_length` bases, and assigns each block's sequences together, at
+    /// random.
     ///
     /// # Errors
-    /// If a header has no locus, or the shares leave nothing to train on.
+    /// If a header has no locus, or the held-out fractions leave nothing to train on.
     pub fn blocked(sequences: &Sequences, block_length: u32, held_out: HeldOut, run: &Run) -> Result<Self> {
         setting::at_least("block length", block_length as usize, 1)?;
         let block = |locus: Locus| (locus.chromosome, locus.start.midpoint(locus.end) / block_length);

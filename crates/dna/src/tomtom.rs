@@ -18,7 +18,7 @@ use null::Null;
 pub struct Match {
     /// The target's index in the database.
     pub target: usize,
-    /// The chance of so good a score against a random target of this width, on either strand.
+    /// The probability of a score at least this high against a random target of this width, on either strand.
     pub p_value: f64,
     /// The p-value times the number of targets.
     pub e_value: f64,
@@ -26,9 +26,9 @@ pub struct Match {
     pub q_value: f64,
     /// The score of the best alignment.
     pub score: i32,
-    /// The target's position, from 0, under the query's first. It counts on the strand that matched.
+    /// The position in the target, from 0, that is aligned with the query's first, counted on the strand that matched.
     pub offset: isize,
-    /// The positions that the two share.
+    /// The number of aligned positions.
     pub overlap: usize,
     /// Whether the target's reverse complement matched.
     pub reverse: bool,
@@ -36,9 +36,10 @@ pub struct Match {
 
 /// Tomtom (Gupta et al. 2007) with the complete scores of Tanaka et al. 2011, in the form of memelite 0.5.
 ///
-/// Two positions score minus the Euclidean distance of their shares, centred on the median over the database and
-/// rounded to 100 levels. An alignment sums these, and its null distribution is their convolution. The null comes
-/// from the targets, so p-values change with the database and mean little with fewer than about 50.
+/// The score of two positions is minus the Euclidean distance between their base frequencies, centred on its median
+/// over the database and quantised to 100 levels. An alignment's score is the sum over its positions, and its null
+/// distribution is the convolution of theirs. The null is estimated from the targets, so p-values depend on the
+/// database and are unreliable with fewer than about 50 motifs.
 ///
 /// ```
 /// use cellmosaic_dna::{Motif, Tomtom};

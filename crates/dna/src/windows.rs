@@ -14,10 +14,10 @@ use crate::{Error, Gene, Locus, Result, Sequences};
 #[doc(hidden)]
 pub const LONGEST_SEQUENCE: usize = 1_000_000;
 
-/// The two pieces that are cut for each gene and joined, both read along the gene.
+/// The sequence window of a gene: one piece around its start joined to one around its end, both on the gene's strand.
 ///
-/// The default is the dissertation's 3,000 bases. A `spacer` of 200 gives the 3,200 that its text names. The pieces
-/// of a short gene overlap, and N stands for what lies beyond the end of a chromosome.
+/// The default is the 3,000 bases of Venegas (2024). A `spacer` of 200 gives the total of 3,200 that Venegas states.
+/// The two pieces of a short gene overlap, and positions beyond the end of a chromosome are filled with N.
 ///
 /// ```
 /// use cellmosaic_dna::{Gene, Locus, Sequences, Windows};
@@ -32,15 +32,15 @@ pub const LONGEST_SEQUENCE: usize = 1_000_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Windows {
-    /// Bases before the gene's start: its promoter. Default 1,000.
+    /// The number of bases upstream of the gene's start (its promoter). Default 1,000.
     pub upstream: usize,
-    /// Bases from its start on. Default 500.
+    /// The number of bases from the gene's start onwards. Default 500.
     pub after_start: usize,
-    /// N between the two pieces. Default 0.
+    /// The number of Ns between the two pieces. Default 0.
     pub spacer: usize,
-    /// Bases up to its end. Default 500.
+    /// The number of bases up to the gene's end. Default 500.
     pub before_end: usize,
-    /// Bases after its end: its terminator. Default 1,000.
+    /// The number of bases downstream of the gene's end (its terminator). Default 1,000.
     pub downstream: usize,
 }
 
@@ -96,13 +96,14 @@ impl Windows {
         Self { upstream: length, after_start: 0, spacer: 0, before_end: 0, downstream: 0 }
     }
 
-    /// Cuts each gene's window, described by the gene's [`Locus`] and these lengths. A chromosome `1` is found as
-    /// `Chr1`, and the like. The notes name those, the genes that were left out because the genome lacks their
-    /// chromosome, and the genes that were padded.
+    /// Extracts each gene's window, and records the gene's [`Locus`] and these lengths in its header.
+    ///
+    /// Chromosome names are matched loosely, so that `1` finds `Chr1`. The notes list such matches, the genes that were
+    /// left out because the genome lacks their chromosome, and the genes that were padded.
     ///
     /// # Errors
-    /// If the window is empty or past a million bases, an id repeats, a gene lies past the end of its chromosome,
-    /// or the genome has no gene's chromosome.
+    /// If the window is empty or longer than a million bases, an id repeats, a gene lies past the end of its
+    /// chromosome, or none of the genes' chromosomes is in the genome.
     pub fn cut(&self, genome: &Sequences, genes: &[Gene]) -> Result<(Sequences, Vec<Note>)> {
         setting::within("window length", self.length(), 1..=LONGEST_SEQUENCE)?;
         let (chromosomes, mut records) = (genome.ids().lookup(), Vec::new());

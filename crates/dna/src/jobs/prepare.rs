@@ -11,7 +11,7 @@ use crate::error::InFile;
 use crate::labels::known_total;
 use crate::{Direction, FoldChanges, GeneFilter, HeldOut, Part, Result, Sequences, Split, Windows};
 
-/// Cuts each gene's window into a FASTA file.
+/// Extracts each gene's sequence window into a FASTA file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct WindowsJob {
     /// The genome, as FASTA.
@@ -20,7 +20,7 @@ pub struct WindowsJob {
     pub annotation: PathBuf,
     /// Which genes to take.
     pub filter: GeneFilter,
-    /// What to cut.
+    /// The lengths of the window's pieces.
     pub windows: Windows,
 }
 
@@ -49,11 +49,11 @@ impl WindowsJob {
 pub struct LabelsJob {
     /// The results of a contrast in each file, or a column for each condition: see [`FoldChanges`].
     pub fold_changes: Vec<PathBuf>,
-    /// The least log2 fold change that is a response. Default 1.
+    /// The smallest absolute log2 fold change that counts as a response. Default 1.
     pub threshold: f64,
-    /// Its direction. Default up.
+    /// The direction of a response. Default up.
     pub direction: Direction,
-    /// The largest adjusted p-value of a response, where a file has them. Default 0.05.
+    /// The largest adjusted p-value that counts as a response, if a file has p-values. Default 0.05.
     pub adjusted_p: f64,
 }
 

@@ -30,11 +30,11 @@ const CONDITIONS: [(&str, [f64; 4]); 5] = [
 ];
 const DECOYS: usize = 60;
 
-/// Makes up a genome, its genes and their responses to five stresses, to try the other jobs on.
+/// Simulates a genome, its genes and their responses to five stresses, to try the other jobs on.
 ///
-/// The DNA is random. A fifth of the genes have each of four elements, on either strand, in the 280 bases before
-/// their start. A log2 fold change is the sum of the elements' effects, and noise from −1.1 to 1.1. Real responses
-/// are far harder to predict.
+/// The DNA is random. Each of four cis-regulatory elements is planted in a fifth of the genes, on either strand, within
+/// the 280 bases upstream of the start. A log2 fold change is the sum of the elements' effects plus uniform noise from
+/// −1.1 to 1.1. Real responses are far harder to predict.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SimulateJob {
     /// The number of genes, from 50 to 100,000, on five chromosomes. Default 1,000.

@@ -13,8 +13,8 @@ use crate::{Dataset, Part, Result, Sequences};
 
 /// A random forest (Breiman 2001) on k-mer counts.
 ///
-/// Each tree grows on a bootstrap sample. A split is the best of √features random ones by the Gini impurity summed
-/// over the tasks. Counts above 255 are taken as 255.
+/// Each tree is grown on a bootstrap sample. At each node, √(number of features) random features are tried, and the
+/// split with the lowest Gini impurity, summed over the tasks, is kept. Counts are capped at 255.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Forest {
@@ -22,7 +22,7 @@ pub struct Forest {
     pub kmers: Vec<Kmers>,
     /// The number of trees. Default 200.
     pub trees: usize,
-    /// The fewest distinct sequences in a leaf. Default 5.
+    /// The minimum number of distinct sequences in a leaf. Default 5.
     pub least_leaf: usize,
 }
 
@@ -48,7 +48,8 @@ struct Grower {
 type Draw = (usize, f64);
 
 impl Forest {
-    /// Trains on `data`, and returns for each of `sequences` and each task its leaves' mean share of positives.
+    /// Trains on `data`, and predicts each of `sequences` in each task as the fraction of positives in its leaf,
+    /// averaged over the trees.
     ///
     /// # Errors
     /// If a setting is out of range, or the run is cancelled.

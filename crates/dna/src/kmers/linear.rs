@@ -24,7 +24,7 @@ const TOLERANCE: f64 = 2e-5;
 pub enum Loss {
     /// ln(1 + exp(−yz)).
     Logistic,
-    /// max(0, 1 − yz)², weighted so that both classes count alike: a linear SVM.
+    /// max(0, 1 − yz)², with balanced class weights: a linear SVM.
     SquaredHinge,
 }
 
@@ -38,10 +38,10 @@ pub struct Linear {
     pub loss: Loss,
     /// The features.
     pub kmers: Vec<Kmers>,
-    /// The weight C of the loss. By default the one with the least validation loss.
+    /// The inverse regularisation strength C. By default it is chosen to minimise the validation loss.
     pub cost: Option<f64>,
-    /// How far tasks borrow from each other, from 0 to 1: a word's weights in two tasks are expected to correlate
-    /// by this share of the correlation of their labels. Default 0.
+    /// The strength of multi-task sharing, from 0 to 1. The prior correlation of a k-mer's weights in two tasks is this
+    /// value times the correlation of the tasks' labels. Default 0.
     pub sharing: f64,
 }
 
@@ -118,7 +118,8 @@ impl Linear {
         Self { loss: Loss::SquaredHinge, ..Self::default() }
     }
 
-    /// The k-mer path of a model for sequences of `bases`: [regional](Kmers::regional) words and shared tasks.
+    /// The k-mer path of DeepCAT for sequences of length `bases`: [regional](Kmers::regional) k-mers, with `sharing` at
+    /// 0.9.
     pub fn regional(bases: usize) -> Self {
         Self { kmers: Kmers::regional(bases), sharing: 0.9, ..Self::default() }
     }

@@ -51,7 +51,7 @@ struct Reader {
     motifs: Vec<Motif>,
 }
 
-/// Reads the motifs of a JASPAR, MEME or TRANSFAC file, plain or gzipped. Its content tells the format.
+/// Reads the motifs of a JASPAR, MEME or TRANSFAC file, plain or gzipped. The format is detected from the content.
 ///
 /// # Errors
 /// If the file cannot be read, holds no motif, or holds a matrix that is incomplete or not of DNA.

@@ -19,7 +19,8 @@ const BIT_HEIGHT: f64 = 28.0;
 const WIDTH: f64 = 250.0;
 
 impl Motif {
-    /// Its logo: at each position the letters are as high, together, as its information, from 0 to 2 bits.
+    /// Its sequence logo, in which the total height of a position's letters is its information content, from 0 to 2
+    /// bits.
     pub fn logo(&self) -> Svg {
         let (mut canvas, floor) = (Canvas::default(), MARGIN + 2.0 * BIT_HEIGHT);
         let step = ((WIDTH - AXIS) / self.width() as f64).clamp(7.0, 18.0);
