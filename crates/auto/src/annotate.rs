@@ -1,4 +1,4 @@
-//! Typing single cells with a reference from another platform.
+//! Annotating single cells with a reference from another platform.
 
 use cellmosaic_core::{Method, NoteKind, Result, Run, Signatures, Sources, Spots};
 use cellmosaic_counts::typing::{Annotation, Context, Typing};
@@ -6,23 +6,24 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::method::Auto;
 
-/// The reference's profile of a type weighs as much as this many of the slide's cells.
+/// The strength of the prior that is a type's reference profile, as a number of the slide's cells.
 const PRIOR_CELLS: f64 = 10.0;
-/// The share of the types' mean profile in each, so that one stray count rules out no type.
+/// The fraction of the types' mean profile that is added to each, so that one stray count rules out no type.
 const LEAK: f64 = 0.02;
-/// The weights in a type's log odds of its proportion and of its likelihood.
+/// The coefficients of a type's proportion and of its likelihood in its log odds.
 const WEIGHTS: [f64; 2] = [0.8, 1.2];
-/// The log likelihood, for each gene detected, beyond which more is believed less and less: genes are not independent.
+/// The log-likelihood difference per detected gene beyond which evidence is discounted, as genes are not independent.
 const GAP_PER_GENE: f64 = 0.11;
 
 impl Auto {
-    /// Gives each single cell a type and a calibrated probability, allowing for the platform.
+    /// Annotates each single cell with a type and a calibrated probability, allowing for the platform effect.
     ///
-    /// The cells are first deconvolved like spots. Each type's profile is then learned again, on the marker genes, from
-    /// the cells that it dominates, and `typing` scores every cell against those profiles. With a the cell's proportion
-    /// of a type, d the distance of its log posterior below the best, and n its detected genes, the type's log odds are
+    /// The cells are first deconvolved like spots. Each type's profile on the marker genes is then re-estimated from
+    /// the cells, each weighted by its squared proportion of the type, and `typing` scores every cell against those
+    /// profiles. Let a be the cell's proportion of a type, d the best type's log posterior minus this type's, and n one
+    /// plus the number of marker genes detected in the cell. The type's log odds are
     ///
-    /// > 0.8 ln(a + 0.01) − 1.2 ln(1 + d / 0.11 n)
+    /// > 0.8 ln(a + 0.01) − 1.2 ln(1 + d / (0.11 n))
     ///
     /// # Errors
     /// As for [`Method::fit`] and [`Typing::annotate`].

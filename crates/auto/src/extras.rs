@@ -1,4 +1,4 @@
-//! What `auto` says about its own answer.
+//! The diagnostics that `auto` gives with its proportions.
 
 use cellmosaic_checks::ConfusablePair;
 use cellmosaic_core::{Extras, Merging, Names, Output, Role, Table};
@@ -6,28 +6,31 @@ use nalgebra::DMatrix;
 
 use crate::platform::AutoPlatform;
 
-/// How sure [`Auto`](crate::Auto) is, and whether to trust it.
+/// The results of [`Auto`](crate::Auto) other than the composition: probabilities of presence, and diagnostics.
 ///
 /// A table of spots has a row for every spot given, with zeros for those that were not fitted.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AutoExtras {
-    /// Spots × types: the probability that the spot holds a cell of the type.
+    /// Spots × types: the probability that the spot holds at least one cell of the type.
     pub presence: Table,
-    /// Spots × 1: the share of the spot's counts in marker genes that lie within counting noise of the fit. 1 is best.
+    /// Spots × 1: the fraction of the spot's counts in marker genes that is within Poisson noise of the fitted means.
+    /// 1 is best.
     pub fit_score: Table,
-    /// Spots × 1: the share of the spot's RNA that no type explains. A patch of high values suggests a missing type.
+    /// Spots × 1: the fraction of the spot's RNA that no type explains. A patch of high values suggests that a type is
+    /// missing from the reference.
     pub unexplained: Table,
-    /// The genes behind the unexplained share, as in [`Unexplained`](cellmosaic_checks::Unexplained).
+    /// The genes that make up the unexplained RNA, as in [`Unexplained`](cellmosaic_checks::Unexplained).
     pub unexplained_genes: Table,
-    /// The pairs of types that a usual spot's counts cannot tell apart, worst first.
+    /// The pairs of types that the counts of a typical spot cannot tell apart, worst first.
     pub confusable_pairs: Vec<ConfusablePair>,
-    /// Types × `pearson`, `rmse` and `bias`, on mixtures made from the reference at the slide's depth. They have no
-    /// platform effect, so a type that does badly here will not do better on the slide.
+    /// Types × (`pearson`, `rmse`, `bias`): the accuracy on simulated mixtures of the reference, at the slide's library
+    /// size. They have no platform effect, so a type that is recovered badly here will not do better on the slide.
     pub self_test: Table,
-    /// How the slides differ from the reference; [`Method::fit_with`](cellmosaic_core::Method::fit_with) takes it back.
+    /// The estimated platform effect. Pass it to [`Method::fit_with`](cellmosaic_core::Method::fit_with) to fit further
+    /// slides with the same one.
     pub platform: AutoPlatform,
-    /// The weight of a spot's neighbours in its prior, from 0 (they say nothing about it) to 0.8.
+    /// The weight of a spot's neighbours in its prior mean, from 0 (no spatial smoothing) to 0.8.
     pub borrowed: f64,
 }
 
