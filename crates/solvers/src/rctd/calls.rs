@@ -46,7 +46,7 @@ pub struct Doublet {
     pub types: [usize; 2],
     /// The two types' proportions of RNA when they are fitted together, even if the spot is a singlet.
     pub weights: [f64; 2],
-    /// For each type, whether the call is confident only of its class in [`Rctd::classes`](super::Rctd::classes).
+    /// For each type, whether the call is confident only of its class in [`Rctd::classes`].
     pub stands_for_class: [bool; 2],
     /// The score of the best pair.
     pub pair_score: f64,
