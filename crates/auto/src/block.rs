@@ -4,6 +4,7 @@
 
 use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 
+use crate::gathered::Gathered;
 use crate::kernel::{Entries, LEAST_MEAN};
 use crate::rows::{COLUMNS, Rows};
 
@@ -24,9 +25,10 @@ const ZEROS: Across = Across([0.0; MEMBERS]);
 /// The values of up to [`MEMBERS`] spots or genes, zeros included.
 pub(crate) struct Block(Vec<Across>);
 
-/// What a block's sweeps read and write.
+/// What one thread's sweeps read and write.
 #[derive(Default)]
 pub(crate) struct Workspace {
+    pub(crate) gathered: Gathered,
     weights: Vec<Across>,
     gradients: Vec<Across>,
     means: Vec<Across>,
@@ -95,7 +97,7 @@ impl WithSimd for Sweep<'_> {
 impl Sweep<'_> {
     #[inline(always)]
     fn run<S: Simd, const V: usize>(self, simd: S) {
-        let (Workspace { weights, gradients, means }, table) = (self.workspace, self.table);
+        let (Workspace { weights, gradients, means, .. }, table) = (self.workspace, self.table);
         let split = gradients.len() / ROWS * ROWS;
         let mut ratios = [ZEROS; CACHED_ROWS];
         let stretches = self.values.chunks(CACHED_ROWS).zip(means.chunks_mut(CACHED_ROWS));

@@ -13,6 +13,7 @@ mod constants;
 mod dictionary;
 mod extras;
 mod fitted;
+mod gathered;
 mod hurdle;
 mod kernel;
 mod labelled;
@@ -23,6 +24,7 @@ mod passes;
 #[cfg(test)]
 mod planted;
 mod platform;
+mod products;
 mod programme;
 
 mod rows;

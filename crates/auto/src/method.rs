@@ -8,7 +8,7 @@ use cellmosaic_core::{
 };
 use cellmosaic_core::{Sources, Spots, Table, setting};
 use cellmosaic_numeric::stats::mean;
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use crate::census::Census;
@@ -31,13 +31,14 @@ const NEARLY_ALL: f64 = 0.8;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Auto {
-    /// The most profiles that a type's reference cells are split into, from 1 to 100.
+    /// The maximum number of states (k-means sub-clusters) into which a type's reference cells are split, from 1 to
+    /// 100. A large slide gets fewer, to bound the run time.
     pub states_per_type: usize,
-    /// The nearest spots that a spot may borrow from, up to 100; 0 ignores positions.
+    /// The number of nearest spots that inform a spot's prior, up to 100; 0 turns spatial smoothing off.
     pub neighbours: usize,
-    /// A fit has converged once a step moves a spot's proportions by less than this, in the root mean square.
+    /// The convergence tolerance, on the root mean square change of the spots' proportions in one iteration.
     pub tolerance: f64,
-    /// The most steps of each stage.
+    /// The maximum number of iterations of each stage.
     pub max_steps: usize,
 }
 
@@ -125,14 +126,20 @@ pub(crate) fn deconvolve(
     let error_left =
         sources.labelled().map_or(Ok(1.0), |labelled| learn_from(labelled, sources, &inputs, &mut fitted))?;
 
-    // A large slide's tables take as much memory as its counts, so the working copy goes before they are made.
     let Fitted { passes, platform, census, convergence, .. } = fitted;
-    let Census { sizes, cells, resolution, inexactness, smoothness, mut notes, .. } = census;
-    let mut shares = passes.shares.into_matrix();
-    let totals = shares.column_sum();
-    shares.column_iter_mut().for_each(|mut column| column.component_div_assign(&totals));
+    let Census { sizes, cells, resolution, inexactness, smoothness, notes, .. } = census;
+    let (means, mut abundance) = (passes.shares.mean(), passes.shares.into_matrix());
+    let scales = abundance.column_sum().map_with_location(|spot, _, total| f64::from(cells[spot]) / total);
+    abundance.column_iter_mut().for_each(|mut column| column.component_mul_assign(&scales));
+    let converged = Vec::from_iter(passes.spots.iter().map(|spot| spot.converged && convergence.converged));
+    let convergence = Convergence::after(convergence.steps, converged.iter().all(|&converged| converged));
+    let estimate = Estimate::cells(abundance).with_rna_per_cell(sizes).with_converged(converged);
+    let Fit { mut composition, notes: mut all_notes, .. } =
+        matched.finish(Auto::NAME, estimate, convergence.clone(), ())?;
+
     let depths: Vec<f32> = passes.spots.iter().map(|spot| spot.depth).collect();
     let errors = Errors {
+        matched: &matched,
         cells: &cells,
         depths: &depths,
         counting: &resolution.errors(),
@@ -140,10 +147,10 @@ pub(crate) fn deconvolve(
         inexactness,
         constants: plan.constants,
     };
-    let [lower, upper] = errors.intervals(&shares);
+    composition.intervals = Some(errors.intervals(&composition.proportions, &means));
     let fit_score = DMatrix::from_iterator(depths.len(), 1, passes.spots.iter().map(|spot| f64::from(spot.fit_score)));
     let extras = AutoExtras {
-        presence: matched.spot_type_table(errors.presence(&shares))?,
+        presence: errors.presence(&composition.proportions),
         fit_score: matched.spot_table(fit_score, ["fit_score"])?,
         unexplained: unexplained.shares,
         unexplained_genes: unexplained.genes,
@@ -152,18 +159,8 @@ pub(crate) fn deconvolve(
         platform,
         borrowed: smoothness.borrowed.unwrap_or(0.0),
     };
-    notes.extend(doubts(&extras));
-
-    let mut rna = shares.clone();
-    rna.column_iter_mut().zip(sizes).for_each(|(mut column, size)| column *= size);
-    let cells = DVector::from_iterator(cells.len(), cells.iter().map(|&cells| f64::from(cells)));
-    shares.column_iter_mut().for_each(|mut column| column.component_mul_assign(&cells));
-    let converged = Vec::from_iter(passes.spots.iter().map(|spot| spot.converged && convergence.converged));
-    let convergence = Convergence::after(convergence.steps, converged.iter().all(|&converged| converged));
-    let estimate = Estimate::cells(shares).with_rna(rna).with_intervals(lower, upper).with_converged(converged);
-    let mut fit = matched.finish(Auto::NAME, estimate, convergence, extras)?;
-    fit.notes.extend(notes);
-    Ok(fit)
+    all_notes.extend(notes.into_iter().chain(doubts(&extras)));
+    Ok(Fit::new(composition, convergence, all_notes, extras))
 }
 
 fn self_test(inputs: &Inputs<'_>, fitted: &Fitted) -> Result<Table> {
@@ -199,7 +196,7 @@ fn doubts(extras: &AutoExtras) -> impl Iterator<Item = Note> {
     let spread = extras.platform.spread();
     let platform = extras.platform.is_another().then(|| {
         Note::info(NoteKind::PlatformEffect, format!(
-            "the reference seems to come from another platform (spread {spread:.2}), so trust where a type lies more than its mean share"
+            "the reference seems to come from another platform (spread {spread:.2}), so trust each type's map more than its mean proportion"
         ))
     });
     platform.into_iter().chain(pairs)

@@ -1,6 +1,8 @@
 //! Two passes over every spot: one on its own counts, and one with the prior that the first gives.
 
 use cellmosaic_core::{Result, Run};
+use cellmosaic_numeric::rows::sum_of;
+use cellmosaic_numeric::vectorized;
 use rayon::prelude::*;
 
 use crate::constants::Constants;
@@ -168,18 +170,20 @@ impl Model<'_> {
 }
 
 /// How far a count lies above what its mean and counting noise allow.
-#[inline]
+#[inline(always)]
 pub(crate) fn surplus(count: f32, mean: f32) -> f32 {
     (count - mean - 1.0 - ALLOWED_DEVIATIONS * mean.sqrt()).max(0.0)
 }
 
 /// The share of the spot's counts that lie within counting noise of the fit.
 fn fit_score(solver: &Solver, gene_weights: &[f32]) -> f32 {
-    let (depth, mut beyond, mut total) = (solver.depth, 0.0, f32::MIN_POSITIVE);
-    for ((gene, share), mean) in solver.entries.iter().zip(&solver.means) {
-        let count = share * depth / gene_weights[gene];
-        beyond += surplus(count, mean * depth);
-        total += count;
-    }
-    1.0 - beyond / total
+    let weights = Vec::from_iter(solver.entries.indices.iter().map(|&gene| gene_weights[gene as usize]));
+    let (depth, rows) = (solver.depth, [&solver.entries.values[..], &weights, &solver.means]);
+    vectorized(
+        #[inline(always)]
+        || {
+            let beyond = sum_of(rows, |[share, weight, mean]| surplus(share * depth / weight, mean * depth));
+            1.0 - beyond / (sum_of(rows, |[share, weight, _]| share * depth / weight) + f32::MIN_POSITIVE)
+        },
+    )
 }

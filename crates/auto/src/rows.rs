@@ -1,5 +1,8 @@
 //! A single-precision matrix whose rows split into whole SIMD vectors.
 
+use std::ops::{Deref, DerefMut, Range};
+
+use cellmosaic_core::large_zeros;
 use cellmosaic_numeric::simd::{MOST_LANES, Simd, WithSimd, dispatch};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
@@ -10,12 +13,50 @@ pub(crate) const COLUMNS: usize = 2;
 /// Rows are handed to threads, and transposed, in tiles of this many.
 const TILE: usize = 32;
 
+/// Values that begin on a cache line, so that no vector lies across two.
+#[derive(Debug, Default)]
+pub(crate) struct Aligned {
+    memory: Vec<f32>,
+    range: Range<usize>,
+}
+
+impl Aligned {
+    fn zeros(len: usize) -> Self {
+        let memory = large_zeros::<f32>(len + MOST_LANES);
+        let start = memory.as_ptr().align_offset(MOST_LANES * size_of::<f32>()).min(MOST_LANES);
+        Self { memory, range: start..start + len }
+    }
+
+    /// For scratch space: the values are then any that were left there.
+    #[inline]
+    pub(crate) fn set_len(&mut self, len: usize) {
+        if self.range.start + len > self.memory.len() {
+            *self = Self::zeros(2 * len);
+        }
+        self.range.end = self.range.start + len;
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f32];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f32] {
+        &self.memory[self.range.clone()]
+    }
+}
+
+impl DerefMut for Aligned {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.memory[self.range.clone()]
+    }
+}
+
 /// A matrix stored by row. The padding at the end of each row is zero.
 #[derive(Debug)]
 pub(crate) struct Rows {
-    /// The values begin at `start`, on a cache line, so that no vector lies across two.
-    memory: Vec<f32>,
-    start: usize,
+    values: Aligned,
     width: usize,
     stride: usize,
 }
@@ -43,10 +84,7 @@ impl Clone for Rows {
 impl Rows {
     pub(crate) fn zeros(len: usize, width: usize) -> Self {
         let stride = padded(width);
-        let mut memory = vec![0.0; len * stride + MOST_LANES];
-        let start = memory.as_ptr().align_offset(MOST_LANES * size_of::<f32>()).min(MOST_LANES);
-        memory.truncate(start + len * stride);
-        Self { memory, start, width, stride }
+        Self { values: Aligned::zeros(len * stride), width, stride }
     }
 
     /// The matrix whose rows `fill` writes, given their index.
@@ -72,7 +110,7 @@ impl Rows {
     }
 
     pub(crate) fn padded_rows_mut(&mut self) -> impl IndexedParallelIterator<Item = &mut [f32]> {
-        self.memory[self.start..].par_chunks_mut(self.stride).with_min_len(TILE)
+        self.values.par_chunks_mut(self.stride).with_min_len(TILE)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -89,25 +127,25 @@ impl Rows {
 
     /// Every row, padding included.
     pub(crate) fn values(&self) -> &[f32] {
-        &self.memory[self.start..]
+        &self.values
     }
 
     pub(crate) fn values_mut(&mut self) -> &mut [f32] {
-        &mut self.memory[self.start..]
+        &mut self.values
     }
 
     #[inline]
     pub(crate) fn row(&self, index: usize) -> &[f32] {
-        &self.memory[self.start + index * self.stride..][..self.width]
+        &self.values[index * self.stride..][..self.width]
     }
 
     pub(crate) fn row_mut(&mut self, index: usize) -> &mut [f32] {
-        &mut self.memory[self.start + index * self.stride..][..self.width]
+        &mut self.values[index * self.stride..][..self.width]
     }
 
     #[inline]
     pub(crate) fn padded_row(&self, index: usize) -> &[f32] {
-        &self.memory[self.start + index * self.stride..][..self.stride]
+        &self.values[index * self.stride..][..self.stride]
     }
 
     /// The sum of the rows, each times its `weight`.
@@ -130,22 +168,21 @@ impl Rows {
     }
 
     pub(crate) fn to_matrix(&self) -> DMatrix<f64> {
-        let mut matrix = DMatrix::zeros(self.len(), self.width);
-        for start in (0..self.len()).step_by(TILE) {
+        let (len, mut matrix) = (self.len(), large_zeros(self.len() * self.width));
+        for (tile, rows) in self.values.chunks(TILE * self.stride).enumerate() {
             for column in 0..self.width {
-                for index in start..self.len().min(start + TILE) {
-                    matrix[(index, column)] = f64::from(self.memory[self.start + index * self.stride + column]);
-                }
+                let entries = matrix[column * len + tile * TILE..].iter_mut().zip(rows.chunks_exact(self.stride));
+                entries.for_each(|(entry, row)| *entry = f64::from(row[column]));
             }
         }
-        matrix
+        DMatrix::from_vec(len, self.width, matrix)
     }
 }
 
 /// Scales `values` to sum to 1.
 #[inline]
 pub(crate) fn normalize(values: &mut [f32]) {
-    let total: f32 = values.iter().sum();
+    let total = cellmosaic_numeric::rows::sum(values);
     let scale = total.max(f32::MIN_POSITIVE).recip();
     values.iter_mut().for_each(|value| *value *= scale);
 }

@@ -17,6 +17,8 @@ const LONGEST_LEAP: f32 = 3.0;
 const OVERSHOOT: f32 = 0.8;
 /// The values of the table that can be counted on to stay in the second-level cache.
 const CACHED_VALUES: usize = 40_000;
+/// The steps that repay copying a spot's rows of the table.
+const STEPS_TO_GATHER: usize = 4;
 
 /// One spot while it is fitted.
 #[derive(Default)]
@@ -180,7 +182,14 @@ impl<'a> Pass<'a> {
             self.climb(solvers, rows, &mut in_ranges(CACHED_VALUES.div_ceil(stride)));
         } else {
             for (one, row) in solvers.chunks_mut(1).zip(rows.chunks_mut(stride)) {
-                self.climb(one, row, &mut in_ranges(table.len()));
+                if one[0].steps < STEPS_TO_GATHER {
+                    self.climb(one, row, &mut in_ranges(table.len()));
+                    continue;
+                }
+                let gathered = &mut workspace.gathered;
+                gathered.load(table, &one[0].entries);
+                self.climb(one, row, &mut |one, _| gathered.add_gradient(&one[0].ahead, &mut one[0].gradient));
+                gathered.copy_means(&mut one[0].means);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use cellmosaic_core::{Matched, Result, Run, Signatures, Spots, Table};
 use cellmosaic_numeric::stats::{highest, median, quantile};
-use cellmosaic_numeric::{View, gram, product};
+use cellmosaic_numeric::{View, gram, multiply, product, vectorized};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
@@ -16,6 +16,8 @@ const LEAST_SPREAD: f64 = 0.15;
 const MOST_SPREADS: f64 = 1.5;
 /// A fit that stops early leaves residuals that go together, as a missing type's do.
 const FITTING_STEPS: usize = 24;
+/// Their counts and fitted means stay in the second-level cache through all the steps.
+const SPOTS_IN_A_TILE: usize = 64;
 /// The squared coefficient of variation that is allowed for beyond counting noise, and the largest residual.
 const SCATTER: f32 = 0.05;
 const LARGEST_RESIDUAL: f32 = 8.0;
@@ -181,22 +183,31 @@ impl<'a> Search<'a> {
         let mut weighted = rates.map_with_location(|row, _, rate| rate * weight(row) as f32);
         weighted.column_iter_mut().for_each(|mut column| column /= column.sum());
         let even = 0.3 / survey.mixture.len() as f64;
-        let start = |spot: usize, column: usize| (survey.depths[spot] * (survey.mixture[column] + even)) as f32;
-        let mut loads = DMatrix::from_fn(counts.nrows(), rates.ncols(), start);
-        for step in 0..FITTING_STEPS {
-            let mut ratios = product(&loads, View::from(&rates).t());
-            ratios
-                .as_mut_slice()
-                .iter_mut()
-                .zip(counts.as_slice())
-                .for_each(|(mean, count)| *mean = count / (*mean + 1e-12));
-            // Going half as far again halves the steps that are needed.
-            let further = |ratio: f32| if step < 2 { 1.0 } else { ratio.sqrt().min(1.5) };
-            loads.zip_apply(&product(&ratios, &weighted), |load, ratio| {
-                *load = (*load * ratio * further(ratio)).max(1e-6)
-            });
-        }
-        let mut fitted = product(&loads, View::from(&rates).t());
+        let fit_tile = |first: usize| {
+            let counts = counts.rows(first, SPOTS_IN_A_TILE.min(counts.nrows() - first)).into_owned();
+            let start = |spot: usize, column: usize| survey.depths[first + spot] * (survey.mixture[column] + even);
+            let mut loads = DMatrix::from_fn(counts.nrows(), rates.ncols(), |spot, column| start(spot, column) as f32);
+            let (mut ratios, mut updates) = (counts.clone(), loads.clone());
+            for step in 0..FITTING_STEPS {
+                multiply(&mut ratios, &loads, View::from(&rates).t());
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        let entries = ratios.as_mut_slice().iter_mut().zip(counts.as_slice());
+                        entries.for_each(|(mean, count)| *mean = count / (*mean + 1e-12));
+                    },
+                );
+                multiply(&mut updates, &ratios, &weighted);
+                // Going half as far again halves the steps that are needed.
+                let further = |ratio: f32| if step < 2 { 1.0 } else { ratio.sqrt().min(1.5) };
+                loads.zip_apply(&updates, |load, ratio| *load = (*load * ratio * further(ratio)).max(1e-6));
+            }
+            loads
+        };
+        let firsts = Vec::from_iter((0..counts.nrows()).step_by(SPOTS_IN_A_TILE));
+        let tiles: Vec<DMatrix<f32>> = firsts.into_par_iter().map(fit_tile).collect();
+        let load = |spot: usize, column: usize| tiles[spot / SPOTS_IN_A_TILE][(spot % SPOTS_IN_A_TILE, column)];
+        let mut fitted = product(&DMatrix::from_fn(counts.nrows(), rates.ncols(), load), View::from(&rates).t());
         fitted
             .column_iter_mut()
             .zip(counts.column_iter())

@@ -219,8 +219,9 @@ impl Counts {
         }
         let mut new_index = vec![None; self.n_genes()];
         genes.iter().enumerate().for_each(|(new, &old)| new_index[old] = Some(new));
-        let kept = |&row: &usize| self.row(row).filter_map(|(gene, count)| Some((new_index[gene]?, count)));
-        let at_most = rows.iter().map(|&row| self.row(row).len()).sum();
+        let read = |row: usize| self.row(row).take(if genes.is_empty() { 0 } else { usize::MAX });
+        let kept = |&row: &usize| read(row).filter_map(|(gene, count)| Some((new_index[gene]?, count)));
+        let at_most = rows.iter().map(|&row| read(row).len()).sum();
         let matrix = collect_rows(rows.iter().map(kept), genes.len(), at_most);
         Self { matrix: Arc::new(matrix), rows: self.rows.select(rows), genes: self.genes.select(genes) }
     }

@@ -1,8 +1,8 @@
 //! A method's raw estimate, and its conversion between RNA fractions and cell proportions.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
-use crate::table::row_shares;
+use crate::table::{divide_rows, row_shares};
 use crate::{Scale, Shares, Signatures};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,8 @@ enum Unit {
 pub struct Estimate {
     unit: Unit,
     pub(crate) values: DMatrix<f64>,
-    pub(crate) rna: Option<DMatrix<f64>>,
+    rna: Option<DMatrix<f64>>,
+    rna_per_cell: Option<Vec<f64>>,
     pub(crate) intervals: Option<[DMatrix<f64>; 2]>,
     pub(crate) converged: Option<Vec<bool>>,
 }
@@ -28,15 +29,26 @@ pub struct Estimate {
 pub(crate) struct Converted {
     pub(crate) proportions: DMatrix<f64>,
     pub(crate) shares_of: Shares,
-    pub(crate) rna_shares: DMatrix<f64>,
-    /// The cells in each spot, if the estimate counts them.
-    pub(crate) cells: Option<DVector<f64>>,
+    pub(crate) rna: Rna,
+    /// The sum of each spot's values, and whether that is a number of cells.
+    pub(crate) totals: Vec<f64>,
+    pub(crate) counts_cells: bool,
+}
+
+/// Where the proportions of RNA come from.
+pub(crate) enum Rna {
+    /// They are the proportions themselves.
+    Proportions,
+    /// The proportions, times this RNA in one cell of each type.
+    PerCell(Vec<f64>),
+    /// The method estimated them.
+    Estimated(DMatrix<f64>),
 }
 
 impl Estimate {
     /// An estimate of absolute numbers of cells.
     pub fn cells(values: DMatrix<f64>) -> Self {
-        Self { unit: Unit::Cells, values, rna: None, intervals: None, converged: None }
+        Self { unit: Unit::Cells, values, rna: None, rna_per_cell: None, intervals: None, converged: None }
     }
 
     /// An estimate of regression weights on the signatures as given. Within a spot, they are proportional to numbers of
@@ -54,6 +66,13 @@ impl Estimate {
     #[must_use]
     pub fn with_rna(self, rna: DMatrix<f64>) -> Self {
         Self { rna: Some(rna), ..self }
+    }
+
+    /// Gives the method's own estimate of the RNA in one cell of each type, in place of the signature totals.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_rna_per_cell(self, rna_per_cell: Vec<f64>) -> Self {
+        Self { rna_per_cell: Some(rna_per_cell), ..self }
     }
 
     /// Adds the bounds of a 90% interval for each final proportion.
@@ -78,25 +97,21 @@ impl Estimate {
     }
 
     pub(crate) fn convert(self, signatures: &Signatures) -> Converted {
-        let totals = signatures.totals();
-        let times_totals = |values: &DMatrix<f64>, power: i32| {
-            let mut scaled = values.clone();
-            scaled.column_iter_mut().zip(&totals).for_each(|(mut column, total)| column *= total.powi(power));
-            scaled
-        };
-        let (cells, rna) = match self.unit {
-            Unit::Rna => (times_totals(&self.values, -1), self.rna.unwrap_or(self.values)),
-            Unit::Cells | Unit::CellWeights => {
-                let rna = self.rna.unwrap_or_else(|| times_totals(&self.values, 1));
-                (self.values, rna)
+        let (mut cells, sizes) = (self.values, signatures.totals());
+        if self.unit == Unit::Rna {
+            cells.column_iter_mut().zip(&sizes).for_each(|(mut column, size)| column *= size.recip());
+        }
+        let (shares_of, rna) = match (signatures.scale(), self.rna) {
+            // Relative signatures all hold the same RNA over their own genes, so weights on them are proportions of RNA.
+            (Scale::Relative, _) => (Shares::Rna, Rna::Proportions),
+            (Scale::CountsPerCell, Some(rna)) => (Shares::Cells, Rna::Estimated(row_shares(rna))),
+            (Scale::CountsPerCell, None) => {
+                (Shares::Cells, Rna::PerCell(self.rna_per_cell.unwrap_or_else(|| sizes.data.into())))
             }
         };
-        // Relative signatures all hold the same RNA over their own genes, so weights on them are shares of RNA.
-        let (shares_of, rna) = match signatures.scale() {
-            Scale::CountsPerCell => (Shares::Cells, rna),
-            Scale::Relative => (Shares::Rna, cells.clone()),
-        };
-        let totals = (self.unit == Unit::Cells && shares_of == Shares::Cells).then(|| cells.column_sum());
-        Converted { proportions: row_shares(cells), shares_of, rna_shares: row_shares(rna), cells: totals }
+        let totals: Vec<f64> = cells.column_sum().data.into();
+        divide_rows(&mut cells, &totals);
+        let counts_cells = self.unit == Unit::Cells && shares_of == Shares::Cells;
+        Converted { proportions: cells, shares_of, rna, totals, counts_cells }
     }
 }

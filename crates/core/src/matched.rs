@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use crate::estimate::Rna;
 use crate::{
     Composition, Convergence, Counts, Error, Estimate, Fit, Intervals, Names, Note, NoteKind, Reference, Result,
 };
-use crate::{Shares, Signatures, Spots, Status, Table, is_mitochondrial};
+use crate::{Shares, Signatures, Spots, Status, Table, is_mitochondrial, large_zeros};
 
 /// Spots and signatures on the same genes, without anything that cannot be fitted.
 ///
@@ -191,11 +192,24 @@ impl Matched {
         if values.shape() == (self.given.len(), columns.len()) {
             return Table::new(values, self.given.names(), columns);
         }
-        let mut whole = DMatrix::zeros(self.given.len(), columns.len());
-        for (source, &column) in values.column_iter().zip(column_indices) {
-            source.iter().zip(&self.spot_indices).for_each(|(&value, &spot)| whole[(spot, column)] = value);
+        let (n_rows, mut whole) = (self.given.len(), large_zeros(self.given.len() * columns.len()));
+        for (source, &column) in values.as_slice().chunks(self.n_spots()).zip(column_indices) {
+            let column = &mut whole[column * n_rows..];
+            source.iter().zip(&self.spot_indices).for_each(|(&value, &spot)| column[spot] = value);
         }
-        Table::new(whole, self.given.names(), columns)
+        Table::new(DMatrix::from_vec(n_rows, columns.len(), whole), self.given.names(), columns)
+    }
+
+    /// One value for each spot given, from one for each matched spot. The other spots get the default.
+    #[doc(hidden)]
+    pub fn by_given_spot<T: Clone + Default>(&self, values: impl IntoIterator<Item = T>) -> Vec<T> {
+        scatter(values, &self.spot_indices, self.given.len())
+    }
+
+    /// As [`by_given_spot`](Self::by_given_spot), for types.
+    #[doc(hidden)]
+    pub fn by_given_type<T: Clone + Default>(&self, values: impl IntoIterator<Item = T>) -> Vec<T> {
+        scatter(values, &self.type_indices, self.given_types.len())
     }
 
     /// Turns the estimate of `method` into a fit with a row for every spot and a column for every type.
@@ -210,19 +224,13 @@ impl Matched {
         convergence: Convergence,
         extras: E,
     ) -> Result<Fit<E>> {
-        if estimate.matrices().any(|matrix| matrix.iter().any(|value| !(value.is_finite() && *value >= 0.0))) {
+        // Folding without an early exit lets the common case, no bad value, vectorise.
+        let are_valid = |values: &[f64]| values.iter().fold(true, |all, value| all & (0.0..=f64::MAX).contains(value));
+        if !estimate.matrices().all(|matrix| are_valid(matrix.as_slice())) {
             return Err(Error::Diverged { method, step: convergence.steps });
         }
         let converged = estimate.converged.take().unwrap_or_else(|| vec![convergence.converged; self.n_spots()]);
         Error::check_length("convergence flags", self.n_spots(), converged.len())?;
-        let mut status = self.status.clone();
-        for ((&spot, total), converged) in self.spot_indices.iter().zip(&estimate.values.column_sum()).zip(converged) {
-            status[spot] = match (*total > 0.0, converged) {
-                (false, _) => Status::Unexplained,
-                (true, false) => Status::NotConverged,
-                (true, true) => Status::Fitted,
-            };
-        }
         let table = |values| self.spot_type_table(values);
         let intervals = match estimate.intervals.take() {
             Some([lower, upper]) => Some(Intervals { lower: table(lower)?, upper: table(upper)? }),
@@ -230,6 +238,14 @@ impl Matched {
         };
         let is_of_rna = estimate.is_of_rna();
         let converted = estimate.convert(&self.signatures);
+        let mut status = self.status.clone();
+        for ((&spot, total), converged) in self.spot_indices.iter().zip(&converted.totals).zip(converged) {
+            status[spot] = match (*total > 0.0, converged) {
+                (false, _) => Status::Unexplained,
+                (true, false) => Status::NotConverged,
+                (true, true) => Status::Fitted,
+            };
+        }
 
         let mut notes = self.notes.clone();
         let named = |wanted| self.given.names().select(&having(&status, wanted));
@@ -251,19 +267,19 @@ impl Matched {
             notes.push(Note::info(NoteKind::Units, message));
         }
         let proportions = table(converted.proportions)?;
-        let abundance = converted.cells.map(|cells| {
-            let mut all = DVector::zeros(self.given.len());
-            self.spot_indices.iter().zip(&cells).for_each(|(&spot, &cells)| all[spot] = cells);
-            proportions.times_rows(all)
+        let abundance = converted.counts_cells.then(|| {
+            let cells = self.by_given_spot(converted.totals);
+            proportions.derive(move |_, first, entries| {
+                entries.iter_mut().zip(&cells[first..]).for_each(|(entry, cells)| *entry *= cells);
+            })
         });
-        let composition = Composition {
-            proportions,
-            shares_of: converted.shares_of,
-            rna_shares: table(converted.rna_shares)?,
-            abundance,
-            intervals,
-            status,
+        let rna_shares = match converted.rna {
+            Rna::Proportions => proportions.clone(),
+            Rna::PerCell(sizes) => weighted_proportions(&proportions, self.by_given_type(sizes)),
+            Rna::Estimated(rna) => table(rna)?,
         };
+        let composition =
+            Composition { proportions, shares_of: converted.shares_of, rna_shares, abundance, intervals, status };
         Ok(Fit { composition, convergence, notes, extras })
     }
 }
@@ -321,6 +337,22 @@ fn unseen_genes(counts: &Counts, spots: &[usize], genes: &[usize]) -> Vec<usize>
         }
     }
     unseen
+}
+
+/// Each column times its weight, with the rows scaled to sum to 1 again.
+fn weighted_proportions(proportions: &Table, weights: Vec<f64>) -> Table {
+    let totals = proportions.row_sums(|column| weights[column]);
+    proportions.derive(move |column, first, entries| {
+        for (entry, &total) in entries.iter_mut().zip(&totals[first..]) {
+            *entry = *entry * weights[column] / if total > 0.0 { total } else { 1.0 };
+        }
+    })
+}
+
+fn scatter<T: Clone + Default>(values: impl IntoIterator<Item = T>, places: &[usize], len: usize) -> Vec<T> {
+    let mut all = vec![T::default(); len];
+    places.iter().zip(values).for_each(|(&place, value)| all[place] = value);
+    all
 }
 
 fn having(status: &[Status], wanted: Status) -> Vec<usize> {

@@ -30,6 +30,7 @@ use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
 mod adam;
 mod real;
+mod shuffle;
 
 pub use adam::Adam;
 pub use pulp::{Simd, WithSimd};

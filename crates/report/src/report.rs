@@ -237,7 +237,7 @@ impl<'a> Report<'a> {
             let (mut spots, shares) = (sample.clone(), tables[0].column(index));
             let count = spots.len().div_ceil(10);
             spots.select_nth_unstable_by(count - 1, |&a, &b| shares[b].total_cmp(&shares[a]));
-            let [estimate, lower, upper] = tables.map(|table| mean(table.column(index), &spots[..count]));
+            let [estimate, lower, upper] = tables.map(|table| mean(&table.one_column(index), &spots[..count]));
             (estimate, Some([lower, upper]))
         });
         Some(bars.labelled("Intervals by type"))
@@ -270,11 +270,16 @@ impl<'a> Report<'a> {
     /// The width of the interval of each spot's dominant type.
     fn interval_widths(&self) -> Option<Vec<f64>> {
         let intervals = self.composition.intervals.as_ref()?;
-        let width = |(spot, rank): (usize, &Option<usize>)| {
-            let entry = rank.map(|rank| (spot, self.order[rank]));
-            entry.map_or(f64::NAN, |entry| intervals.upper.values()[entry] - intervals.lower.values()[entry])
-        };
-        Some(self.dominant.iter().enumerate().map(width).collect())
+        let mut widths = vec![f64::NAN; self.dominant.len()];
+        for (spot, (width, rank)) in widths.iter_mut().zip(&self.dominant).enumerate() {
+            if let Some(rank) = *rank {
+                let (mut lower, mut upper) = ([0.0], [0.0]);
+                intervals.lower.read_column(self.order[rank], spot, &mut lower);
+                intervals.upper.read_column(self.order[rank], spot, &mut upper);
+                *width = upper[0] - lower[0];
+            }
+        }
+        Some(widths)
     }
 
     /// A method's labels of the fitted spots, and their categories. Types keep the colours that they have elsewhere.
@@ -316,7 +321,7 @@ impl<'a> Report<'a> {
 
     /// One column of a table of spots, with NaN for those not fitted.
     fn where_fitted<'t>(&self, table: &'t Table, index: usize) -> Cow<'t, [f64]> {
-        let mut values = Cow::from(table.column(index));
+        let mut values = table.one_column(index);
         self.unfitted.iter().for_each(|&spot| values.to_mut()[spot] = f64::NAN);
         values
     }

@@ -15,7 +15,7 @@ use crate::column::{Cells, Column, Dtype, Scalar};
 use crate::layouts::anndata::TRUE_HEADINGS;
 
 /// The values converted at a time, so that no second copy of a matrix is held.
-const PIECE_VALUES: usize = 1 << 18;
+const PIECE_VALUES: usize = 1 << 16;
 
 /// A group of an .h5ad file that is being written.
 pub struct Group(H5Group);
@@ -74,7 +74,7 @@ impl Group {
         &self,
         name: &str,
         shape: &[usize],
-        rows: impl Fn(usize, usize) -> Vec<T>,
+        mut rows: impl FnMut(usize, usize) -> Vec<T>,
     ) -> Result<()> {
         let mut counts: Vec<u64> = shape.iter().map(|&len| len as u64).collect();
         let dataset = self.0.new_dataset::<T>().shape(&counts).create(name)?;
@@ -93,7 +93,14 @@ impl Group {
     }
 
     pub fn dense<T: H5Type>(&self, name: &str, values: &DMatrix<f64>, convert: impl Fn(f64) -> T) -> Result<()> {
-        let rows = |first, len| values.rows(first, len).transpose().as_slice().iter().map(|&v| convert(v)).collect();
+        let (n_rows, entries) = (values.nrows(), values.as_slice());
+        let rows = |first: usize, len: usize| {
+            let mut rows = Vec::with_capacity(len * values.ncols());
+            for row in first..first + len {
+                rows.extend((0..values.ncols()).map(|column| convert(entries[column * n_rows + row])));
+            }
+            rows
+        };
         self.array(name, &[values.nrows(), values.ncols()], rows)
     }
 
@@ -128,8 +135,14 @@ impl Group {
     /// The data frame `name` in single precision. With `rows_of_obs` it shares the index of `obs`.
     pub fn table(&self, name: &str, table: &Table, rows_of_obs: bool) -> Result<()> {
         let (group, nodes) = self.empty_frame(name, (!rows_of_obs).then_some(table.rows()), table.columns())?;
-        let columns = table.values().as_slice().chunks(table.rows().len().max(1)).chain(std::iter::repeat(&[][..]));
-        nodes.iter().zip(columns).try_for_each(|(node, values)| group.list(node, values, |value| value as f32))
+        let (n_rows, mut part) = (table.rows().len(), Vec::new());
+        nodes.iter().enumerate().try_for_each(|(index, node)| {
+            group.array(node, &[n_rows], |first, len| {
+                part.resize(len, 0.0);
+                table.read_column(index, first, &mut part);
+                part.iter().map(|&value| value as f32).collect()
+            })
+        })
     }
 
     /// A data frame with its index, and the names of the nodes that its columns must fill.

@@ -15,7 +15,9 @@ use crate::text::escape;
 use crate::{Frame, Result};
 
 /// The values that one thread formats at a time.
-const BLOCK_VALUES: usize = 1 << 15;
+const BLOCK_VALUES: usize = 1 << 13;
+/// A comma, a digit, a point and seven decimals.
+const LONGEST_DECIMALS: usize = 10;
 
 /// Writes `table` as CSV, with `corner` as the heading of the row names. The file is written atomically.
 ///
@@ -67,7 +69,7 @@ fn write_lines(out: &mut dyn Write, corner: &str, table: &Table, precision: Prec
     let blocks: Vec<Range<usize>> = (0..n_rows).step_by(step).map(|first| first..n_rows.min(first + step)).collect();
     let (mut ready, mut next) = (Vec::<Vec<u8>>::new(), Vec::new());
     // One batch is written while the next is formatted; an empty one at the end writes the last.
-    for batch in blocks.chunks(8 * rayon::current_num_threads().min(8)).chain([&[][..]]) {
+    for batch in blocks.chunks(16 * rayon::current_num_threads().min(8)).chain([&[][..]]) {
         next.resize(batch.len(), Vec::new());
         rayon::in_place_scope(|scope| {
             scope.spawn(|_| {
@@ -83,46 +85,83 @@ fn write_lines(out: &mut dyn Write, corner: &str, table: &Table, precision: Prec
 }
 
 fn format_rows(table: &Table, rows: Range<usize>, precision: Precision, text: &mut Vec<u8>) {
-    // The table is stored by column; a turned copy of the block is read in order.
-    let block = table.values().rows(rows.start, rows.len()).transpose();
-    let (mut whole, mut shortest) = (itoa::Buffer::new(), zmij::Buffer::new());
+    let (n_rows, mut block) = (rows.len(), vec![0.0; rows.len() * table.columns().len()]);
+    block.chunks_mut(n_rows).enumerate().for_each(|(index, column)| table.read_column(index, rows.start, column));
     text.clear();
-    for (name, values) in table.rows()[rows].iter().zip(block.column_iter()) {
-        push_name(text, name);
-        for &value in values.as_slice() {
-            if precision == Precision::Decimals && (0.0..9.9).contains(&value) {
-                push_decimals(text, value);
-                continue;
+    pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            let is_small = |value: &f64| (0.0..9.9).contains(value);
+            let (mut digits, mut line) = (Vec::new(), vec![0; LONGEST_DECIMALS * table.columns().len()]);
+            let mut has_large = vec![precision == Precision::Single; n_rows];
+            if precision == Precision::Decimals {
+                // The digits are found by column, in vectors; only joining them into lines is serial.
+                digits.resize(block.len(), 0);
+                for (digits, column) in digits.chunks_mut(n_rows).zip(block.chunks(n_rows)) {
+                    for ((digits, has_large), value) in digits.iter_mut().zip(&mut has_large).zip(column) {
+                        (*digits, *has_large) = (decimal_digits(*value), *has_large | !is_small(value));
+                    }
+                }
             }
-            let digits = match value as f32 {
-                _ if value == value as i64 as f64 => whole.format(value as i64),
-                single if single.is_finite() => shortest.format_finite(single),
-                _ => shortest.format(value),
-            };
-            text.push(b',');
-            text.extend_from_slice(digits.as_bytes());
-        }
-        text.push(b'\n');
-    }
+            for (row, name) in table.rows()[rows].iter().enumerate() {
+                push_name(text, name);
+                let entries = (row..block.len()).step_by(n_rows);
+                if has_large[row] {
+                    for at in entries {
+                        if precision == Precision::Decimals && is_small(&block[at]) {
+                            let len = put_decimals(&mut line, digits[at]);
+                            text.extend_from_slice(&line[..len]);
+                        } else {
+                            push_number(text, block[at]);
+                        }
+                    }
+                } else {
+                    let mut len = 0;
+                    for at in entries {
+                        len += put_decimals(&mut line[len..], digits[at]);
+                    }
+                    text.extend_from_slice(&line[..len]);
+                }
+                text.push(b'\n');
+            }
+        },
+    );
 }
 
-/// A comma, and a value from 0 to under 10 to seven decimals, without the zeros that end it.
-#[inline]
-fn push_decimals(text: &mut Vec<u8>, value: f64) {
-    // The eight digits are split in halves within one word, which leaves each in a byte and the first lowest.
-    let scaled = u64::from((value * 1e7 + 0.5) as u32);
-    let fours = (scaled / 10_000) | ((scaled % 10_000) << 32);
+/// A comma, and a value with the shortest digits that keep single precision.
+fn push_number(text: &mut Vec<u8>, value: f64) {
+    let (mut whole, mut shortest) = (itoa::Buffer::new(), zmij::Buffer::new());
+    let digits = match value as f32 {
+        _ if value == value as i64 as f64 => whole.format(value as i64),
+        single if single.is_finite() => shortest.format_finite(single),
+        _ => shortest.format(value),
+    };
+    text.push(b',');
+    text.extend_from_slice(digits.as_bytes());
+}
+
+/// The units and seven decimals of a value from 0 to under 10, one in each byte and the first lowest.
+#[inline(always)]
+fn decimal_digits(value: f64) -> u64 {
+    /// Adding this leaves the nearest whole number in the low bits. Unlike a cast, that vectorises.
+    const ROUNDER: f64 = (1_u64 << 52) as f64;
+    let scaled = (value * 1e7 + ROUNDER).to_bits() & 0x7ff_ffff;
+    // The eight digits are split in halves within one word; each multiplication and shift is a division.
+    let upper = (scaled * 3_518_437_209) >> 45;
+    let fours = upper | ((scaled - 10_000 * upper) << 32);
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let twos = hundreds | ((fours - 100 * hundreds) << 16);
-    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    let digits = tens | ((twos - 10 * tens) << 8);
-    let decimals = 8 - (digits >> 8).leading_zeros() as usize / 8;
-    let digits = (digits | u64::from_le_bytes([b'0'; 8])).to_le_bytes();
-    let mut field = [b',', digits[0], b'.', 0, 0, 0, 0, 0, 0, 0];
-    field[3..].copy_from_slice(&digits[1..]);
-    let end = text.len() + 2 + decimals + usize::from(decimals > 0);
-    text.extend_from_slice(&field);
-    text.truncate(end);
+    let twos = hundreds | (fours.wrapping_sub(100 * hundreds) << 16);
+    let tens = (twos.wrapping_mul(103) >> 10) & 0x000f_000f_000f_000f;
+    tens | (twos.wrapping_sub(10 * tens) << 8)
+}
+
+/// Writes a comma and the number with these [`decimal_digits`], and gives their length without trailing zeros.
+#[inline(always)]
+fn put_decimals(line: &mut [u8], digits: u64) -> usize {
+    let (field, letters) = (&mut line[..LONGEST_DECIMALS], digits | u64::from_le_bytes([b'0'; 8]));
+    field[..2].copy_from_slice(&[b',', letters as u8]);
+    field[2..].copy_from_slice(&(letters & !0xff | u64::from(b'.')).to_le_bytes());
+    LONGEST_DECIMALS - (digits & !0xff).leading_zeros() as usize / 8
 }
 
 fn push_name(text: &mut Vec<u8>, name: &str) {
@@ -198,14 +237,24 @@ pub fn write_labels(path: impl AsRef<Path>, corner: &str, rows: &Names, columns:
 
 #[cfg(test)]
 mod tests {
-    use super::push_decimals;
+    use cellmosaic_core::nalgebra::dmatrix;
+
+    use super::*;
 
     #[test]
     fn decimals_are_those_of_the_standard_library() {
         for scaled in (0..99_000_000).step_by(997).chain([1, 10, 9_999_999, 10_000_000, 5_000_000]) {
-            let (value, mut text) = (f64::from(scaled) / 1e7, Vec::new());
-            push_decimals(&mut text, value + 3e-8);
-            assert_eq!(text, format!(",{value}").as_bytes());
+            let (value, mut line) = (f64::from(scaled) / 1e7, [0; LONGEST_DECIMALS]);
+            let len = put_decimals(&mut line, decimal_digits(value + 3e-8));
+            assert_eq!(&line[..len], format!(",{value}").as_bytes());
         }
+    }
+
+    #[test]
+    fn a_large_value_leaves_its_neighbours_in_decimals() {
+        let (values, mut text) = (dmatrix![0.123_456_789, 12.5; 1e-9, 2.0; -1.0, 1e6], Vec::new());
+        let table = Table::new(values, ["a", "b", "c"], ["x", "y"]).unwrap();
+        write_lines(&mut text, "spot", &table, Precision::Decimals).unwrap();
+        assert_eq!(String::from_utf8(text).unwrap(), "spot,x,y\na,0.1234568,12.5\nb,0,2\nc,-1,1000000\n");
     }
 }

@@ -58,10 +58,11 @@ pub(super) fn by_spot(report: &Report<'_>) -> impl Iterator<Item = BySpot> {
         })
     };
     let cells = report.composition.abundance.as_ref().map(|abundance| {
-        let totals = abundance.values().column_sum().map(|cells| if cells > 0.0 { cells } else { f64::NAN });
-        let typical = number(mean(totals.as_slice(), &report.fitted));
+        let totals = abundance.row_sums(|_| 1.0);
+        let totals = Vec::from_iter(totals.into_iter().map(|cells| if cells > 0.0 { cells } else { f64::NAN }));
+        let typical = number(mean(&totals, &report.fitted));
         let about = format!("Estimated, at {typical} on average. It should follow the density of nuclei.");
-        BySpot { title: "Number of cells", about, values: totals.data.into(), shading: Shading::default() }
+        BySpot { title: "Number of cells", about, values: totals, shading: Shading::default() }
     });
     let [score, others @ ..] = BY_SPOT.map(of_role);
     [score, cells].into_iter().chain(others).flatten()
@@ -76,7 +77,7 @@ pub(super) fn uncertainty(report: &Report<'_>) -> impl Iterator<Item = Figure> {
     let presence = find(report, Role::Presence).map(|(table, _)| {
         let share_above = |least: f64| {
             report.bars_by_type(Unit::Share, |index| {
-                let count = table.column(index).iter().filter(|&&probability| probability >= least).count();
+                let count = table.one_column(index).iter().filter(|&&probability| probability >= least).count();
                 (count as f64 / report.fitted.len() as f64, None)
             })
         };
