@@ -92,7 +92,7 @@ pub(crate) struct Arguments {
     labelled_truth: Option<PathBuf>,
     #[command(flatten)]
     fitting: Fitting,
-    /// Where to run; gpu is for the methods that train a network [default: cpu]
+    /// Where to run; only Tangram with single cells uses a GPU [default: cpu]
     #[arg(long, value_name = "NAME", help_heading = "Method")]
     device: Option<Device>,
     #[command(flatten)]

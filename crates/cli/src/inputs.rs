@@ -15,9 +15,9 @@ use crate::terminal::Terminal;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Device {
-    /// The processor
+    /// The CPU
     Cpu,
-    /// A graphics card; needs the feature `gpu`
+    /// A GPU for Tangram with single cells (needs the feature `gpu`); other networks run on the CPU
     Gpu,
 }
 

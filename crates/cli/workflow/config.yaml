@@ -15,7 +15,7 @@ seed: 0
 # The mean number of cells in a spot, or the column that holds each spot's.
 cells_per_spot: null
 
-# cpu, or gpu for a method that trains a network.
+# Leave this as cpu. No method that can fit slides apart uses a GPU, so no job asks the cluster for one.
 device: cpu
 
 # Further flags for each step, such as [--label-key, subclass, --keep, tissue=lung].

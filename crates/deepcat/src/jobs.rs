@@ -13,6 +13,7 @@ pub use train::{Baseline, BaselineJob, DataFiles, KernelSource, TrainJob};
 
 use std::path::Path;
 
+use cellmosaic_core::{Note, Processor};
 use cellmosaic_dna::jobs::write_split;
 use cellmosaic_files::Destination;
 
@@ -20,6 +21,10 @@ use crate::{Result, Sequences};
 
 /// The name of the model in a folder written by [`TrainJob`].
 pub const MODEL_FILE: &str = "model.safetensors";
+
+fn device_notes(device: Processor) -> Vec<Note> {
+    Vec::from_iter(device.cpu_note("DeepCAT"))
+}
 
 fn read_sequences(path: &Path, length: Option<usize>) -> Result<Sequences> {
     let Some(length) = length else { return Sequences::read(path) };

@@ -19,8 +19,7 @@ use cellmosaic_core::{Names, Run, Table};
 use cellmosaic_dna::error::InFile;
 use cellmosaic_dna::kmers::LinearModel;
 use cellmosaic_dna::scores::sigmoid;
-use cellmosaic_train::burn::module::Module;
-use cellmosaic_train::{Archive, Epoch, Processor, Values, cpu};
+use cellmosaic_train::{Archive, Epoch, Processor, Values};
 use serde::{Deserialize, Serialize};
 
 use self::blend::Blend;
@@ -176,13 +175,12 @@ impl Model {
         Ok((sums / self.settings().ensemble as f64, self.linear.as_ref().map(|linear| linear.scores(sequences))))
     }
 
-    /// The same model with its networks on `device`.
+    /// Returns the model unchanged, because DeepCAT runs on the CPU whichever device is asked for.
     ///
     /// # Errors
-    /// If that is a GPU, and there is none or the feature `gpu` is off.
-    pub fn on(mut self, device: Processor) -> Result<Self> {
-        let device = cellmosaic_train::device(device)?.inner();
-        self.members.iter_mut().for_each(|member| member.weights = member.weights.clone().fork(&device));
+    /// It never fails.
+    #[deprecated(since = "0.4.0", note = "DeepCAT always runs on the CPU; leave this call out")]
+    pub fn on(self, _device: Processor) -> Result<Self> {
         Ok(self)
     }
 
@@ -231,7 +229,7 @@ impl Model {
         let Description { settings, length, tasks, frozen_kernels, members, kmers, .. } = &description;
         let member = |(index, role): (usize, &Role)| -> Result<Member> {
             let network = Network::new(settings, *length, &role.towers, *frozen_kernels)?;
-            let weights = network.plan.load(&format!("network{index}"), &archive, &cpu())?;
+            let weights = network.plan.load(&format!("network{index}"), &archive)?;
             let len = usize::from(settings.direct) * 2 * network.trunk.features();
             Ok(Member { network, weights, moments: archive.floats(&format!("network{index}.moments"), &[len])? })
         };

@@ -2,7 +2,6 @@
 
 mod heads;
 mod lstm;
-mod plain;
 mod weights;
 
 use std::sync::Arc;
@@ -161,13 +160,9 @@ impl Network {
         Tensor::cat(parts.map(|part| part.reshape([-1])).collect(), 0)
     }
 
-    /// The trunk's features. On the processor the trunk is one fused operation, with a gradient only if there is a
-    /// `stream`.
+    /// The trunk's features. The trunk is one fused operation, with a gradient only if there is a `stream`.
     fn features(&self, weights: &Weights, sequences: &[&[u8]], stream: Option<&mut Stream>) -> Tensor<2> {
         let (flat, rate) = (self.trunk_weights(weights), self.settings.token_dropout);
-        if !weights.on_processor() {
-            return plain::features(&self.trunk, flat, sequences, rate, stream);
-        }
         let shape = [sequences.len(), self.trunk.features()];
         let Some(stream) = stream else {
             let device = flat.device();
@@ -254,7 +249,7 @@ impl Network {
         run: &Run,
     ) -> Result<DMatrix<f64>> {
         let one_strand = |batch: &[&[u8]]| {
-            let whole = if weights.on_processor() { self.trunk.tile_len() } else { self.batch_len() };
+            let whole = self.trunk.tile_len();
             let filled: Vec<&[u8]> = batch.iter().cycle().take(batch.len().next_multiple_of(whole)).copied().collect();
             let features = self.features(weights, &filled, None).repeat_dim(0, self.batch_len().div_ceil(filled.len()));
             to_matrix(self.logits(weights, moments, features.narrow(0, 0, self.batch_len()), None))

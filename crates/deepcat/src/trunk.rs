@@ -8,6 +8,8 @@ pub(crate) mod encoder;
 pub(crate) mod layers;
 mod pooling;
 pub(crate) mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -7,7 +7,7 @@ use cellmosaic_train::{RowTiles, Values, sum_in_order};
 use rayon::prelude::*;
 
 use crate::Topology;
-use crate::rows::{for_each_row, leaky, leaky_slope};
+use crate::rows::{for_each_row, leaky, leaky_derivative};
 
 /// The inputs of one layer's attention. Whatever belongs to edges is stored edge by edge, and then by head.
 pub(crate) struct Attention {
@@ -115,7 +115,7 @@ impl Attention {
                     for (edge, &source) in edges() {
                         let parts = [self.part(upstream, node, head), self.part(sources, source as usize, head)];
                         let slot = edge * heads + head;
-                        let of_weight = self.kept(slot) * sum_of(parts, |[slope, message]| slope * message);
+                        let of_weight = self.kept(slot) * sum_of(parts, |[gradient, message]| gradient * message);
                         of_scores[slot - slots.start] = of_weight;
                         mean += weights[slot] * of_weight;
                     }
@@ -124,9 +124,12 @@ impl Attention {
                         *of_score = weights[edge * heads + head] * (*of_score - mean);
                         let (source, target) =
                             (self.part(sources, source as usize, head), self.part(targets, node, head));
-                        add_score_slopes(of_target, of_vector, *of_score, source, target);
+                        add_score_gradients(of_target, of_vector, *of_score, source, target);
                     }
-                    of_target.iter_mut().zip(self.part(vectors, 0, head)).for_each(|(slope, factor)| *slope *= factor);
+                    of_target
+                        .iter_mut()
+                        .zip(self.part(vectors, 0, head))
+                        .for_each(|(gradient, factor)| *gradient *= factor);
                 }
             },
         );
@@ -155,8 +158,9 @@ impl Attention {
                         let (weight, of_score) = (weights[slot] * self.kept(slot), of_scores[slot]);
                         let ends = self.part(sources, node, head).iter().zip(self.part(targets, target, head));
                         let factors = self.part(upstream, target, head).iter().zip(self.part(vectors, 0, head));
-                        for (sum, ((source, target), (slope, factor))) in of_source.iter_mut().zip(ends.zip(factors)) {
-                            *sum += weight * slope + of_score * factor * leaky_slope(source + target);
+                        for (sum, ((source, target), (gradient, factor))) in of_source.iter_mut().zip(ends.zip(factors))
+                        {
+                            *sum += weight * gradient + of_score * factor * leaky_derivative(source + target);
                         }
                     }
                 }
@@ -165,14 +169,14 @@ impl Attention {
     }
 }
 
-/// Adds one score's share of the gradients of r (before its factor a) and of a.
+/// Adds one score's contribution to the gradients of r (before its factor a) and of a.
 #[inline(always)]
-fn add_score_slopes(of_target: &mut [f32], of_vector: &mut [f32], of_score: f32, source: &[f32], target: &[f32]) {
+fn add_score_gradients(of_target: &mut [f32], of_vector: &mut [f32], of_score: f32, source: &[f32], target: &[f32]) {
     for ((of_target, of_vector), (source, target)) in of_target.iter_mut().zip(of_vector).zip(source.iter().zip(target))
     {
-        let slope = of_score * leaky_slope(source + target);
-        *of_target += slope;
-        *of_vector += slope * (source + target);
+        let gradient = of_score * leaky_derivative(source + target);
+        *of_target += gradient;
+        *of_vector += gradient * (source + target);
     }
 }
 

@@ -6,11 +6,11 @@ use cellmosaic_core::Stream;
 use cellmosaic_graph::Graph;
 use cellmosaic_train::burn::module::{Module, Param};
 use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{Activation, Dense, Values, burn, dropout_mask, glorot, host_op, is_on_cpu};
+use cellmosaic_train::{Activation, Dense, Values, burn, dropout_mask, glorot, host_op};
 
+use crate::Topology;
 use crate::attention::Attention;
 use crate::rows::backward;
-use crate::{Topology, plain};
 
 /// Multi-head graph attention (Brody, Alon and Yahav 2022). For each head, and j over node i and its neighbours,
 ///
@@ -68,11 +68,6 @@ impl GatV2 {
         let mask = stream.filter(|_| self.dropout != 0.0);
         let mask = mask.map(|stream| dropout_mask(topology.incoming.n_edges() * heads, self.dropout, stream));
 
-        if !is_on_cpu(&sources) {
-            let (sums, weights) = plain::attend(&topology.incoming, sources, targets, self.attention.val(), mask);
-            let weights = AttentionWeights { graph: topology.incoming.clone(), heads, weights: Arc::new(weights) };
-            return (activation.of(sums + self.bias.val().unsqueeze()), weights);
-        }
         let mut weights = Arc::default();
         let inputs = [sources.into(), targets.into(), self.attention.val().into(), self.bias.val().into()];
         let output = host_op(inputs, [topology.n_nodes(), heads * width], |[sources, targets, vectors, bias]| {
@@ -81,8 +76,8 @@ impl GatV2 {
             let (output, found) = (Values::from(output), Arc::new(found));
             weights = Arc::clone(&found);
             (output.clone(), move |upstream: &[f32], _| {
-                let [slopes, of_bias] = backward(activation, &output, upstream, heads * width);
-                let [of_sources, of_targets, of_vectors] = attention.backward(&found, &slopes);
+                let [gradient, of_bias] = backward(activation, &output, upstream, heads * width);
+                let [of_sources, of_targets, of_vectors] = attention.backward(&found, &gradient);
                 [of_sources, of_targets, of_vectors, of_bias]
             })
         });

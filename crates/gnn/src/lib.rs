@@ -26,7 +26,6 @@
 mod attention;
 mod convolution;
 mod gat;
-mod plain;
 mod rows;
 mod stack;
 mod topology;

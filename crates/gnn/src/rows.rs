@@ -7,7 +7,7 @@ use cellmosaic_train::{Activation, RowTiles, sum_in_order};
 use rayon::prelude::*;
 
 /// The slope of LeakyReLU below zero.
-pub(crate) const LEAK: f32 = 0.2;
+const LEAK: f32 = 0.2;
 
 /// Runs `work` on each row of `tile`, which is `values`, with the processor's widest instructions.
 #[inline(always)]
@@ -25,14 +25,14 @@ pub(crate) fn for_each_row(tile: Range<usize>, values: &mut [f32], mut work: imp
 
 /// The gradients of the input and the bias of `activation`, given its `outputs` and their gradient.
 pub(crate) fn backward(activation: Activation, outputs: &[f32], upstream: &[f32], width: usize) -> [Vec<f32>; 2] {
-    let mut slopes = vec![0.0; upstream.len()];
-    let of_tile = |(tile, slopes): (Range<usize>, &mut [f32])| {
+    let mut gradient = vec![0.0; upstream.len()];
+    let of_tile = |(tile, gradient): (Range<usize>, &mut [f32])| {
         let entries = tile.start * width..tile.end * width;
-        slopes.copy_from_slice(&upstream[entries.clone()]);
-        activation.differentiate(&outputs[entries], slopes, width)
+        gradient.copy_from_slice(&upstream[entries.clone()]);
+        activation.differentiate(&outputs[entries], gradient, width)
     };
-    let of_bias: Vec<_> = RowTiles::new(upstream.len() / width).of(&mut slopes, width).map(of_tile).collect();
-    [slopes, sum_in_order(&of_bias, width)]
+    let of_bias: Vec<_> = RowTiles::new(upstream.len() / width).of(&mut gradient, width).map(of_tile).collect();
+    [gradient, sum_in_order(&of_bias, width)]
 }
 
 #[inline(always)]
@@ -41,6 +41,6 @@ pub(crate) fn leaky(value: f32) -> f32 {
 }
 
 #[inline(always)]
-pub(crate) fn leaky_slope(value: f32) -> f32 {
+pub(crate) fn leaky_derivative(value: f32) -> f32 {
     if value > 0.0 { 1.0 } else { LEAK }
 }

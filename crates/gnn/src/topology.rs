@@ -7,10 +7,9 @@ use cellmosaic_core::{Result, setting};
 use cellmosaic_graph::Graph;
 use cellmosaic_numeric::rows::axpy;
 use cellmosaic_train::burn::Tensor;
-use cellmosaic_train::{Activation, RowTiles, Values, host_op, is_on_cpu};
+use cellmosaic_train::{Activation, RowTiles, Values, host_op};
 use rayon::prelude::*;
 
-use crate::plain;
 use crate::rows::{backward, for_each_row};
 
 /// A graph with self-loops, normalised and indexed both ways. Build it once; it is cheap to clone.
@@ -63,9 +62,6 @@ impl Topology {
     #[doc(hidden)]
     pub fn propagate(&self, features: Tensor<2>) -> Tensor<2> {
         let (width, outgoing) = (self.width_of(&features), self.outgoing.clone());
-        if !is_on_cpu(&features) {
-            return plain::propagate(&self.incoming, features);
-        }
         host_op([features.into()], [self.n_nodes(), width], |[features]| {
             let output = gather(&self.incoming, &features, width, &|_| ());
             (output.into(), move |upstream: &[f32], _| [gather(&outgoing, upstream, width, &|_| ())])
@@ -77,14 +73,11 @@ impl Topology {
     pub(crate) fn convolve(&self, features: Tensor<2>, bias: Tensor<1>, activation: Activation) -> Tensor<2> {
         let (width, outgoing) = (self.width_of(&features), self.outgoing.clone());
         assert_eq!(bias.dims(), [width], "the length of a bias");
-        if !is_on_cpu(&features) {
-            return activation.of(plain::propagate(&self.incoming, features) + bias.unsqueeze());
-        }
         host_op([features.into(), bias.into()], [self.n_nodes(), width], |[features, bias]| {
             let output = Values::from(gather(&self.incoming, &features, width, &|rows| activation.apply(rows, &bias)));
             (output.clone(), move |upstream: &[f32], _| {
-                let [slopes, of_bias] = backward(activation, &output, upstream, width);
-                [gather(&outgoing, &slopes, width, &|_| ()), of_bias]
+                let [gradient, of_bias] = backward(activation, &output, upstream, width);
+                [gather(&outgoing, &gradient, width, &|_| ()), of_bias]
             })
         })
     }

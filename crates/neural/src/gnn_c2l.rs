@@ -10,7 +10,7 @@ use cellmosaic_core::{
 use cellmosaic_gnn::burn::module::Module;
 use cellmosaic_gnn::{Activation, Architecture, AttentionWeights, Operator, Stack, Topology};
 use cellmosaic_graph::{Graph, Neighbourhood};
-use cellmosaic_train::{Processor, to_tensor};
+use cellmosaic_train::{Processor, cpu, to_tensor};
 use serde::{Deserialize, Serialize};
 
 pub use self::network::GammaNetwork;
@@ -222,18 +222,19 @@ impl Plan<'_> {
         let matched = Matched::new(spots, signatures)?;
         let (graph, note) = self.graph(&matched.layout())?;
         let topology = Topology::with_self_loops(&graph, self.self_weight as f32)?;
-        let (types, device) = (matched.n_types(), cellmosaic_train::device(self.device)?);
-        let mut stack = self.architecture.init([types; 2], &mut run.stream("weights", 0), &device)?;
+        let types = matched.n_types();
+        let mut stack = self.architecture.init([types; 2], &mut run.stream("weights", 0), &cpu())?;
         let cells = matched.spots().cells_per_spot().mean().unwrap_or(Cell2location::DEFAULT_CELLS_PER_SPOT);
         self.start.apply(&mut stack, self.architecture.width, cells / types as f64);
         let mut network = GammaNetwork::new(stack, topology.clone(), run);
         network.holds_platform = self.hold_platform;
         let mut fit = self.model.fit_with_network(self.name, &matched, &mut network, run)?;
         fit.notes.extend(note);
+        fit.notes.extend(self.device.cpu_note(self.name));
         Ok(fit.map_extras(|model| {
             let network = network.stack().valid();
             let abundance = model.posterior.get("w_sf").expect("the model has w").mean().cast();
-            let input = to_tensor(&abundance, &device.without_autodiff());
+            let input = to_tensor(&abundance, &cpu().without_autodiff());
             GnnC2lExtras { attention: network.forward_with_attention(input, &topology, None).1, model, network }
         }))
     }

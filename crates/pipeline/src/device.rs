@@ -4,11 +4,12 @@ use cellmosaic_core::Processor;
 
 use crate::{ChosenMethod, Error, Result, Setting};
 
-/// The setting of every method that can run on a GPU. It changes an answer only by rounding.
+/// The setting of every method that trains a network. It changes a result at most by rounding.
 pub(crate) const DEVICE: &str = "device";
 
 impl ChosenMethod {
-    /// The same method on `device`, through its setting of that name.
+    /// The same method with its setting `device` changed. Only Tangram's mapping of single cells then uses a GPU; the
+    /// other networks run on the CPU and say so in a note.
     ///
     /// ```
     /// use cellmosaic_core::Processor;
@@ -19,7 +20,8 @@ impl ChosenMethod {
     /// ```
     ///
     /// # Errors
-    /// [`Error::OnlyCpu`] for a GPU and a method with no such setting. A method of your own must be made anew.
+    /// [`Error::OnlyCpu`] if a GPU is asked of a method that has no such setting. A method of your own cannot be
+    /// rebuilt by name, so set its device before wrapping it.
     pub fn on(self, device: Processor) -> Result<Self> {
         let wanted = crate::settings::to_json(&device);
         match self.settings.get(DEVICE) {

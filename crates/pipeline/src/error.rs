@@ -39,7 +39,7 @@ pub enum Error {
     #[error("{asked} needs {needs}")]
     Needs { asked: &'static str, needs: &'static str },
     /// A GPU was asked of a method that has no setting `device`.
-    #[error("{method} runs only on the CPU; run it there, or choose a method that trains a network")]
+    #[error("{method} runs only on the CPU; run it there")]
     OnlyCpu { method: &'static str },
     /// A prepared study is damaged, of a later format, or for another method.
     #[error("{path}: {cause}; prepare the study again")]
@@ -72,10 +72,7 @@ impl Error {
                 path.display(),
                 spell("assume_same_signatures")
             ),
-            Self::OnlyCpu { method } => format!(
-                "{method} runs only on the CPU; leave out {}, or choose a method that trains a network",
-                spell("device")
-            ),
+            Self::OnlyCpu { method } => format!("{method} runs only on the CPU; leave out {}", spell("device")),
             other => other.to_string(),
         }
     }

@@ -48,7 +48,7 @@ impl Activation {
     #[doc(hidden)]
     pub fn differentiate(self, outputs: &[f32], gradient: &mut [f32], width: usize) -> Vec<f32> {
         if self != Self::Identity {
-            f32::map(TimesSlope(self), [outputs], [gradient]);
+            f32::map(TimesDerivative(self), [outputs], [gradient]);
         }
         column_sums(gradient, width)
     }
@@ -82,19 +82,19 @@ impl Formula<0, 1> for Function {
 
 /// Multiplies a gradient by the derivative where the function's value is y.
 #[derive(Clone, Copy)]
-struct TimesSlope(Activation);
+struct TimesDerivative(Activation);
 
-impl Formula<1, 1> for TimesSlope {
+impl Formula<1, 1> for TimesDerivative {
     #[inline(always)]
     fn apply<R: Real>(self, [y]: [R; 1], [gradient]: [R; 1]) -> [R; 1] {
         let one = y.like(1.0);
-        let slope = match self.0 {
+        let derivative = match self.0 {
             Activation::Identity => one,
             Activation::Relu => (y * y.like(f32::MAX.into())).min(one),
             Activation::Elu => (y + one).min(one),
             // 1 − e⁻ʸ, held between bounds that keep its digits when y is small.
             Activation::Softplus => (one - (-y).exp()).max(y - y * y * y.like(0.5)).min(y),
         };
-        [gradient * slope]
+        [gradient * derivative]
     }
 }

@@ -8,13 +8,13 @@ use burn::tensor::{Device, Tensor};
 use cellmosaic_numeric::simd::{Adam, Formula, Precision, Real};
 use rayon::prelude::*;
 
-use crate::{Values, is_on_cpu};
+use crate::Values;
 
 const DECAYS: [f64; 2] = [0.9, 0.999];
 /// The weights that one thread updates in a row.
 const TILE: usize = 1 << 15;
 
-/// burn's Adam with PyTorch's constants, and with its state. On another device than the processor it is burn's own.
+/// burn's Adam with PyTorch's constants, and with its state. On a GPU it is burn's own.
 #[derive(Clone)]
 pub(crate) struct FusedAdam {
     weight_decay: f32,
@@ -38,7 +38,7 @@ impl Optimizer for FusedAdam {
         gradient: Tensor<D>,
         state: Option<AdamState<D>>,
     ) -> (Tensor<D>, Option<AdamState<D>>) {
-        if !is_on_cpu(&weights) {
+        if weights.device().without_autodiff() != Device::flex() {
             return self.plain.step(rate, weights, gradient, state);
         }
         let (time, mean, square) = match state {

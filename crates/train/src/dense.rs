@@ -11,7 +11,7 @@ use cellmosaic_numeric::{View, ViewMut, multiply};
 use rayon::prelude::*;
 
 use crate::activation::column_sums;
-use crate::{Activation, Values, host_op, is_on_cpu, uniform};
+use crate::{Activation, Values, host_op, uniform};
 
 /// activation(x W + b), in one pass over tiles of rows and on all threads; on a GPU, in its own operations.
 #[derive(Module, Debug)]
@@ -52,9 +52,6 @@ pub fn linear(input: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
 fn affine(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, activation: Activation) -> Tensor<2> {
     let ([rows, given], [inputs, outputs]) = (input.dims(), weight.dims());
     assert_eq!([given, bias.dims()[0]], [inputs, outputs], "the widths of a dense layer's input and bias");
-    if !is_on_cpu(&weight) {
-        return activation.of(input.matmul(weight) + bias.unsqueeze());
-    }
     let tiles = RowTiles::new(rows);
     host_op([input.into(), weight.into(), bias.into()], [rows, outputs], |[input, weight, bias]| {
         let mut output = vec![0.0; rows * outputs];
@@ -68,18 +65,18 @@ fn affine(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, activation: Acti
             let mut of_input = vec![0.0; rows * inputs];
             let of_tile = |(tile, of_input): (Range<usize>, &mut [f32])| {
                 let entries = tile.start * outputs..tile.end * outputs;
-                let mut slopes = Cow::from(&upstream[entries.clone()]);
+                let mut gradient = Cow::from(&upstream[entries.clone()]);
                 let of_bias = match activation {
-                    Activation::Identity => column_sums(&slopes, outputs),
-                    _ => activation.differentiate(&output[entries], slopes.to_mut(), outputs),
+                    Activation::Identity => column_sums(&gradient, outputs),
+                    _ => activation.differentiate(&output[entries], gradient.to_mut(), outputs),
                 };
-                let slopes = View::by_rows(&slopes, tile.len(), outputs);
+                let gradient = View::by_rows(&gradient, tile.len(), outputs);
                 if wants_input {
                     let weight = View::by_rows(&weight, inputs, outputs);
-                    multiply(ViewMut::by_rows(of_input, tile.len(), inputs), slopes, weight.t());
+                    multiply(ViewMut::by_rows(of_input, tile.len(), inputs), gradient, weight.t());
                 }
                 let (mut of_weight, input) = (vec![0.0; inputs * outputs], View::by_rows(&input, rows, inputs));
-                multiply(ViewMut::by_rows(&mut of_weight, inputs, outputs), input.rows(tile).t(), slopes);
+                multiply(ViewMut::by_rows(&mut of_weight, inputs, outputs), input.rows(tile).t(), gradient);
                 (of_weight, of_bias)
             };
             let (of_weight, of_bias): (Vec<_>, Vec<_>) = tiles.of(&mut of_input, inputs).map(of_tile).unzip();

@@ -17,12 +17,6 @@ pub fn cpu() -> Device {
     Device::flex().autodiff()
 }
 
-/// Whether `tensor` is on the processor, where fused operations need no copy, and not on a GPU.
-#[doc(hidden)]
-pub fn is_on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
-    tensor.device().without_autodiff() == Device::flex()
-}
-
 /// `values`, row by row, as a tensor. Panics unless they fill the `shape`.
 #[doc(hidden)]
 pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {

@@ -38,7 +38,7 @@ pub use burn;
 pub use cellmosaic_core::Processor;
 pub use dense::{Dense, RowTiles, linear, sum_in_order};
 pub use device::device;
-pub use host::{Input, Values, cpu, host_op, is_on_cpu, tensor, to_matrix, to_tensor};
+pub use host::{Input, Values, cpu, host_op, tensor, to_matrix, to_tensor};
 pub use random::{dropout, dropout_mask, glorot, uniform};
 pub use training::{Epoch, Optimizer, RateSchedule, Trained, Training};
 

@@ -55,7 +55,7 @@ pub(super) struct Predict {
     /// The table to write
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// Where the networks run
+    /// DeepCAT always runs on the CPU; gpu only adds a note
     #[arg(long, value_enum, default_value = "cpu")]
     device: Device,
 }
@@ -142,7 +142,7 @@ pub(super) struct Mutate {
     /// The table to write
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// Where the networks run
+    /// DeepCAT always runs on the CPU; gpu only adds a note
     #[arg(long, value_enum, default_value = "cpu")]
     device: Device,
 }

@@ -94,7 +94,7 @@ pub(super) struct Train {
     /// Save each epoch into this folder, and resume from what it holds
     #[arg(long, value_name = "DIR")]
     checkpoints: Option<PathBuf>,
-    /// Where the networks run
+    /// DeepCAT always runs on the CPU; gpu only adds a note
     #[arg(long, value_enum, default_value = "cpu")]
     device: Device,
 }

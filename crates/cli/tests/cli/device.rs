@@ -1,34 +1,33 @@
-//! `--device`.
+//! `--device`. The tests that need a GPU are in `cellmosaic-neural`.
 
 use crate::Desk;
 
-const FIT: &str = "deconvolve spots.csv --signatures signatures.csv --out result";
+const FIT: &str = "deconvolve spots.csv --signatures signatures.csv";
 
 #[test]
-fn any_method_takes_the_cpu_and_few_take_a_gpu() {
+fn a_method_without_a_network_takes_only_the_cpu() {
     let desk = Desk::new();
-    desk.refuse(&format!("{FIT} -m nnls --device gpu"), 2, &["nnls", "only on the CPU", "leave out --device"]);
-    desk.succeed(&format!("{FIT} -m nnls --device cpu"));
+    let fit = format!("{FIT} -m nnls --out result");
+    desk.refuse(&format!("{fit} --device gpu"), 2, &["nnls", "only on the CPU", "leave out --device"]);
+    desk.succeed(&format!("{fit} --device cpu"));
+}
+
+#[cfg(feature = "neural")]
+#[test]
+fn a_model_that_is_faster_on_the_cpu_runs_there_and_says_so_once() {
+    let desk = Desk::new();
+    for (device, notes) in [("cpu", 0), ("gpu", 1)] {
+        let (_, said) = desk.succeed(&format!("{FIT} -m tangram --set steps=3 --device {device} --out {device}"));
+        assert_eq!(said.matches("ran on the CPU").count(), notes, "{said}");
+    }
+    assert_eq!(desk.text("gpu/proportions.csv"), desk.text("cpu/proportions.csv"));
 }
 
 #[cfg(all(feature = "neural", not(feature = "gpu")))]
 #[test]
 fn a_build_without_the_feature_names_it() {
-    Desk::new().refuse(&format!("{FIT} -m tangram --device gpu"), 1, &["feature `gpu`"]);
-}
-
-#[cfg(all(feature = "gpu", target_os = "linux"))]
-#[test]
-#[ignore = "needs a GPU, or a software driver such as lavapipe"]
-fn a_gpu_is_used_and_a_missing_one_is_an_error() {
-    let (desk, fit) = (Desk::new(), format!("{FIT} -m tangram --set steps=3 --device gpu"));
-    // With these, neither Vulkan nor OpenGL finds a driver.
-    let hidden = [("VK_ICD_FILENAMES", "none.json"), ("__EGL_VENDOR_LIBRARY_FILENAMES", "none.json")];
-    let output = desk.command(&fit).envs(hidden).output().unwrap();
-    let message = crate::errors(&output);
-    assert!(output.status.code() == Some(1) && message.lines().count() == 1, "{message}");
-    assert!(message.contains("no GPU was found") && !desk.path("result").exists(), "{message}");
-
-    desk.succeed(&fit);
-    assert_eq!(desk.record("result").settings["device"], "gpu");
+    let desk = Desk::new();
+    desk.succeed("simulate --spots 30 --genes 40 --types 3 --out demo");
+    let fit = "deconvolve demo/spots.h5ad --reference demo/reference.h5ad --out result";
+    desk.refuse(&format!("{fit} -m tangram --set mode=cells --device gpu"), 1, &["feature `gpu`"]);
 }

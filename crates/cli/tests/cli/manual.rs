@@ -17,7 +17,7 @@ use unrun::Workspace;
 
 use crate::{BINARY, Desk, errors};
 
-/// Lists the commands that are not run in the file `$UNRUN`. One for a GPU is only parsed, unless `$HAS_GPU` is set.
+/// Lists the commands that are not run in the file `$UNRUN`. One for a GPU is only parsed.
 const PRELUDE: &str = r#"
 set -euo pipefail
 unrun() { printf '%s\t' "$@" >>"$UNRUN"; echo >>"$UNRUN"; }
@@ -32,7 +32,7 @@ snakemake() {
 cargo() { if [ "$1" = demo ]; then cellmosaic "$@"; else unrun cargo "$@"; fi; }
 cellmosaic() {
     echo "+ cellmosaic $*" >&2
-    case "${HAS_GPU:-no} $* " in no*[-=\ ]gpu\ *) "$BINARY" "$@" --help ;; *) "$BINARY" "$@" ;; esac
+    case " $* " in *[-=\ ]gpu\ *) "$BINARY" "$@" --help ;; *) "$BINARY" "$@" ;; esac
 }
 "#;
 
@@ -57,7 +57,7 @@ fn lacks_feature(message: &str) -> bool {
     last.contains("feature") && features.iter().any(|(name, is_built)| !is_built && last.contains(name))
 }
 
-fn follow(page: &Page, demo: &Path, workspace: &Workspace, has_gpu: bool) -> Result<(), String> {
+fn follow(page: &Page, demo: &Path, workspace: &Workspace) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let (home, unrun) = (folder.path(), folder.path().join(".unrun"));
     fs::create_dir(home.join("demo")).unwrap();
@@ -70,7 +70,7 @@ fn follow(page: &Page, demo: &Path, workspace: &Workspace, has_gpu: bool) -> Res
     let mut shell = Command::new("bash");
     shell.args(["-c", &format!("{PRELUDE}{}", script(page))]).current_dir(home);
     shell.envs([("BINARY", Path::new(BINARY)), ("UNRUN", &unrun), ("HOME", home), ("CELLMOSAIC_DATA", home)]);
-    let output = shell.env("HAS_GPU", if has_gpu { "yes" } else { "no" }).output().unwrap();
+    let output = shell.output().unwrap();
     if !output.status.success() && !lacks_feature(&errors(&output)) {
         return Err(errors(&output));
     }
@@ -100,23 +100,13 @@ fn every_command_succeeds() {
     let (demo, workspace) = (&desk.path("demo"), &workspace);
     let faults: Vec<String> = thread::scope(|scope| {
         let running: Vec<_> =
-            pages.iter().map(|page| (page, scope.spawn(move || follow(page, demo, workspace, false)))).collect();
+            pages.iter().map(|page| (page, scope.spawn(move || follow(page, demo, workspace)))).collect();
         running
             .into_iter()
             .filter_map(|(page, run)| Some(format!("{}:\n{}", page.name, run.join().unwrap().err()?)))
             .collect()
     });
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-}
-
-#[cfg(feature = "gpu")]
-#[test]
-#[ignore = "needs a GPU, or a software driver such as lavapipe"]
-fn a_gpu_runs_the_commands_of_its_page() {
-    let (desk, pages) = (Desk::new(), Page::all(&root()));
-    desk.succeed("simulate --spots 30 --genes 40 --types 3 --out demo");
-    let page = pages.iter().find(|page| page.name == "docs/gpu.md").unwrap();
-    follow(page, &desk.path("demo"), &Workspace::read(), true).unwrap();
 }
 
 /// Those in backticks, and the indented ones that repeat a measurement on outside data.
@@ -169,7 +159,7 @@ fn a_page_that_is_wrong_fails() {
         ("python benches/peers/absent.py", "absent.py"),
     ] {
         let page = Page::parse("page".into(), &format!("```sh\n{command}\n```\n"));
-        assert!(follow(&page, &desk.path(""), &workspace, false).unwrap_err().contains(fault), "{command}");
+        assert!(follow(&page, &desk.path(""), &workspace).unwrap_err().contains(fault), "{command}");
     }
     assert!(check_flags(&["score", "--colour"]).is_err() && check_flags(&["scores"]).is_err());
 }

@@ -9,7 +9,7 @@ use cellmosaic_formats::write_table;
 use cellmosaic_train::Processor;
 
 use super::explain::{strand, write_rows};
-use super::{Destination, MODEL_FILE, read_sequences};
+use super::{Destination, MODEL_FILE, device_notes, read_sequences};
 use crate::{
     AttentionMap, Database, Extraction, Match, Model, Motif, Reading, Report, Result, Sequences, read_motifs,
     write_meme,
@@ -41,7 +41,7 @@ impl ModelInput {
     }
 
     pub(super) fn load(&self) -> Result<(Model, Sequences)> {
-        Ok((Model::load(model_file(&self.model))?.on(self.device)?, read_sequences(&self.sequences, self.length)?))
+        Ok((Model::load(model_file(&self.model))?, read_sequences(&self.sequences, self.length)?))
     }
 }
 
@@ -88,7 +88,7 @@ impl PredictJob {
         let (model, sequences) = self.0.load()?;
         let predictions = model.predict(&sequences, run).in_file(&self.0.sequences)?;
         file.write(run, |path| write_table(path, "id", &predictions))?;
-        Ok(Vec::new())
+        Ok(device_notes(self.0.device))
     }
 }
 
@@ -111,7 +111,7 @@ impl MutagenesisJob {
         let (model, sequences) = self.input.load()?;
         let effects = model.mutagenesis(&sequences, &self.id, run).in_file(&self.input.sequences)?;
         file.write(run, |path| write_table(path, "substitution", &effects))?;
-        Ok(Vec::new())
+        Ok(device_notes(self.input.device))
     }
 }
 
@@ -133,8 +133,8 @@ impl MotifsJob {
     /// As [`Reading::new`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
         let inputs = [self.input.files(), self.database.paths.clone()].concat();
-        let (destination, mut notes) =
-            (Destination::new(out, "deepcat-motifs", &inputs, &READING_FILES, run)?, Vec::new());
+        let destination = Destination::new(out, "deepcat-motifs", &inputs, &READING_FILES, run)?;
+        let mut notes = device_notes(self.input.device);
         let (model, sequences) = self.input.load()?;
         let database = self.database.load(&mut notes)?;
         let reading =

@@ -10,7 +10,7 @@ use cellmosaic_files::OutputFolder;
 use cellmosaic_formats::{write_labels, write_table};
 
 use super::apply::write_motifs;
-use super::{DatabaseFile, Destination, ModelInput};
+use super::{DatabaseFile, Destination, ModelInput, device_notes};
 use crate::{
     Driver, Enrichment, ExplainOptions, Explanation, Labels, Part, Report, Result, Sequences, Site, Split, Windows,
 };
@@ -57,7 +57,7 @@ impl ExplainJob {
         let inputs: Vec<PathBuf> = self.input.files().into_iter().chain(others).collect();
         let destination = Destination::new(out, "deepcat-explain", &inputs, &EXPLANATION_FILES, run)?;
         let (model, sequences) = self.input.load()?;
-        let mut notes = Vec::new();
+        let mut notes = device_notes(self.input.device);
         let read_labels = |path: &PathBuf| -> Result<Labels> {
             let labels = Labels::read(path)?;
             labels.tasks().locate(&model.tasks(), "labels").in_file(path)?;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::apply::{model_file, write_attention};
 use super::explain::{EXPLANATION_FILES, held_out, write_explanation};
-use super::{DatabaseFile, Destination, MODEL_FILE, read_sequences, write_split};
+use super::{DatabaseFile, Destination, MODEL_FILE, device_notes, read_sequences, write_split};
 use crate::*;
 
 const SCORE_FILES: [&str; 3] = ["metrics.json", "predictions.csv", "report.html"];
@@ -165,7 +165,7 @@ impl TrainJob {
         let sequences = read_sequences(&self.data.sequences, self.data.length)?;
         let (labels, changes) = self.read_labels()?;
         let (data, split) = self.data.matched(&sequences, &labels, run)?;
-        let mut notes = data.notes().to_vec();
+        let mut notes = [data.notes(), &device_notes(self.device)].concat();
         let database = self.database.load(&mut notes)?;
         let profiles = match &changes {
             Some(changes) => TaskProfiles::from_fold_changes(&data, changes.table()).in_file(&self.fold_changes[0])?,

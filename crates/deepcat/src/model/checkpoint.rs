@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use cellmosaic_dna::error::InFile;
 use cellmosaic_files::Error as FileError;
 use cellmosaic_train::burn::module::Module;
-use cellmosaic_train::burn::tensor::{Bytes, Device};
+use cellmosaic_train::burn::tensor::Bytes;
 use cellmosaic_train::{Archive, Epoch, RateSchedule, Trained};
 use serde::{Deserialize, Serialize};
 
-use super::training::Lesson;
+use super::training::TrainingProblem;
 use crate::network::{Plan, Weights};
 use crate::{DeepCat, Error, Part, Result};
 
@@ -63,8 +63,13 @@ pub(super) fn readings_in_format_1(settings: &DeepCat) -> Vec<DeepCat> {
 }
 
 impl Checkpoint {
-    pub(super) fn new(folder: &Path, index: usize, lesson: &Lesson<'_>, starting_values: &[Vec<f32>]) -> Self {
-        let mut settings = lesson.settings.clone();
+    pub(super) fn new(
+        folder: &Path,
+        index: usize,
+        problem: &TrainingProblem<'_>,
+        starting_values: &[Vec<f32>],
+    ) -> Self {
+        let mut settings = problem.settings.clone();
         // These only decide when training ends, so they may be raised to go on with it.
         settings.ensemble = 1;
         settings.kmer_path = false;
@@ -77,8 +82,8 @@ impl Checkpoint {
         if is_format_1 {
             sum.update(format_1::spelled(&settings).as_bytes());
         }
-        sum.update(format!(" {} {}", format_1::list(lesson.tasks), lesson.run.seed()).as_bytes());
-        for examples in [Part::Train, Part::Valid].map(|part| lesson.data.part(part)) {
+        sum.update(format!(" {} {}", format_1::list(problem.tasks), problem.run.seed()).as_bytes());
+        for examples in [Part::Train, Part::Valid].map(|part| problem.data.part(part)) {
             examples.sequences.all_codes().into_iter().for_each(|codes| sum.update(codes));
             for &target in examples.labels.targets(settings.graded) {
                 match target {
@@ -118,7 +123,7 @@ impl Checkpoint {
     }
 
     /// The saved state, or `fresh` if there is none.
-    pub(super) fn resume(&self, fresh: Trained<Weights>, plan: &Plan, device: &Device) -> Result<Trained<Weights>> {
+    pub(super) fn resume(&self, fresh: Trained<Weights>, plan: &Plan) -> Result<Trained<Weights>> {
         self.path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|cause| FileError::write(&self.path, cause))?;
         if !self.path.exists() {
             return Ok(fresh);
@@ -135,7 +140,7 @@ impl Checkpoint {
             }
             let optimizer = fresh.optimizer.from_bytes(Bytes::from_bytes_vec(archive.bytes("optimizer")?.into()));
             let optimizer = optimizer.map_err(|error| Error::data(error.to_string(), remedy))?;
-            let (best, last) = (plan.load("best", &archive, device)?, plan.load("last", &archive, device)?.train());
+            let (best, last) = (plan.load("best", &archive)?, plan.load("last", &archive)?.train());
             Ok(Trained { best, last, optimizer, history })
         };
         read().in_file(&self.path)

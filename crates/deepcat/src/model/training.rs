@@ -7,8 +7,7 @@ use cellmosaic_core::{Run, Stream};
 use cellmosaic_dna::labels::log_odds;
 use cellmosaic_dna::scores::cross_entropy;
 use cellmosaic_dna::sequences::reverse_complement;
-use cellmosaic_train::burn::tensor::Device;
-use cellmosaic_train::{Epoch, Processor, Trained, cpu};
+use cellmosaic_train::{Epoch, Processor, Trained};
 use rand::Rng;
 
 use super::blend::Blend;
@@ -56,10 +55,10 @@ impl DeepCat {
         self.train_with(data, &TrainOptions::default(), run)
     }
 
-    /// [`train`](Self::train) with transferred kernels, groups from fold changes, checkpoints or a GPU.
+    /// [`train`](Self::train) with transferred kernels, groups from fold changes, or checkpoints.
     ///
     /// # Errors
-    /// As [`train`](Self::train), or if a checkpoint is damaged or from other training, or there is no GPU.
+    /// As [`train`](Self::train), or if a checkpoint is damaged or from other training.
     pub fn train_with(&self, data: &Dataset, options: &TrainOptions, run: &Run) -> Result<Model> {
         self.check()?;
         let has_kernels = !self.frozen || options.kernels.is_some();
@@ -69,7 +68,7 @@ impl DeepCat {
             has_kernels,
             "false, unless kernels come from motifs or a model",
         )?;
-        let (device, all_tasks) = (cellmosaic_train::device(options.device)?, data.tasks().len());
+        let all_tasks = data.tasks().len();
         let profiles = options.profiles.clone().unwrap_or_else(|| TaskProfiles::from_labels(data));
         let partition = |count: usize| match count {
             1 => Ok(vec![0; all_tasks]),
@@ -84,20 +83,20 @@ impl DeepCat {
             cellmosaic_core::Error::check_length("task profiles", all_tasks, partition.len())?;
         }
         let Some(folder) = options.checkpoints.as_deref().filter(|folder| began_in_format_1(folder)) else {
-            return self.train_groups(data, options, [&groups, &towers], &device, run);
+            return self.train_groups(data, options, [&groups, &towers], run);
         };
         let tasks: Vec<usize> = (0..all_tasks).filter(|&task| groups[task] == 0).collect();
         let own_towers: Vec<usize> = tasks.iter().map(|&task| towers[task]).collect();
         let first_run = run_of_member(run, 0, 1);
         let is_continued = |settings: &Self| {
             Network::new(settings, data.length(), &own_towers, self.frozen_kernels(options)).is_ok_and(|network| {
-                let lesson = Lesson { settings, network: &network, data, tasks: &tasks, run: &first_run };
-                Checkpoint::new(folder, 0, &lesson, &lesson.starting_values(options.kernels.as_ref(), 0))
+                let problem = TrainingProblem { settings, network: &network, data, tasks: &tasks, run: &first_run };
+                Checkpoint::new(folder, 0, &problem, &problem.starting_values(options.kernels.as_ref(), 0))
                     .continues_format_1()
             })
         };
         let settings = readings_in_format_1(self).into_iter().find(is_continued).unwrap_or_else(|| self.in_format_1());
-        settings.train_groups(data, options, [&groups, &towers], &device, run)
+        settings.train_groups(data, options, [&groups, &towers], run)
     }
 
     fn frozen_kernels(&self, options: &TrainOptions) -> usize {
@@ -110,7 +109,6 @@ impl DeepCat {
         data: &Dataset,
         options: &TrainOptions,
         [groups, towers]: [&[usize]; 2],
-        device: &Device,
         run: &Run,
     ) -> Result<Model> {
         let mut model = self.blank(data.length(), data.tasks(), self.frozen_kernels(options));
@@ -121,11 +119,11 @@ impl DeepCat {
             for replicate in 0..self.ensemble {
                 let index = model.members.len();
                 let run = run_of_member(run, index, self.groups * self.ensemble);
-                let lesson = Lesson { settings: self, network: &network, data, tasks: &tasks, run: &run };
-                let values = lesson.starting_values(options.kernels.as_ref(), replicate);
+                let problem = TrainingProblem { settings: self, network: &network, data, tasks: &tasks, run: &run };
+                let values = problem.starting_values(options.kernels.as_ref(), replicate);
                 let checkpoint =
-                    options.checkpoints.as_ref().map(|folder| Checkpoint::new(folder, index, &lesson, &values));
-                let (member, history) = lesson.teach(values, checkpoint.as_ref(), device)?;
+                    options.checkpoints.as_ref().map(|folder| Checkpoint::new(folder, index, &problem, &values));
+                let (member, history) = problem.train(values, checkpoint.as_ref())?;
                 model.members.push(member);
                 model.description.members.push(Role { tasks: tasks.clone(), towers: towers.clone(), history });
             }
@@ -155,7 +153,7 @@ impl DeepCat {
         let values = network.initialize(&[0.0], &mut run.stream("deepcat control", 0), |_, _| {});
         let features = if self.direct { network.trunk.features() } else { 0 };
         let moments = [vec![0.0; features], vec![1.0; features]].concat();
-        model.members.push(Member { weights: network.plan.weights(values, &cpu()), network, moments });
+        model.members.push(Member { weights: network.plan.weights(values), network, moments });
         model.description.members.push(Role { tasks: vec![0], towers: vec![0], history: Vec::new() });
         Ok(model)
     }
@@ -190,7 +188,7 @@ fn run_of_member(parent: &Run, index: usize, count: usize) -> Run {
 }
 
 /// One network and what it is to learn.
-pub(super) struct Lesson<'a> {
+pub(super) struct TrainingProblem<'a> {
     pub(super) settings: &'a DeepCat,
     pub(super) network: &'a Network,
     pub(super) data: &'a Dataset,
@@ -198,7 +196,7 @@ pub(super) struct Lesson<'a> {
     pub(super) run: &'a Run,
 }
 
-impl Lesson<'_> {
+impl TrainingProblem<'_> {
     /// What the network is to predict in one part of the data.
     pub(super) fn targets(&self, part: Part) -> DMatrix<f64> {
         self.data.part(part).labels.targets(self.settings.graded).select_columns(self.tasks)
@@ -222,12 +220,7 @@ impl Lesson<'_> {
         self.network.initialize(&log_odds(&targets), &mut self.run.stream("deepcat weights", 0), start)
     }
 
-    fn teach(
-        &self,
-        values: Vec<Vec<f32>>,
-        checkpoint: Option<&Checkpoint>,
-        device: &Device,
-    ) -> Result<(Member, Vec<Epoch>)> {
+    fn train(&self, values: Vec<Vec<f32>>, checkpoint: Option<&Checkpoint>) -> Result<(Member, Vec<Epoch>)> {
         let (network, run, training) = (self.network, self.run, &self.settings.training);
         let [train, valid] = [Part::Train, Part::Valid].map(|part| self.data.part(part));
         let [labels, valid_labels] = [Part::Train, Part::Valid].map(|part| self.targets(part));
@@ -253,9 +246,9 @@ impl Lesson<'_> {
             let logits = network.predict(weights, &network.calibrate(weights, &sequences), &valid, &Run::default());
             logits.map_or(f64::NAN, |logits| cross_entropy(&logits, &valid_labels))
         };
-        let mut trained = training.start(network.plan.weights(values, device))?;
+        let mut trained = training.start(network.plan.weights(values))?;
         if let Some(checkpoint) = checkpoint {
-            trained = checkpoint.resume(trained, &network.plan, device)?;
+            trained = checkpoint.resume(trained, &network.plan)?;
         }
         while !training.is_finished(&trained) {
             training.epoch(&mut trained, sequences.len(), loss, validate, run)?;

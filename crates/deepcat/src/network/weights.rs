@@ -3,8 +3,8 @@
 use cellmosaic_core::Stream;
 use cellmosaic_train::Values;
 use cellmosaic_train::burn::module::{Module, Param, ParamId};
-use cellmosaic_train::burn::tensor::{Device, Tensor, TensorData};
-use cellmosaic_train::{Archive, burn};
+use cellmosaic_train::burn::tensor::{Tensor, TensorData};
+use cellmosaic_train::{Archive, burn, cpu};
 use rand::RngExt;
 
 use crate::Result;
@@ -39,7 +39,7 @@ pub(super) struct Dense {
     pub(super) bias: usize,
 }
 
-/// The matrices of a [`Plan`], on a device.
+/// The matrices of a [`Plan`].
 #[derive(Module, Debug)]
 pub(crate) struct Weights {
     matrices: Vec<Param<Tensor<2>>>,
@@ -84,9 +84,9 @@ impl Plan {
     }
 
     /// A matrix's id is its index, so that a saved optimiser finds its own state again.
-    pub(crate) fn weights(&self, values: Vec<Vec<f32>>, device: &Device) -> Weights {
+    pub(crate) fn weights(&self, values: Vec<Vec<f32>>) -> Weights {
         let matrix = |(id, (entry, values)): (u64, (&Entry, Vec<f32>))| {
-            let tensor = Tensor::from_data(TensorData::new(values, entry.shape), device);
+            let tensor = Tensor::from_data(TensorData::new(values, entry.shape), &cpu());
             Param::initialized(ParamId::from(id), tensor).set_require_grad(entry.is_free)
         };
         Weights { matrices: (0..).zip(self.0.iter().zip(values)).map(matrix).collect() }.valid()
@@ -98,9 +98,9 @@ impl Plan {
         }
     }
 
-    pub(crate) fn load(&self, prefix: &str, archive: &Archive, device: &Device) -> Result<Weights> {
+    pub(crate) fn load(&self, prefix: &str, archive: &Archive) -> Result<Weights> {
         let values = self.0.iter().map(|entry| archive.floats(&format!("{prefix}.{}", entry.name), &entry.shape));
-        Ok(self.weights(values.collect::<Result<_, _>>()?, device))
+        Ok(self.weights(values.collect::<Result<_, _>>()?))
     }
 }
 
@@ -111,9 +111,5 @@ impl Weights {
 
     pub(super) fn apply(&self, dense: Dense, input: Tensor<2>) -> Tensor<2> {
         input.matmul(self.get(dense.matrix)) + self.get(dense.bias)
-    }
-
-    pub(super) fn on_processor(&self) -> bool {
-        cellmosaic_train::is_on_cpu(&self.get(0))
     }
 }

@@ -62,6 +62,21 @@ fn a_split_without_a_test_part_gives_a_model_and_no_scores() {
 }
 
 #[test]
+fn asking_for_a_gpu_gives_one_note_for_each_job() {
+    let (folder, run) = (TempDir::new().unwrap(), Run::default());
+    let (data, model, device) = (data_files(&folder), folder.path().join("model"), Processor::Gpu);
+    let input = ModelInput { model: model.clone(), sequences: data.sequences.clone(), length: None, device };
+    let job = TrainJob { data, settings: tiny(1), unexplained: true, device, ..TrainJob::default() };
+    for notes in [
+        job.run(&model, &run),
+        PredictJob(input.clone()).run(&folder.path().join("predictions.csv"), &run),
+        MutagenesisJob { input, id: "gene0".into() }.run(&folder.path().join("effects.csv"), &run),
+    ] {
+        assert_eq!(notes.unwrap().iter().filter(|note| note.message.contains("ran on the CPU")).count(), 1);
+    }
+}
+
+#[test]
 fn a_failed_job_leaves_nothing() {
     let (folder, run) = (TempDir::new().unwrap(), Run::default());
     let data = DataFiles { labels: file(&folder, "other.csv", "id,heat\nAT1G01010,1\n"), ..data_files(&folder) };

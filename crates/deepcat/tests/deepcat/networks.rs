@@ -118,24 +118,3 @@ fn reading_a_model_points_at_the_planted_word() {
     assert!(totals.iter().chain([&attention.summary.iter().sum()]).all(|&total| 0.1 < total && total < 1.0));
     assert_eq!(attention.long_range(10).iter().map(|link| link.from + link.to).collect::<Vec<_>>(), [3, 3]);
 }
-
-#[cfg(not(feature = "gpu"))]
-#[test]
-fn asking_for_a_gpu_names_the_feature() {
-    let options = TrainOptions { device: Processor::Gpu, ..TrainOptions::default() };
-    assert_says(tiny(1).train_with(&dataset(40), &options, &Run::default()), &["feature `gpu`"]);
-}
-
-#[cfg(feature = "gpu")]
-#[test]
-#[ignore = "needs a GPU, or a software driver such as lavapipe"]
-fn a_gpu_trains_and_predicts_as_the_processor_does() {
-    let (data, run) = (dataset(100), Run::default());
-    let options = TrainOptions { device: Processor::Gpu, ..TrainOptions::default() };
-    let (model, sequences) = (tiny(2).train_with(&data, &options, &run).unwrap(), &data.part(Part::Test).sequences);
-    let history = model.histories().next().unwrap();
-    assert!(history[1].validation < history[0].validation);
-    let on_processor = Model::from_bytes(&model.to_bytes()).unwrap().predict(sequences, &run).unwrap();
-    // Single precision, summed in different orders.
-    assert!((model.predict(sequences, &run).unwrap().values() - on_processor.values()).amax() < 1e-4);
-}

@@ -119,7 +119,7 @@ pub(super) fn fused_loss<const N: usize>(
         let (loss, mut gradients) = kernel(values);
         (vec![loss as f32].into(), move |upstream: &[f32], _| {
             if upstream != [1.0] {
-                gradients.iter_mut().flatten().for_each(|slope| *slope *= upstream[0]);
+                gradients.iter_mut().flatten().for_each(|entry| *entry *= upstream[0]);
             }
             gradients
         })

@@ -153,7 +153,7 @@ impl DestVi {
         check_size([3, self.spatial_batch.min(matched.n_spots()), n_genes], "lower spatial_batch or most_genes")?;
         check_size([matched.n_spots(), n_types, wanted.len()], "ask for the expression of fewer genes at a time")?;
 
-        let slide = spatial::Slide::new(self, matched.counts(), &on_slide, cellmosaic_train::device(self.device)?);
+        let slide = spatial::Slide::new(self, matched.counts(), &on_slide);
         let (networks, convergence) = slide.train(run)?;
         let found = readout::read(&slide, &networks, &wanted, run)?;
         if !found.is_finite() {
@@ -164,6 +164,7 @@ impl DestVi {
         let unknown = found.unknown.mean();
         let message = format!("{:.0}% of the RNA fits no type of the reference, which may lack one", 100.0 * unknown);
         fit.notes.extend((unknown > 0.2).then(|| Note::warning(NoteKind::Unexplained, message)));
+        fit.notes.extend(self.device.cpu_note(Self::NAME));
         Ok(fit)
     }
 }

@@ -114,7 +114,6 @@ impl Method for LocNet {
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<LocNetExtras>> {
-        let device = cellmosaic_train::device(self.device)?;
         let matched = Matched::new(spots, reference.signatures())?;
         let (reference, means) = (matched.reference(reference)?, matched.signatures());
         let (members, sampled) = sample_cells(&reference, self.most_cells, run);
@@ -122,7 +121,7 @@ impl Method for LocNet {
 
         let problem = Problem::new(self, matched.counts(), reference.counts(), &members);
         let start = LogNormal::default().fit(matched.spots(), means, run)?.composition.rna_shares;
-        let network = problem.start(start.values(), run, &device);
+        let network = problem.start(start.values(), run);
         let (schedule, stop) = (RateSchedule::Constant, Stop::Early { tolerance: self.tolerance });
         let descent = Descent { method: Self::NAME, steps: self.max_steps, rate: self.rate, schedule, stop };
         let (network, convergence) = descent.train(network, |network, _, _| problem.loss(network), run)?;
@@ -145,6 +144,7 @@ impl Method for LocNet {
         let message = "most counts are zero, and a log-normal loss suits deep segments; a count model should do better";
         let is_sparse = 2 * matched.counts().matrix().nnz() < matched.n_spots() * n_genes;
         fit.notes.extend(sampled.into_iter().chain(is_sparse.then(|| Note::warning(NoteKind::Unsuitable, message))));
+        fit.notes.extend(self.device.cpu_note(Self::NAME));
         Ok(fit)
     }
 }

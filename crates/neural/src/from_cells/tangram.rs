@@ -137,7 +137,7 @@ impl Tangram {
         Descent { method: Self::NAME, steps: self.steps, rate: self.rate, schedule, stop }
     }
 
-    /// Trains a mapping of `n_rows` rows on the processor.
+    /// Trains a mapping of `n_rows` rows on the CPU.
     fn train(
         &self,
         predictor: &mut dyn Predictor,
@@ -150,32 +150,16 @@ impl Tangram {
         Ok((mapping.finish(predictor, objective), convergence))
     }
 
-    fn place_types(
-        &self,
-        means: &Signatures,
-        sizes: &DVector<f64>,
-        objective: &Objective,
-        run: &Run,
-    ) -> Result<(Placed, Convergence)> {
-        let sums = means.values().map_with_location(|_, column, mean| mean * sizes[column]);
-        if self.device == Processor::Cpu {
-            return self.train(&mut Clusters::new(sums, sizes.clone()), sizes.len(), objective, run);
-        }
-        let remedy = "train the clusters mode on the CPU, which has no such limit";
-        Self::check_size("genes × spots in Tangram on a GPU", means.n_genes(), objective.n_spots(), remedy)?;
-        let masses = Vec::from_iter(sizes.iter().map(|&size| size as f32));
-        tensors::train(sums.cast(), &masses, objective, &cellmosaic_train::device(self.device)?, run)
-    }
-
     fn place_cells(&self, cells: &SparseMatrix, objective: &Objective, run: &Run) -> Result<(Placed, Convergence)> {
         if self.device == Processor::Cpu {
             return self.train(&mut Cells::new(cells, objective.n_spots()), cells.rows(), objective, run);
         }
         let remedy = "train on fewer genes, or on the CPU, where the cells stay sparse";
         Self::check_size("cells × genes in Tangram on a GPU", cells.rows(), cells.cols(), remedy)?;
+        let device = cellmosaic_train::device(self.device)?;
         let mut dense = DMatrix::zeros(cells.cols(), cells.rows());
         cells.iter().for_each(|(&count, (cell, gene))| dense[(gene as usize, cell as usize)] = count);
-        tensors::train(dense, &vec![1.0; cells.rows()], objective, &cellmosaic_train::device(self.device)?, run)
+        tensors::train(dense, &vec![1.0; cells.rows()], objective, &device, run)
     }
 
     fn fit_clusters(&self, matched: &Matched, sources: &Sources, run: &Run) -> Result<Fit<TangramExtras>> {
@@ -183,7 +167,9 @@ impl Tangram {
         let known = sources.reference().map(|cells| cells.labels().sizes()).or(all.cells_per_type().map(Vec::from));
         let size = |&given: &usize| known.as_ref().map_or(1.0, |sizes| sizes[given].max(1) as f64);
         let sizes = DVector::from_iterator(matched.n_types(), matched.type_indices().iter().map(size));
-        let (placed, convergence) = self.place_types(matched.signatures(), &sizes, &objective, run)?;
+        let sums = matched.signatures().values().map_with_location(|_, column, mean| mean * sizes[column]);
+        let (placed, convergence) =
+            self.train(&mut Clusters::new(sums, sizes.clone()), sizes.len(), &objective, run)?;
 
         let cells = DMatrix::from_fn(matched.n_spots(), sizes.len(), |spot, row| {
             f64::from(placed.shares[row * matched.n_spots() + spot]) * sizes[row]
@@ -197,6 +183,7 @@ impl Tangram {
                 "signatures do not say how common the types are, so Tangram makes all equally common",
             ),
         });
+        fit.notes.extend(self.device.cpu_note("Tangram's clusters mode"));
         Ok(fit)
     }
 

@@ -3,9 +3,8 @@
 use cellmosaic_bayes::Network;
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Run, Stream};
-use cellmosaic_gnn::burn::module::Module;
 use cellmosaic_gnn::burn::optim::{GradientsParams, ModuleOptimizer};
-use cellmosaic_gnn::burn::tensor::{Device, Tensor};
+use cellmosaic_gnn::burn::tensor::Tensor;
 use cellmosaic_gnn::{Stack, Topology, cpu};
 use cellmosaic_train::{Optimizer, to_matrix, to_tensor};
 
@@ -19,7 +18,6 @@ const SHARE_OF_RATE: f64 = 0.1;
 pub struct GammaNetwork {
     stack: Stack,
     topology: Topology,
-    device: Device,
     optimizer: ModuleOptimizer,
     /// Copied for each pass, so that the dropout stays the same until the weights move.
     dropout: Stream,
@@ -36,7 +34,6 @@ impl GammaNetwork {
     pub fn new(stack: Stack, topology: Topology, run: &Run) -> Self {
         let (optimizer, gradients) = (Optimizer::Adam.init(0.0), GradientsParams::new());
         Self {
-            device: stack.devices().pop().map_or_else(cpu, |device| device.without_autodiff().autodiff()),
             stack,
             topology,
             optimizer,
@@ -62,7 +59,7 @@ impl GammaNetwork {
 
 impl Network for GammaNetwork {
     fn forward(&mut self, abundance: &DMatrix<f32>) -> DMatrix<f32> {
-        let input = to_tensor(abundance, &self.device).require_grad();
+        let input = to_tensor(abundance, &cpu()).require_grad();
         let output = self.stack.forward(input.clone(), &self.topology, Some(&mut self.dropout.clone()));
         self.pass = Some([input, output.clone()]);
         to_matrix(output)
@@ -70,7 +67,7 @@ impl Network for GammaNetwork {
 
     fn backward(&mut self, kappa_gradient: &DMatrix<f32>) -> DMatrix<f32> {
         let [input, output] = self.pass.take().expect("each backward pass follows a forward one");
-        let gradients = (output * to_tensor(kappa_gradient, &self.device)).sum().backward();
+        let gradients = (output * to_tensor(kappa_gradient, &cpu())).sum().backward();
         let of_input = input.grad(&gradients).expect("the input is tracked");
         self.gradients = GradientsParams::from_grads(gradients, &self.stack);
         to_matrix(of_input)

@@ -26,7 +26,7 @@ impl Start {
     pub(super) fn apply(self, stack: &mut Stack, width: usize, mean_abundance: f64) {
         let (Self::Identity, [hidden @ .., Layer::Dense(read_out)]) = (self, &mut stack.layers[..]) else { return };
         let units = width.min(read_out.weight.dims()[1]);
-        let (mut level, mut slope) = (mean_abundance, 1.0);
+        let (mut level, mut derivative) = (mean_abundance, 1.0);
         for layer in hidden {
             let dense = match layer {
                 Layer::Dense(dense) => dense,
@@ -36,17 +36,17 @@ impl Start {
             };
             pass_through(dense, [width, units], 1.0, 0.0);
             level = level.softplus();
-            slope *= slope_at(level);
+            derivative *= derivative_at(level);
         }
         // The read-out undoes the hidden layers and its own softplus, to first order.
-        let gain = (slope * slope_at(mean_abundance)).recip();
-        let wanted = mean_abundance + slope_at(mean_abundance).ln();
+        let gain = (derivative * derivative_at(mean_abundance)).recip();
+        let wanted = mean_abundance + derivative_at(mean_abundance).ln();
         pass_through(read_out, [width, units], gain, wanted - gain * level);
     }
 }
 
-/// The slope of softplus where its value is `output`.
-fn slope_at(output: f64) -> f64 {
+/// The derivative of softplus where its value is `output`.
+fn derivative_at(output: f64) -> f64 {
     -(-output).exp_m1()
 }
 

@@ -3,7 +3,7 @@
 use cellmosaic_core::Stream;
 use cellmosaic_gnn::Topology;
 use cellmosaic_train::burn::module::{Module, Param};
-use cellmosaic_train::burn::tensor::{Device, Tensor};
+use cellmosaic_train::burn::tensor::Tensor;
 use cellmosaic_train::{Activation, Dense, burn, linear};
 
 use super::tensors::layer;
@@ -46,9 +46,9 @@ pub(super) struct Convolutions {
 }
 
 impl Convolutions {
-    pub(super) fn new(nodes: &Nodes, width: usize, types: usize, stream: &mut Stream, device: &Device) -> Self {
-        let hidden = layer([nodes.smoothed.dims()[1], width], Activation::Relu, stream, device);
-        Self { hidden, output: layer([width, types], Activation::Identity, stream, device) }
+    pub(super) fn new(nodes: &Nodes, width: usize, types: usize, stream: &mut Stream) -> Self {
+        let hidden = layer([nodes.smoothed.dims()[1], width], Activation::Relu, stream);
+        Self { hidden, output: layer([width, types], Activation::Identity, stream) }
     }
 
     /// The network with W₁ at zero, giving every node these `outputs`.
@@ -86,7 +86,7 @@ mod tests {
     fn path(edge_share: f64) -> (Nodes, Convolutions) {
         let graph = Graph::from_edges(4, [(0, 1, 1.0), (1, 2, 0.3)]).unwrap().symmetric();
         let nodes = Nodes::new(to_tensor(&features(), &cpu()), &Topology::new(&graph), edge_share);
-        let draw = |index| Convolutions::new(&nodes, 6, 3, &mut Run::default().stream("weights", index), &cpu());
+        let draw = |index| Convolutions::new(&nodes, 6, 3, &mut Run::default().stream("weights", index));
         // A difference across the corner of a ReLU says nothing about the gradient.
         let is_clear = |network: &Convolutions| {
             to_matrix(linear(nodes.smoothed.clone(), network.hidden.weight.val())).amin() > 0.03

@@ -10,13 +10,12 @@ use cellmosaic_gnn::Topology;
 use cellmosaic_graph::Graph;
 use cellmosaic_normalize::{Transform, anova_genes};
 use cellmosaic_train::burn::module::Module;
-use cellmosaic_train::burn::tensor::Device;
 use cellmosaic_train::{Epoch, Processor, Training};
 use serde::{Deserialize, Serialize};
 
 use super::Loss;
 use super::convolution::{Convolutions, Nodes};
-use super::examples::{Examples, Labels, Verdict, blame, check_mixtures, mixtures_like};
+use super::examples::{Examples, Labels, Validation, blame, check_mixtures, mixtures_like};
 use super::tensors::{SPOTS_IN_A_TILE, constant};
 use crate::dense::dense_rows;
 
@@ -157,7 +156,7 @@ impl Method for Dstg {
     }
 
     fn estimate(&self, spots: &Spots, reference: &Reference, run: &Run) -> Result<Fit<DstgExtras>> {
-        let (matched, device) = (Matched::new(spots, reference.signatures())?, cellmosaic_train::device(self.device)?);
+        let matched = Matched::new(spots, reference.signatures())?;
         let reference = matched.reference(reference)?;
         let genes = anova_genes(&reference, self.most_genes);
         let in_spots = Vec::from_iter(genes.iter().map(|&gene| matched.gene_indices()[gene]));
@@ -177,13 +176,13 @@ impl Method for Dstg {
         let transform = unit_mean_square(&mixed.spots);
         let features_of =
             |spots: &[usize]| dense_rows(&transform.apply(&real.counts().select_rows(spots)), 0..spots.len());
-        let tensor = |features| constant(features, genes.len(), &device);
+        let tensor = |features| constant(features, genes.len());
         let of_mixtures = dense_rows(&transform.apply(mixed.spots.counts()), 0..self.mixtures);
         let labels = Labels::first(mixed.shares).split(VALIDATION_SHARE, run);
-        let train = |nodes: &Nodes| self.train(nodes, &labels, &device, run).map_err(blame(Self::NAME));
+        let train = |nodes: &Nodes| self.train(nodes, &labels, run).map_err(blame(Self::NAME));
 
         let nodes = Nodes::new(tensor([&of_mixtures[..], &features_of(&linked)].concat()), &topology, self.edge_share);
-        let (network, verdict) = train(&nodes)?;
+        let (network, validation) = train(&nodes)?;
         let (found, mut shares) = (LOSS.shares(network.forward(&nodes)), DMatrix::zeros(matched.n_types(), real.len()));
         linked.iter().zip(self.mixtures..).for_each(|(&spot, node)| shares.set_column(spot, &found.column(node)));
         if !isolated.is_empty() {
@@ -194,12 +193,13 @@ impl Method for Dstg {
                 tile.iter().zip(found.column_iter()).for_each(|(&spot, found)| shares.set_column(spot, &found));
             }
         }
-        let extras = DstgExtras { links: matched.spot_table(degrees, ["links"])?, validation_rmse: verdict.error };
-        let mut fit = verdict.finish(Self::NAME, &matched, &shares, extras)?;
+        let extras = DstgExtras { links: matched.spot_table(degrees, ["links"])?, validation_rmse: validation.error };
+        let mut fit = validation.finish(Self::NAME, &matched, &shares, extras)?;
         fit.notes.push(Note::info(
             NoteKind::Summary,
             format!("{} of {} spots are linked to a mixture", linked.len(), real.len()),
         ));
+        fit.notes.extend(self.device.cpu_note(Self::NAME));
         Ok(fit)
     }
 }
@@ -213,21 +213,19 @@ impl Dstg {
     fn train(
         &self,
         nodes: &Nodes,
-        [taught, held_back]: &[Labels; 2],
-        device: &Device,
+        [training_set, held_back]: &[Labels; 2],
         run: &Run,
-    ) -> Result<(Convolutions, Verdict)> {
+    ) -> Result<(Convolutions, Validation)> {
         let loss = |network: &Convolutions, labels| LOSS.mean(network.forward(nodes), labels);
-        let (training, types) = (self.training(), taught.shares.nrows());
-        let mut trained =
-            training.start(Convolutions::new(nodes, self.width, types, &mut run.stream("weights", 0), device))?;
+        let (training, types) = (self.training(), training_set.shares.nrows());
+        let mut trained = training.start(Convolutions::new(nodes, self.width, types, &mut run.stream("weights", 0)))?;
         while !training.is_finished(&trained) && !self.has_turned(&trained.history) {
             let validate = |network: &Convolutions| loss(network, held_back).into_scalar::<f32>().into();
-            training.epoch(&mut trained, 1, |network, _, _| loss(network, taught), validate, run)?;
+            training.epoch(&mut trained, 1, |network, _, _| loss(network, training_set), validate, run)?;
         }
         let network = trained.last.valid();
         let error = held_back.error(&LOSS.shares(network.forward(nodes)));
-        Ok((network, Verdict::new(error, held_back, &trained.history, 1)))
+        Ok((network, Validation::new(error, held_back, &trained.history, 1)))
     }
 
     /// Whether the last validation loss is above the mean of those before it.

@@ -108,7 +108,7 @@ impl Labels {
 }
 
 /// How training went, as the held-back examples tell it.
-pub(super) struct Verdict {
+pub(super) struct Validation {
     /// The validation error of the network that is used, and that of a constant guess.
     pub(super) error: f64,
     pub(super) spread: f64,
@@ -116,7 +116,7 @@ pub(super) struct Verdict {
     pub(super) trace: Vec<(usize, f64)>,
 }
 
-impl Verdict {
+impl Validation {
     /// From the `history` of epochs of `steps_each` steps.
     pub(super) fn new(error: f64, validation: &Labels, history: &[Epoch], steps_each: usize) -> Self {
         let trace = history.iter().zip(1..).map(|(epoch, done)| (done * steps_each, epoch.validation)).collect();

@@ -268,26 +268,26 @@ impl GnnDeconvolver {
         notes: Vec<Note>,
         run: &Run,
     ) -> Result<Fit<GnnDeconvolverExtras>> {
-        let device = cellmosaic_train::device(self.device)?;
         let known = Vec::from_iter(examples.iter().flat_map(|set| set.shares.iter().copied()));
         let labels = Labels::first(DMatrix::from_vec(matched.n_types(), known.len() / matched.n_types(), known));
         let space = Space::new(self, examples, matched.spots(), run)?;
-        let graph = space.join(space.sample(), &device)?;
-        let found = self.search(&graph, &labels, &device, run).map_err(blame(Self::NAME))?;
+        let graph = space.join(space.sample())?;
+        let found = self.search(&graph, &labels, run).map_err(blame(Self::NAME))?;
 
         let mut shares = DMatrix::zeros(matched.n_types(), matched.n_spots());
         let strips = space.strips();
         for (done, strip) in strips.iter().enumerate() {
             run.report("predicting", done, strips.len())?;
-            let graph = if strips.len() == 1 { graph.clone() } else { space.join(strip, &device)? };
+            let graph = if strips.len() == 1 { graph.clone() } else { space.join(strip)? };
             let predicted = self.loss.shares(found.network.forward(&graph.nodes(found.extras.chosen.edge_share)));
             strip
                 .iter()
                 .zip(labels.rows.len()..)
                 .for_each(|(&spot, node)| shares.set_column(spot, &predicted.column(node)));
         }
-        let mut fit = found.verdict.finish(Self::NAME, matched, &shares, found.extras)?;
+        let mut fit = found.validation.finish(Self::NAME, matched, &shares, found.extras)?;
         fit.notes.extend(notes);
+        fit.notes.extend(self.device.cpu_note(Self::NAME));
         Ok(fit)
     }
 }

@@ -64,34 +64,37 @@ impl Loss {
     pub(super) fn mean(self, outputs: Tensor<2>, labels: &Labels) -> Tensor<1> {
         let (types, weight) = (outputs.dims()[1], (labels.rows.len() as f64).recip());
         host_op([outputs.into()], [1], |[outputs]| {
-            let (mut total, mut slopes, mut shares) = (0.0, vec![0.0; outputs.len()], vec![0.0; types]);
+            let (mut total, mut gradients, mut shares) = (0.0, vec![0.0; outputs.len()], vec![0.0; types]);
             for (&row, truth) in labels.rows.iter().zip(labels.shares.as_slice().chunks_exact(types)) {
                 let entries = row * types..(row + 1) * types;
                 total += self.of_spot(&outputs[entries.clone()], truth, &mut shares);
-                slopes[entries].iter_mut().zip(&shares).for_each(|(slope, found)| *slope = (weight * found) as f32);
+                gradients[entries]
+                    .iter_mut()
+                    .zip(&shares)
+                    .for_each(|(gradient, found)| *gradient = (weight * found) as f32);
             }
             (vec![(weight * total) as f32].into(), move |upstream: &[f32], _| {
-                slopes.iter_mut().for_each(|slope| *slope *= upstream[0]);
-                [slopes]
+                gradients.iter_mut().for_each(|gradient| *gradient *= upstream[0]);
+                [gradients]
             })
         })
     }
 
-    /// One spot's loss. Its gradient is left in `slopes`, which hold the shares on the way.
-    fn of_spot(self, outputs: &[f32], truth: &[f64], slopes: &mut [f64]) -> f64 {
-        let log_total = self.fill_shares(outputs, slopes);
+    /// One spot's loss. Its gradient is left in `gradients`, which hold the shares on the way.
+    fn of_spot(self, outputs: &[f32], truth: &[f64], gradients: &mut [f64]) -> f64 {
+        let log_total = self.fill_shares(outputs, gradients);
         let per_type = (truth.len() as f64).recip();
-        let overlap: f64 = slopes.iter().zip(truth).map(|(share, truth)| share * (share - truth)).sum();
+        let overlap: f64 = gradients.iter().zip(truth).map(|(share, truth)| share * (share - truth)).sum();
         let mut loss = 0.0;
-        for ((slope, &output), &truth) in slopes.iter_mut().zip(outputs).zip(truth) {
-            let (share, error, output) = (*slope, *slope - truth, f64::from(output));
+        for ((gradient, &output), &truth) in gradients.iter_mut().zip(outputs).zip(truth) {
+            let (share, error, output) = (*gradient, *gradient - truth, f64::from(output));
             let (term, derivative) = match self {
                 Self::CrossEntropy => (truth * (log_total - output), error),
                 Self::SquaredError => (per_type * error * error, 2.0 * per_type * share * (error - overlap)),
                 Self::Sparsemax => (error * (output - (share + truth) / (2.0 * SPARSEMAX_SCALE)), error),
             };
             loss += term;
-            *slope = derivative;
+            *gradient = derivative;
         }
         loss
     }

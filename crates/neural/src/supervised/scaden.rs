@@ -10,7 +10,6 @@ use cellmosaic_core::{
 };
 use cellmosaic_core::{Reference, Result, Run, Sources, Spots, setting};
 use cellmosaic_normalize::{Moments, Transform, anova_genes};
-use cellmosaic_train::burn::tensor::Device;
 use cellmosaic_train::{Epoch, Processor, RateSchedule, Training};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -18,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::model::ScadenModel;
 use self::network::{Centring, NETWORKS, Perceptron, mean_shares, scaled_logs};
 use super::Loss;
-use super::examples::{Examples, Labels, Verdict, blame, check_mixtures, mixtures_like};
+use super::examples::{Examples, Labels, Validation, blame, check_mixtures, mixtures_like};
 use super::tensors::{SPOTS_IN_A_TILE, constant};
 
 const VALIDATION_SHARE: f64 = 0.05;
@@ -173,10 +172,12 @@ impl Method for Scaden {
         }
         let reference =
             Reference::from_sources(sources).map_err(|needs| Error::MissingInput { method: Self::NAME, needs })?;
-        let (matched, device) = (Matched::new(spots, reference.signatures())?, cellmosaic_train::device(self.device)?);
-        let (model, verdict) = self.train(&matched, &matched.reference(&reference)?, &device, run)?;
-        let shares = predict(&model, &matched, &device, run)?.0;
-        verdict.finish(Self::NAME, &matched, &shares, ScadenExtras { model })
+        let matched = Matched::new(spots, reference.signatures())?;
+        let (model, validation) = self.train(&matched, &matched.reference(&reference)?, run)?;
+        let shares = predict(&model, &matched, run)?.0;
+        let mut fit = validation.finish(Self::NAME, &matched, &shares, ScadenExtras { model })?;
+        fit.notes.extend(self.device.cpu_note(Self::NAME));
+        Ok(fit)
     }
 }
 
@@ -203,7 +204,7 @@ impl Scaden {
             );
             return Err(Error::Unsuitable { method: Self::NAME, cause, remedy: "train a model on this slide".into() });
         }
-        let (shares, depth) = predict(model, &matched, &cellmosaic_train::device(self.device)?, run)?;
+        let (shares, depth) = predict(model, &matched, run)?;
         if (depth / model.depth()).ln().abs() > DEPTH_RATIO.ln() {
             let depths =
                 format!("the spots have {depth:.0} counts each, and the model learned from {:.0}", model.depth());
@@ -214,6 +215,7 @@ impl Scaden {
         let mut fit =
             matched.finish(Self::NAME, estimate, Convergence::exact(), ScadenExtras { model: model.clone() })?;
         fit.notes.extend(notes);
+        fit.notes.extend(self.device.cpu_note(Self::NAME));
         Ok(fit)
     }
 
@@ -231,13 +233,7 @@ impl Scaden {
             .collect()
     }
 
-    fn train(
-        &self,
-        matched: &Matched,
-        reference: &Reference,
-        device: &Device,
-        run: &Run,
-    ) -> Result<(ScadenModel, Verdict)> {
+    fn train(&self, matched: &Matched, reference: &Reference, run: &Run) -> Result<(ScadenModel, Validation)> {
         let genes = self.choose_genes(matched, reference);
         let target = matched.spots().select(&Vec::from_iter(0..matched.n_spots()), &genes);
         let design = mixtures_like(&target, self.mixtures, self.cells);
@@ -245,22 +241,22 @@ impl Scaden {
         let counts = mixed.spots.counts();
         let scaled = |rows: &[usize]| scaled_logs(rows.iter().map(|&row| counts.row(row)), genes.len());
         let centring = Centring::of(scaled(&Vec::from_iter(0..self.mixtures.min(SPOTS_IN_A_TILE))), genes.len());
-        let inputs_of = |rows: &[usize]| constant(centring.apply(scaled(rows)), genes.len(), device);
-        let [taught, held_back] = Labels::first(mixed.shares).split(VALIDATION_SHARE, run);
+        let inputs_of = |rows: &[usize]| constant(centring.apply(scaled(rows)), genes.len());
+        let [training_set, held_back] = Labels::first(mixed.shares).split(VALIDATION_SHARE, run);
         let (unseen, held_back) = (inputs_of(&held_back.rows), Labels::first(held_back.shares));
 
         let train_one = |index: usize| {
             let shape = [genes.len(), self.width, matched.n_types()];
-            let network = Perceptron::new(index, shape, &mut run.stream("weights", index as u64), device);
+            let network = Perceptron::new(index, shape, &mut run.stream("weights", index as u64));
             // The largest network takes longest, so its progress stands for all.
             let run = if index + 1 == NETWORKS { run.clone() } else { run.clone().on_progress(|_| ()) };
             self.training
                 .fit(
                     network,
-                    taught.rows.len(),
+                    training_set.rows.len(),
                     |network, batch, dropout| {
-                        let rows = Vec::from_iter(batch.iter().map(|&place| taught.rows[place]));
-                        let labels = Labels::first(taught.shares.select_columns(batch));
+                        let rows = Vec::from_iter(batch.iter().map(|&place| training_set.rows[place]));
+                        let labels = Labels::first(training_set.shares.select_columns(batch));
                         self.loss.mean(network.forward(inputs_of(&rows), Some(dropout)), &labels)
                     },
                     |network| held_back.error(&self.loss.shares(network.forward(unseen.clone(), None))),
@@ -273,16 +269,16 @@ impl Scaden {
             trained.into_iter().collect::<Result<_>>().map_err(blame(Self::NAME))?;
 
         let error = held_back.error(&mean_shares(&networks, self.loss, &unseen));
-        let steps_each = taught.rows.len().div_ceil(self.training.batch_size);
-        let verdict = Verdict::new(error, &held_back, &histories[NETWORKS - 1], steps_each);
+        let steps_each = training_set.rows.len().div_ceil(self.training.batch_size);
+        let validation = Validation::new(error, &held_back, &histories[NETWORKS - 1], steps_each);
         let networks = Vec::from_iter(networks.into_iter().map(|network| centring.fold_into(network)));
-        Ok((ScadenModel::new(self, &networks, matched.signatures(), counts, error)?, verdict))
+        Ok((ScadenModel::new(self, &networks, matched.signatures(), counts, error)?, validation))
     }
 }
 
 /// The shares of the model's types in the matched spots, types × spots, and the spots' mean counts in its genes.
-fn predict(model: &ScadenModel, matched: &Matched, device: &Device, run: &Run) -> Result<(DMatrix<f64>, f64)> {
-    let (networks, lookup) = (model.networks(device)?, model.genes().lookup());
+fn predict(model: &ScadenModel, matched: &Matched, run: &Run) -> Result<(DMatrix<f64>, f64)> {
+    let (networks, lookup) = (model.networks()?, model.genes().lookup());
     let input_of = Vec::from_iter(matched.signatures().genes().iter().map(|name| lookup.get(name.as_str()).copied()));
     let row = |spot| matched.row(spot).filter_map(|(gene, count)| Some((input_of[gene]?, count)));
     let (mut shares, mut total) = (DMatrix::zeros(model.signatures().n_types(), matched.n_spots()), 0.0);
@@ -290,7 +286,7 @@ fn predict(model: &ScadenModel, matched: &Matched, device: &Device, run: &Run) -
         run.report("predicting", start, matched.n_spots())?;
         let tile = start..matched.n_spots().min(start + SPOTS_IN_A_TILE);
         total += tile.clone().flat_map(row).map(|(_, count)| f64::from(count)).sum::<f64>();
-        let inputs = constant(scaled_logs(tile.clone().map(row), lookup.len()), lookup.len(), device);
+        let inputs = constant(scaled_logs(tile.clone().map(row), lookup.len()), lookup.len());
         shares.columns_mut(start, tile.len()).copy_from(&mean_shares(&networks, model.loss(), &inputs));
     }
     Ok((shares, total / matched.n_spots() as f64))

@@ -1,5 +1,6 @@
 //! The joint objective against finite differences, recovery of planted tissue, and awkward slides.
 
+mod device;
 mod fits;
 mod from_cells;
 mod gradients;

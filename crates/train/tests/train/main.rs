@@ -26,12 +26,14 @@ fn the_dense_layer_matches_stock_operations_on_any_threads() {
             [output, of_input, of_weight, of_bias].map(|tensor| Values::of(tensor).to_vec()).concat()
         };
         let sums = input.clone().matmul(layer.weight.val()) + layer.bias.val().unsqueeze();
+        let unfused = Values::of(kind.of(sums.clone()));
         let expected = results(match kind {
             Activation::Identity => sums,
             Activation::Relu => activation::relu(sums),
             Activation::Elu => activation::elu(sums, 1.0),
             Activation::Softplus => sums.exp().log1p(),
         });
+        assert!(unfused.iter().zip(&expected).all(|(found, expected)| (found - expected).abs() < 1e-4));
         let on_threads = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             pool.install(|| results(layer.forward(input.clone())))

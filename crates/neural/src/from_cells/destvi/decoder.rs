@@ -72,12 +72,12 @@ impl Decoder {
         let rows = decoded.profiles.len() / self.n_genes();
         (0..3).rev().fold(decoded.profiles, |of_outputs, layer| {
             let (inputs, outputs) = self.weights(layer).shape();
-            let (mut slopes, of_outputs) = (vec![0.0; rows * inputs], View::by_rows(&of_outputs, rows, outputs));
-            multiply(ViewMut::by_rows(&mut slopes, rows, inputs), of_outputs, self.weights(layer).t());
+            let (mut gradients, of_outputs) = (vec![0.0; rows * inputs], View::by_rows(&of_outputs, rows, outputs));
+            multiply(ViewMut::by_rows(&mut gradients, rows, inputs), of_outputs, self.weights(layer).t());
             if layer > 0 {
-                decoded.blocks[layer - 1].backward(&mut slopes);
+                decoded.blocks[layer - 1].backward(&mut gradients);
             }
-            slopes
+            gradients
         })
     }
 

@@ -5,8 +5,8 @@ use cellmosaic_numeric::rows::{add, standardize, standardize_backward, sum};
 use cellmosaic_numeric::simd::{Formula, Precision, Real};
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::burn::module::{Module, Param};
-use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{burn, dropout_mask, host_op, linear, tensor, uniform};
+use cellmosaic_train::burn::tensor::Tensor;
+use cellmosaic_train::{burn, cpu, dropout_mask, host_op, linear, tensor, uniform};
 
 /// An affine map with a bias for each group, layer normalisation, ReLU and dropout.
 #[derive(Module, Debug)]
@@ -20,10 +20,10 @@ pub(super) struct Block {
 pub(super) type Dropout<'a> = Option<(f32, &'a mut Stream)>;
 
 impl Block {
-    pub(super) fn new([inputs, outputs]: [usize; 2], groups: usize, stream: &mut Stream, device: &Device) -> Self {
+    pub(super) fn new([inputs, outputs]: [usize; 2], groups: usize, stream: &mut Stream) -> Self {
         let bound = ((inputs + groups) as f32).sqrt().recip();
-        let weight = uniform([inputs, outputs], bound, stream, device);
-        Self { weight, offsets: uniform([groups, outputs], bound, stream, device) }
+        let weight = uniform([inputs, outputs], bound, stream, &cpu());
+        Self { weight, offsets: uniform([groups, outputs], bound, stream, &cpu()) }
     }
 
     /// `groups` has the group of each row.
@@ -40,11 +40,11 @@ impl Block {
             let (normalised, mut output) = Normalised::new(sums, width);
             drop(&mut output);
             (output.into(), move |upstream: &[f32], _| {
-                let mut slopes = upstream.to_vec();
-                drop(&mut slopes);
-                normalised.backward(&mut slopes);
-                let of_offsets = sum_by_group(&slopes, width, &groups, offsets.len());
-                [slopes, of_offsets]
+                let mut gradients = upstream.to_vec();
+                drop(&mut gradients);
+                normalised.backward(&mut gradients);
+                let of_offsets = sum_by_group(&gradients, width, &groups, offsets.len());
+                [gradients, of_offsets]
             })
         })
     }
@@ -94,16 +94,16 @@ impl Normalised {
     }
 
     /// Turns the gradient of the ReLU into that of the rows given.
-    pub(super) fn backward(&self, slopes: &mut [f32]) {
+    pub(super) fn backward(&self, gradients: &mut [f32]) {
         vectorized(
             #[inline(always)]
             || {
-                for (slope, &value) in slopes.iter_mut().zip(&self.values) {
-                    *slope = if value < 0.0 { 0.0 } else { *slope };
+                for (gradient, &value) in gradients.iter_mut().zip(&self.values) {
+                    *gradient = if value < 0.0 { 0.0 } else { *gradient };
                 }
-                let rows = slopes.chunks_exact_mut(self.width).zip(self.values.chunks_exact(self.width));
-                for ((slopes, values), &inverse) in rows.zip(&self.inverse_spreads) {
-                    standardize_backward(slopes, values, inverse);
+                let rows = gradients.chunks_exact_mut(self.width).zip(self.values.chunks_exact(self.width));
+                for ((gradients, values), &inverse) in rows.zip(&self.inverse_spreads) {
+                    standardize_backward(gradients, values, inverse);
                 }
             },
         );
@@ -128,12 +128,12 @@ impl Features {
     }
 
     /// The features of dense rows of counts.
-    pub(super) fn of(&self, counts: &[f32], device: &Device) -> Tensor<2> {
+    pub(super) fn of(&self, counts: &[f32]) -> Tensor<2> {
         let (width, mut features) = (self.centres.len(), counts.to_vec());
         for row in features.chunks_exact_mut(width) {
             <f32 as Precision>::map(Feature { scale: self.depth / sum(row).max(1e-10) }, [&self.centres], [row]);
         }
-        tensor(features, [counts.len() / width, width], device)
+        tensor(features, [counts.len() / width, width], &cpu())
     }
 }
 

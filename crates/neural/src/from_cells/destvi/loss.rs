@@ -35,7 +35,7 @@ pub(super) struct Loss<'a> {
 }
 
 /// The gradient with respect to an [`Encoded`], and what has been summed for each gene.
-struct Slopes {
+struct Gradients {
     shares: Vec<f32>,
     states: Vec<f32>,
     state_shares: Vec<f32>,
@@ -54,9 +54,9 @@ impl Loss<'_> {
             self.of_tile(tile * at_once..self.examples.len().min((tile + 1) * at_once), &slide.encoded(shares, states))
         };
         let (mut loss, mut parts) = (0.0, [(); 5].map(|()| Vec::new()));
-        for (of_tile, gradients) in tiles.map(of_tile).collect::<Vec<_>>() {
+        for (of_tile, of_inputs) in tiles.map(of_tile).collect::<Vec<_>>() {
             loss += of_tile;
-            parts.iter_mut().zip(gradients).for_each(|(parts, gradient)| parts.push(gradient));
+            parts.iter_mut().zip(of_inputs).for_each(|(parts, gradient)| parts.push(gradient));
         }
         let [of_shares, of_states, of_genes @ ..] = parts;
         let [mut of_platform, of_unknown, of_log_sizes] = of_genes.map(|parts| sum_in_order(&parts, self.sizes.len()));
@@ -73,22 +73,31 @@ impl Loss<'_> {
 
     fn of_tile(&self, examples: Range<usize>, encoded: &Encoded) -> (f64, [Vec<f32>; 5]) {
         let (slide, n_shares) = (self.slide, self.slide.n_types() + 1);
-        let (mut loss, mut slopes) = self.fit_counts(examples.clone(), encoded);
-        loss += self.add_state_priors(examples.clone(), encoded, &mut slopes);
-        let of_examples = encoded.shares.chunks_exact(n_shares).zip(slopes.shares.chunks_exact_mut(n_shares));
-        for (example, (shares, slopes)) in examples.zip(of_examples) {
-            loss += f64::from(self.add_share_terms(example, shares, slopes));
-            softmax_backward(shares, slopes);
+        let (mut loss, mut gradients) = self.fit_counts(examples.clone(), encoded);
+        loss += self.add_state_priors(examples.clone(), encoded, &mut gradients);
+        let of_examples = encoded.shares.chunks_exact(n_shares).zip(gradients.shares.chunks_exact_mut(n_shares));
+        for (example, (shares, gradients)) in examples.zip(of_examples) {
+            loss += f64::from(self.add_share_terms(example, shares, gradients));
+            softmax_backward(shares, gradients);
         }
         let per_type = slide.settings.states;
-        for (shares, slopes) in
-            encoded.state_shares.chunks_exact(per_type).zip(slopes.state_shares.chunks_exact_mut(per_type))
+        for (shares, gradients) in
+            encoded.state_shares.chunks_exact(per_type).zip(gradients.state_shares.chunks_exact_mut(per_type))
         {
-            softmax_backward(shares, slopes);
+            softmax_backward(shares, gradients);
         }
-        let points = slopes.states.chunks_exact(slide.state_width() - slide.n_states());
-        let outputs = points.zip(slopes.state_shares.chunks_exact(slide.n_states())).flat_map(<[&[f32]; 2]>::from);
-        (loss, [slopes.shares, Vec::from_iter(outputs).concat(), slopes.platform, slopes.unknown, slopes.log_sizes])
+        let points = gradients.states.chunks_exact(slide.state_width() - slide.n_states());
+        let outputs = points.zip(gradients.state_shares.chunks_exact(slide.n_states())).flat_map(<[&[f32]; 2]>::from);
+        (
+            loss,
+            [
+                gradients.shares,
+                Vec::from_iter(outputs).concat(),
+                gradients.platform,
+                gradients.unknown,
+                gradients.log_sizes,
+            ],
+        )
     }
 
     /// Where the share of a state's type stands among the shares.
@@ -97,7 +106,7 @@ impl Loss<'_> {
     }
 
     /// The likelihood of the counts.
-    fn fit_counts(&self, examples: Range<usize>, encoded: &Encoded) -> (f64, Slopes) {
+    fn fit_counts(&self, examples: Range<usize>, encoded: &Encoded) -> (f64, Gradients) {
         let (slide, n_genes, n_states) = (self.slide, self.sizes.len(), self.slide.n_states());
         let mut decoded = slide.model.decoder.decode(&encoded.states, &encoded.types, self.platform);
         let mut likelihood = Likelihood::new(self.sizes, LIKELIHOOD_WEIGHT * self.weight());
@@ -122,7 +131,7 @@ impl Loss<'_> {
                     loss += likelihood.of(counts, sum(counts), &mut mixture);
 
                     for (state, profile) in states.zip(profiles.chunks_exact_mut(n_genes)) {
-                        let of_weight = into_logit_slopes(
+                        let of_weight = into_logit_gradients(
                             profile,
                             &mixture,
                             share(state) * encoded.state_shares[state],
@@ -132,16 +141,16 @@ impl Loss<'_> {
                         of_state_shares[state] = of_weight * share(state);
                     }
                     of_shares[last] =
-                        into_logit_slopes(&mut self.unknown.to_vec(), &mixture, unknown_share, &mut unknown);
+                        into_logit_gradients(&mut self.unknown.to_vec(), &mixture, unknown_share, &mut unknown);
                 }
             },
         );
         let (states, log_sizes) = (slide.model.decoder.backward(decoded), likelihood.of_log_sizes);
-        (loss, Slopes { shares: of_shares, states, state_shares: of_state_shares, platform, unknown, log_sizes })
+        (loss, Gradients { shares: of_shares, states, state_shares: of_state_shares, platform, unknown, log_sizes })
     }
 
     /// The negative log prior of each state, weighted by its share of the spot.
-    fn add_state_priors(&self, examples: Range<usize>, encoded: &Encoded, slopes: &mut Slopes) -> f64 {
+    fn add_state_priors(&self, examples: Range<usize>, encoded: &Encoded, gradients: &mut Gradients) -> f64 {
         let (slide, weight, latent) = (self.slide, self.prior_weight * self.weight(), self.slide.model.prior.latent);
         let anchor = |(state, &code)| self.examples.anchor(examples.start + state / slide.n_states(), code);
         let anchors = Vec::from_iter(encoded.types.iter().enumerate().map(anchor));
@@ -150,33 +159,33 @@ impl Loss<'_> {
             let place = self.share_of(state, encoded);
             let (share, state_share) =
                 (encoded.shares[place] + PRIOR_FLOORS[0], encoded.state_shares[state] + PRIOR_FLOORS[1]);
-            slopes.shares[place] -= weight * state_share * log_density;
-            slopes.state_shares[state] -= weight * share * log_density;
+            gradients.shares[place] -= weight * state_share * log_density;
+            gradients.state_shares[state] -= weight * share * log_density;
             let factor = -weight * share * state_share;
-            axpy(&mut slopes.states[state * latent..][..latent], factor, &of_states[state * latent..]);
+            axpy(&mut gradients.states[state * latent..][..latent], factor, &of_states[state * latent..]);
             f64::from(factor * log_density)
         };
         log_densities.into_iter().enumerate().map(of_state).sum()
     }
 
     /// For a measured spot, the entropy and the unknown type. For a simulated one, the divergence from its truth.
-    fn add_share_terms(&self, example: usize, shares: &[f32], slopes: &mut [f32]) -> f32 {
+    fn add_share_terms(&self, example: usize, shares: &[f32], gradients: &mut [f32]) -> f32 {
         let (weight, last, mut loss) = (COPIES * self.weight(), shares.len() - 1, 0.0);
         match self.examples.kind(example) {
             Kind::Measured => {
                 let sparsity = weight * self.prior_weight * self.slide.settings.sparsity as f32;
-                for (slope, share) in slopes.iter_mut().zip(shares) {
+                for (gradient, share) in gradients.iter_mut().zip(shares) {
                     loss -= sparsity * share * share.ln();
-                    *slope -= sparsity * share.ln();
+                    *gradient -= sparsity * share.ln();
                 }
                 loss += weight * self.prior_weight * UNKNOWN_WEIGHT * shares[last];
-                slopes[last] += weight * self.prior_weight * UNKNOWN_WEIGHT;
+                gradients[last] += weight * self.prior_weight * UNKNOWN_WEIGHT;
             }
             Kind::Simulated => {
-                let types = slopes.iter_mut().zip(shares).zip(self.examples.simulated_shares(example));
-                for ((slope, share), truth) in types.filter(|(_, truth)| **truth > 0.0) {
+                let types = gradients.iter_mut().zip(shares).zip(self.examples.simulated_shares(example));
+                for ((gradient, share), truth) in types.filter(|(_, truth)| **truth > 0.0) {
                     loss += weight * SUPERVISION_WEIGHT * truth * (truth / share).ln();
-                    *slope -= weight * SUPERVISION_WEIGHT * truth / share;
+                    *gradient -= weight * SUPERVISION_WEIGHT * truth / share;
                 }
             }
             Kind::Blended => {}
@@ -188,10 +197,10 @@ impl Loss<'_> {
 /// For a `profile` with this `weight` in a mixture: replaces it by the gradient of its logits, adds that to `total`,
 /// and returns the gradient of the weight.
 #[inline(always)]
-fn into_logit_slopes(profile: &mut [f32], of_mixture: &[f32], weight: f32, total: &mut [f32]) -> f32 {
+fn into_logit_gradients(profile: &mut [f32], of_mixture: &[f32], weight: f32, total: &mut [f32]) -> f32 {
     let of_weight = dot(profile, of_mixture);
-    for ((value, slope), total) in profile.iter_mut().zip(of_mixture).zip(total) {
-        *value *= weight * (slope - of_weight);
+    for ((value, gradient), total) in profile.iter_mut().zip(of_mixture).zip(total) {
+        *value *= weight * (gradient - of_weight);
         *total += *value;
     }
     of_weight

@@ -132,10 +132,10 @@ impl Density {
             },
         );
         let log_densities = softmax(parts.as_flattened_mut(), PARTS);
-        let mut slopes = Vec::with_capacity(states.len());
+        let mut gradients = Vec::with_capacity(states.len());
         for (pulls, parts) in pulls.chunks_exact(self.latent).zip(&parts) {
-            slopes.extend(pulls.iter().map(|pulls| dot(pulls, parts)));
+            gradients.extend(pulls.iter().map(|pulls| dot(pulls, parts)));
         }
-        (log_densities, slopes)
+        (log_densities, gradients)
     }
 }

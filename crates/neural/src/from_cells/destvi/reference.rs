@@ -7,8 +7,8 @@ use cellmosaic_core::{Counts, Error, Groups, Method, Note, NoteKind, Reference, 
 use cellmosaic_numeric::rows::{axpy, softmax, softmax_backward, sum};
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::burn::module::{Module, Param};
-use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{Activation, Dense, Values, burn, host_op, linear, sum_in_order, tensor, uniform};
+use cellmosaic_train::burn::tensor::Tensor;
+use cellmosaic_train::{Activation, Dense, Values, burn, cpu, host_op, linear, sum_in_order, tensor, uniform};
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
@@ -47,13 +47,12 @@ struct Cells {
     batches: Groups,
     features: Features,
     latent: usize,
-    device: Device,
 }
 
 /// The model of a reference whose every gene and type is expressed.
 pub(super) fn train(settings: &DestVi, reference: &Reference, run: &Run) -> Result<(DestViModel, Vec<Note>)> {
     let (members, sampled) = sample_cells(reference, settings.most_cells, run);
-    let cells = Cells::new(reference, &members.concat(), settings.latent, cellmosaic_train::device(settings.device)?);
+    let cells = Cells::new(reference, &members.concat(), settings.latent);
     let (n_cells, n_genes, steps) = (cells.labels.len(), cells.counts.n_genes(), settings.reference_steps);
     let batch = settings.reference_batch.min(n_cells);
     check_size([1, batch.max(settings.hidden), n_genes], "lower reference_batch, hidden or most_genes")?;
@@ -83,22 +82,22 @@ pub(super) fn train(settings: &DestVi, reference: &Reference, run: &Run) -> Resu
 }
 
 impl Cells {
-    fn new(reference: &Reference, chosen: &[usize], latent: usize, device: Device) -> Self {
+    fn new(reference: &Reference, chosen: &[usize], latent: usize) -> Self {
         let counts = reference.counts().select_rows(chosen);
         let (labels, batches) = (reference.labels().select(chosen), reference.batches().select(chosen));
-        Self { features: Features::new(&counts), counts, labels, batches, latent, device }
+        Self { features: Features::new(&counts), counts, labels, batches, latent }
     }
 
     /// A network that starts near the mean profile of each type.
     fn start(&self, reference: &Reference, hidden: usize, stream: &mut Stream) -> Autoencoder {
-        let (means, device) = (reference.signatures().values(), &self.device);
+        let (means, device) = (reference.signatures().values(), &cpu());
         let ((n_genes, n_types), totals, cells) = (means.shape(), means.row_sum(), reference.labels().sizes());
         // A gene that a type never shows is taken to have had a third of a count, or of a millionth of its counts.
         let floor =
             |column: usize| (0.3 / (totals[column] * cells[column] as f64)).clamp(3e-7, 0.1 / n_genes as f64 + 3e-7);
         let biases = means.map_with_location(|_, column, mean| (mean / totals[column] + floor(column)).ln() as f32);
         let mut blocks =
-            |inputs| Vec::from([inputs, hidden].map(|inputs| Block::new([inputs, hidden], n_types, stream, device)));
+            |inputs| Vec::from([inputs, hidden].map(|inputs| Block::new([inputs, hidden], n_types, stream)));
         Autoencoder {
             encoder: blocks(n_genes),
             decoder: blocks(self.latent + self.batches.n_groups()),
@@ -114,27 +113,27 @@ impl Cells {
     }
 
     fn encode(&self, network: &Autoencoder, counts: &[f32], types: &[usize], stream: Option<&mut Stream>) -> Tensor<2> {
-        network.moments.forward(through(&network.encoder, self.features.of(counts, &self.device), types, stream))
+        network.moments.forward(through(&network.encoder, self.features.of(counts), types, stream))
     }
 
     /// A draw of each cell's state, followed by its one-hot batch.
     fn draw_states(&self, moments: Tensor<2>, cells: &[usize], stream: &mut Stream) -> Tensor<2> {
         let (latent, width) = (self.latent, self.latent + self.batches.n_groups());
         host_op([moments.into()], [cells.len(), width], |[moments]| {
-            let (mut states, mut slopes) = (vec![0.0; cells.len() * width], vec![1.0; moments.len()]);
-            let rows = moments.chunks_exact(2 * latent).zip(slopes.chunks_exact_mut(2 * latent));
-            for ((state, &cell), (moments, slopes)) in states.chunks_exact_mut(width).zip(cells).zip(rows) {
+            let (mut states, mut gradients) = (vec![0.0; cells.len() * width], vec![1.0; moments.len()]);
+            let rows = moments.chunks_exact(2 * latent).zip(gradients.chunks_exact_mut(2 * latent));
+            for ((state, &cell), (moments, gradients)) in states.chunks_exact_mut(width).zip(cells).zip(rows) {
                 for axis in 0..latent {
                     let (noise, variance) = (stream.sample::<f32, _>(StandardNormal), moments[latent + axis].exp());
                     let spread = (variance + LEAST_VARIANCE).sqrt();
                     state[axis] = moments[axis] + spread * noise;
-                    slopes[latent + axis] = 0.5 * noise * variance / spread;
+                    gradients[latent + axis] = 0.5 * noise * variance / spread;
                 }
                 state[latent + self.batches.codes()[cell]] = 1.0;
             }
             (states.into(), move |upstream: &[f32], _| {
                 let upstream = upstream.chunks_exact(width).flat_map(|row| row[..latent].iter().chain(&row[..latent]));
-                [slopes.iter().zip(upstream).map(|(slope, upstream)| slope * upstream).collect()]
+                [gradients.iter().zip(upstream).map(|(gradient, upstream)| gradient * upstream).collect()]
             })
         })
     }
@@ -148,12 +147,12 @@ impl Cells {
         let inputs = [logits.into(), network.biases.val().into(), network.log_sizes.val().into(), moments.into()];
         fused_loss(inputs, |[logits, biases, log_sizes, moments]| {
             let (n_genes, weight) = (log_sizes.len(), (cells.len() as f32).recip());
-            let mut slopes = logits.to_vec();
-            add_offsets(&mut slopes, n_genes, &biases, &types);
-            let (fit, of_log_sizes) = reconstruction(&counts, &mut slopes, &sizes(&log_sizes), weight);
-            let of_biases = sum_by_group(&slopes, n_genes, &types, biases.len());
+            let mut gradients = logits.to_vec();
+            add_offsets(&mut gradients, n_genes, &biases, &types);
+            let (fit, of_log_sizes) = reconstruction(&counts, &mut gradients, &sizes(&log_sizes), weight);
+            let of_biases = sum_by_group(&gradients, n_genes, &types, biases.len());
             let (divergence, of_moments) = divergence(&moments, self.latent, weight * divergence_weight);
-            (fit + divergence, [slopes, of_biases, of_log_sizes, of_moments])
+            (fit + divergence, [gradients, of_biases, of_log_sizes, of_moments])
         })
     }
 
@@ -209,12 +208,12 @@ fn reconstruction(counts: &[f32], logits: &mut [f32], sizes: &[f32], weight: f32
     let of_task = |(counts, logits): (&[f32], &mut [f32])| {
         let (mut likelihood, mut shares, mut loss) = (Likelihood::new(sizes, weight), vec![0.0; n_genes], 0.0);
         softmax(logits, n_genes);
-        for (counts, slopes) in counts.chunks_exact(n_genes).zip(logits.chunks_exact_mut(n_genes)) {
-            shares.copy_from_slice(slopes);
-            loss += likelihood.of(counts, sum(counts), slopes);
+        for (counts, gradients) in counts.chunks_exact(n_genes).zip(logits.chunks_exact_mut(n_genes)) {
+            shares.copy_from_slice(gradients);
+            loss += likelihood.of(counts, sum(counts), gradients);
             vectorized(
                 #[inline(always)]
-                || softmax_backward(&shares, slopes),
+                || softmax_backward(&shares, gradients),
             );
         }
         (loss, likelihood.of_log_sizes)
@@ -234,8 +233,8 @@ fn divergence(moments: &[f32], latent: usize, weight: f32) -> (f64, Vec<f32>) {
         let loss = 0.5 * weight * (variance - 1.0 - variance.ln());
         (loss.into(), 0.5 * weight * value.exp() * (1.0 - variance.recip()))
     };
-    let (losses, slopes): (Vec<f64>, _) = moments.iter().enumerate().map(of_entry).unzip();
-    (losses.iter().sum(), slopes)
+    let (losses, gradients): (Vec<f64>, _) = moments.iter().enumerate().map(of_entry).unzip();
+    (losses.iter().sum(), gradients)
 }
 
 #[cfg(test)]
@@ -249,7 +248,7 @@ mod tests {
     fn in_two_batches() -> (Cells, Autoencoder) {
         let batches = Groups::from_labels((0..12).map(|cell| ["a", "b"][cell % 2]));
         let reference = slide(1, 19, 4).1.with_batches(batches).unwrap();
-        let cells = Cells::new(&reference, &Vec::from_iter(0..12), 2, cpu());
+        let cells = Cells::new(&reference, &Vec::from_iter(0..12), 2);
         let network = cells.start(&reference, 6, &mut Run::default().stream("weights", 0));
         (cells, network)
     }

@@ -4,8 +4,8 @@ use cellmosaic_core::rand::seq::index;
 use cellmosaic_core::{Convergence, Counts, Result, Run, Stream};
 use cellmosaic_numeric::rows::softmax;
 use cellmosaic_train::burn::module::{Module, Param};
-use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{Activation, Dense, Values, burn, tensor};
+use cellmosaic_train::burn::tensor::Tensor;
+use cellmosaic_train::{Activation, Dense, Values, burn, cpu, tensor};
 
 use super::examples::Examples;
 use super::layers::{Block, Features};
@@ -26,9 +26,9 @@ struct Encoder {
 }
 
 impl Encoder {
-    fn new([inputs, hidden, outputs]: [usize; 3], stream: &mut Stream, device: &Device) -> Self {
-        let blocks = [inputs, hidden].map(|inputs| Block::new([inputs, hidden], 1, stream, device)).into();
-        Self { blocks, head: Dense::new([hidden, outputs], Activation::Identity, stream, device) }
+    fn new([inputs, hidden, outputs]: [usize; 3], stream: &mut Stream) -> Self {
+        let blocks = [inputs, hidden].map(|inputs| Block::new([inputs, hidden], 1, stream)).into();
+        Self { blocks, head: Dense::new([hidden, outputs], Activation::Identity, stream, &cpu()) }
     }
 
     fn forward(&self, input: Tensor<2>, mut stream: Option<&mut Stream>) -> Tensor<2> {
@@ -73,12 +73,11 @@ pub(super) struct Slide<'a> {
     pub(super) model: &'a DestViModel,
     pub(super) density: Density,
     features: Features,
-    device: Device,
 }
 
 impl<'a> Slide<'a> {
-    pub(super) fn new(settings: &'a DestVi, counts: &'a Counts, model: &'a DestViModel, device: Device) -> Self {
-        Self { settings, counts, model, density: Density::new(&model.prior), features: Features::new(counts), device }
+    pub(super) fn new(settings: &'a DestVi, counts: &'a Counts, model: &'a DestViModel) -> Self {
+        Self { settings, counts, model, density: Density::new(&model.prior), features: Features::new(counts) }
     }
 
     pub(super) fn n_types(&self) -> usize {
@@ -102,11 +101,11 @@ impl<'a> Slide<'a> {
     }
 
     fn start(&self, stream: &mut Stream) -> Networks {
-        let (n_genes, hidden, device) = (self.counts.n_genes(), self.settings.hidden, &self.device);
-        let of_genes = |values| Param::from_tensor(tensor(values, [n_genes], device));
+        let (n_genes, hidden) = (self.counts.n_genes(), self.settings.hidden);
+        let of_genes = |values| Param::from_tensor(tensor(values, [n_genes], &cpu()));
         Networks {
-            shares: Encoder::new([n_genes, hidden, self.n_types() + 1], stream, device),
-            states: Encoder::new([n_genes, hidden, self.state_width()], stream, device),
+            shares: Encoder::new([n_genes, hidden, self.n_types() + 1], stream),
+            states: Encoder::new([n_genes, hidden, self.state_width()], stream),
             platform: of_genes(vec![0.0; n_genes]),
             unknown: of_genes(vec![0.0; n_genes]),
             log_sizes: of_genes(self.model.log_sizes.clone()),
@@ -131,7 +130,7 @@ impl<'a> Slide<'a> {
 
     /// The outputs of both networks for dense rows of counts.
     pub(super) fn outputs(&self, networks: &Networks, counts: &[f32], stream: Option<&mut Stream>) -> [Tensor<2>; 2] {
-        let features = self.features.of(counts, &self.device);
+        let features = self.features.of(counts);
         [networks.shares.forward(features.clone(), None), networks.states.forward(features, stream)]
     }
 
@@ -189,7 +188,7 @@ mod tests {
         };
         let model = settings.train(&reference, &run).unwrap();
         let matched = Matched::new(&spots, model.signatures()).unwrap();
-        let slide = Slide::new(&settings, matched.counts(), &model, cpu());
+        let slide = Slide::new(&settings, matched.counts(), &model);
         let mut stream = run.stream("test", 0);
         let platform = cellmosaic_train::uniform([matched.n_genes()], 0.5, &mut stream, &cpu());
         let networks = Networks { platform, ..slide.start(&mut stream) };

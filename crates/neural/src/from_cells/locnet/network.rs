@@ -9,9 +9,9 @@ use cellmosaic_numeric::rows::long_sum;
 use cellmosaic_numeric::simd::{Formula, Precision, Real};
 use cellmosaic_numeric::{Operator, View, ViewMut, multiply, multiply_add, scaled_sparse};
 use cellmosaic_train::burn::module::{Module, Param};
+use cellmosaic_train::burn::tensor::Tensor;
 use cellmosaic_train::burn::tensor::activation::relu;
-use cellmosaic_train::burn::tensor::{Device, Tensor};
-use cellmosaic_train::{RowTiles, burn, host_op, sum_in_order, tensor, uniform};
+use cellmosaic_train::{RowTiles, burn, cpu, host_op, sum_in_order, tensor, uniform};
 use rayon::prelude::*;
 
 use super::LocNet;
@@ -67,15 +67,15 @@ impl<'a> Problem<'a> {
     }
 
     /// The network that gives nearly the mean profiles, and these spots × types shares of RNA.
-    pub(super) fn start(&self, shares: &DMatrix<f64>, run: &Run, device: &Device) -> Network {
+    pub(super) fn start(&self, shares: &DMatrix<f64>, run: &Run) -> Network {
         let (hidden, n_types, mut stream) = (&self.settings.hidden, self.cells.len(), run.stream("weights", 0));
         let widths = Vec::from_iter(hidden.iter().copied().chain([1]));
         // Hidden units must start apart, or they would stay equal.
         let noise = if hidden.is_empty() { 0.0 } else { (0.5 / self.unit().max(1.0)) as f32 };
-        let first = uniform([self.cell_shares.len(), widths[0]], noise, &mut stream, device);
-        let later = widths.windows(2).map(|pair| uniform([n_types, pair[1], pair[0]], noise, &mut stream, device));
+        let first = uniform([self.cell_shares.len(), widths[0]], noise, &mut stream, &cpu());
+        let later = widths.windows(2).map(|pair| uniform([n_types, pair[1], pair[0]], noise, &mut stream, &cpu()));
         let root = |share: &f64| (share + STARTING_FLOOR / n_types as f64).sqrt() as f32;
-        let roots = tensor(shares.transpose().iter().map(root).collect(), [shares.nrows(), n_types], device);
+        let roots = tensor(shares.transpose().iter().map(root).collect(), [shares.nrows(), n_types], &cpu());
         Network { first, later: later.collect(), roots: Param::from_tensor(roots) }
     }
 
@@ -109,8 +109,9 @@ impl<'a> Problem<'a> {
             let units: Vec<Vec<f32>> = cells.par_iter().zip(&blocks).map(mix).collect();
             (units.concat().into(), move |upstream: &[f32], _| {
                 let of_type = |(cells, upstream): (&SparseMatrix, &[f32])| {
-                    let slopes = DMatrix::from_iterator(n_genes, width, upstream.iter().map(|&slope| slope.into()));
-                    single(&cells.times(&slopes).transpose())
+                    let gradients =
+                        DMatrix::from_iterator(n_genes, width, upstream.iter().map(|&gradient| gradient.into()));
+                    single(&cells.times(&gradients).transpose())
                 };
                 [cells.par_iter().zip(upstream.par_chunks(width * n_genes)).map(of_type).collect::<Vec<_>>().concat()]
             })
@@ -152,23 +153,23 @@ impl<'a> Problem<'a> {
                 densify(counts, n_genes, (start..start + len).map(|spot| self.counts.row(spot)));
                 <f32 as Precision>::map(formula, [], [means, counts]);
                 loss += long_sum(counts);
-                let slopes = View::by_rows(means, len, n_genes);
-                multiply(ViewMut::by_rows(of_amounts, len, n_types), slopes, profiles.t());
-                multiply_add(ViewMut::by_rows(&mut of_profiles, n_types, n_genes), amounts.t(), slopes);
+                let gradients = View::by_rows(means, len, n_genes);
+                multiply(ViewMut::by_rows(of_amounts, len, n_types), gradients, profiles.t());
+                multiply_add(ViewMut::by_rows(&mut of_profiles, n_types, n_genes), amounts.t(), gradients);
             }
             (loss, of_profiles)
         };
         let mut of_roots = vec![0.0; roots.len()];
         let (losses, of_profiles): (Vec<f64>, Vec<_>) =
             RowTiles::new(self.depths.len()).of(&mut of_roots, n_types).map(of_tile).unzip();
-        for (at, (slope, root)) in of_roots.iter_mut().zip(roots).enumerate() {
-            *slope *= 2.0 * root * self.depths[at / n_types];
+        for (at, (gradient, root)) in of_roots.iter_mut().zip(roots).enumerate() {
+            *gradient *= 2.0 * root * self.depths[at / n_types];
         }
         (losses.iter().sum(), [of_roots, sum_in_order(&of_profiles, n_types * n_genes)])
     }
 }
 
-/// Turns a mean and its count into the slope and the value of the weighted squared error.
+/// Turns a mean and its count into the gradient and the value of the weighted squared error.
 #[derive(Clone, Copy)]
 struct LogError {
     pseudocount: f64,
@@ -199,7 +200,7 @@ mod tests {
         for (hidden, signed) in [(vec![], false), (vec![], true), (vec![3, 2], false)] {
             let settings = LocNet { hidden, signed, penalty: 0.1, profile_rate: 0.02, ..LocNet::default() };
             let problem = Problem::new(&settings, spots.counts(), reference.counts(), &reference.labels().members());
-            let network = problem.start(&DMatrix::from_element(40, 3, 0.3), &Run::default(), &cpu());
+            let network = problem.start(&DMatrix::from_element(40, 3, 0.3), &Run::default());
             let gap = check_gradients(&network, |network| problem.loss(network));
             assert!(gap < 0.02, "{settings:?}: {gap}");
         }

@@ -6,7 +6,7 @@ use cellmosaic_core::SparseMatrix;
 use rayon::prelude::*;
 
 use super::mapping::Predictor;
-use super::objective::{Objective, Verdict};
+use super::objective::{Evaluation, Objective};
 use super::strips::{BLOCK, Blocks, Line, Prediction, WIDTH};
 
 pub(super) struct Cells {
@@ -14,7 +14,7 @@ pub(super) struct Cells {
     by_cell: Blocks,
     /// Its transpose.
     by_gene: Blocks,
-    /// Ŷ, and after a verdict its gradient.
+    /// Ŷ, and after a evaluation its gradient.
     prediction: Prediction,
     n_spots: usize,
 }
@@ -37,7 +37,7 @@ impl Cells {
 }
 
 impl Predictor for Cells {
-    fn judge(&mut self, shares: &[f32], filter: Option<&[f32]>, objective: &Objective) -> Verdict {
+    fn evaluate(&mut self, shares: &[f32], filter: Option<&[f32]>, objective: &Objective) -> Evaluation {
         let n_spots = self.n_spots;
         self.prediction.strips_mut().for_each(|(spots, genes)| {
             genes.fill(Line::ZERO);
@@ -52,10 +52,10 @@ impl Predictor for Cells {
                 self.by_gene.multiply_add(block, 0, &lines, genes);
             }
         });
-        self.prediction.judge(objective)
+        self.prediction.evaluate(objective)
     }
 
-    fn pull_back(&self, rows: Range<usize>, slopes: &mut [f32]) {
+    fn backward(&self, rows: Range<usize>, gradients: &mut [f32]) {
         let mut lines = vec![Line::ZERO; rows.len()];
         for (start, genes) in (0..).step_by(WIDTH).zip(self.prediction.strips()) {
             lines.fill(Line::ZERO);
@@ -63,8 +63,8 @@ impl Predictor for Cells {
                 self.by_cell.multiply_add(block, rows.start, genes, &mut lines);
             }
             let len = WIDTH.min(self.n_spots - start);
-            for (slopes, line) in slopes.chunks_exact_mut(self.n_spots).zip(&lines) {
-                slopes[start..start + len].copy_from_slice(&line.0[..len]);
+            for (gradients, line) in gradients.chunks_exact_mut(self.n_spots).zip(&lines) {
+                gradients[start..start + len].copy_from_slice(&line.0[..len]);
             }
         }
     }

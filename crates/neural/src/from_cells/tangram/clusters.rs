@@ -6,7 +6,7 @@ use cellmosaic_core::nalgebra::{DMatrix, DVector};
 use cellmosaic_numeric::{Operator, View, gram, product};
 
 use super::mapping::Predictor;
-use super::objective::{Objective, Overlaps, Verdict};
+use super::objective::{Evaluation, Objective, Overlaps};
 
 pub(super) struct Clusters {
     /// Xᵀ, genes × types.
@@ -16,12 +16,12 @@ pub(super) struct Clusters {
     /// Y Xᵀ and X Xᵀ, which the spots' cosines need and which never change.
     for_spots: Option<[DMatrix<f64>; 2]>,
     /// Spots × types.
-    slopes: DMatrix<f64>,
+    gradients: DMatrix<f64>,
 }
 
 impl Clusters {
     pub(super) fn new(sums: DMatrix<f64>, sizes: DVector<f64>) -> Self {
-        Self { sums, sizes, for_spots: None, slopes: DMatrix::zeros(0, 0) }
+        Self { sums, sizes, for_spots: None, gradients: DMatrix::zeros(0, 0) }
     }
 }
 
@@ -38,7 +38,7 @@ fn scaled_rows(matrix: &DMatrix<f64>, factors: &[f64]) -> DMatrix<f64> {
 }
 
 impl Predictor for Clusters {
-    fn judge(&mut self, shares: &[f32], _: Option<&[f32]>, objective: &Objective) -> Verdict {
+    fn evaluate(&mut self, shares: &[f32], _: Option<&[f32]>, objective: &Objective) -> Evaluation {
         let (counts, sums) = (objective.counts.matrix(), &self.sums);
         let shares = DMatrix::from_iterator(counts.rows(), sums.ncols(), shares.iter().map(|&share| f64::from(share)));
         let genes = Overlaps {
@@ -53,20 +53,21 @@ impl Predictor for Clusters {
             products: row_products(&shares, with_counts),
             squares: row_products(&shares, with_prediction),
         });
-        let verdict = objective.judge(&genes, spots.as_ref(), (&shares * &self.sizes).as_slice());
+        let evaluation = objective.evaluate(&genes, spots.as_ref(), (&shares * &self.sizes).as_slice());
 
-        let between_types = product(View::from(sums).t(), &scaled_rows(sums, &verdict.genes.of_prediction));
-        self.slopes = counts.times(&scaled_rows(sums, &verdict.genes.of_counts)) + product(&shares, &between_types);
-        self.slopes.ger(1.0, &DVector::from_column_slice(&verdict.of_masses), &self.sizes, 1.0);
-        if let Some(((with_counts, with_prediction), factors)) = for_spots.zip(verdict.spots.as_ref()) {
-            self.slopes += scaled_rows(with_counts, &factors.of_counts);
-            self.slopes += scaled_rows(&with_prediction, &factors.of_prediction);
+        let between_types = product(View::from(sums).t(), &scaled_rows(sums, &evaluation.genes.of_prediction));
+        self.gradients =
+            counts.times(&scaled_rows(sums, &evaluation.genes.of_counts)) + product(&shares, &between_types);
+        self.gradients.ger(1.0, &DVector::from_column_slice(&evaluation.of_masses), &self.sizes, 1.0);
+        if let Some(((with_counts, with_prediction), factors)) = for_spots.zip(evaluation.spots.as_ref()) {
+            self.gradients += scaled_rows(with_counts, &factors.of_counts);
+            self.gradients += scaled_rows(&with_prediction, &factors.of_prediction);
         }
-        verdict
+        evaluation
     }
 
-    fn pull_back(&self, rows: Range<usize>, slopes: &mut [f32]) {
-        let found = &self.slopes.as_slice()[rows.start * self.slopes.nrows()..];
-        slopes.iter_mut().zip(found).for_each(|(slope, &found)| *slope = found as f32);
+    fn backward(&self, rows: Range<usize>, gradients: &mut [f32]) {
+        let found = &self.gradients.as_slice()[rows.start * self.gradients.nrows()..];
+        gradients.iter_mut().zip(found).for_each(|(gradient, &found)| *gradient = found as f32);
     }
 }

@@ -10,16 +10,16 @@ use cellmosaic_numeric::vectorized;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use super::objective::{Objective, Verdict};
+use super::objective::{Evaluation, Objective};
 use super::strips::BLOCK;
 
 /// Something that turns a mapping into predicted counts, and their gradient back into the mapping's.
 pub(super) trait Predictor: Sync {
-    /// Judges rows × spots `shares`, each row times its entry of `filter`, and keeps what `pull_back` needs.
-    fn judge(&mut self, shares: &[f32], filter: Option<&[f32]>, objective: &Objective) -> Verdict;
+    /// Evaluates rows × spots `shares`, each row times its entry of `filter`, and keeps what `backward` needs.
+    fn evaluate(&mut self, shares: &[f32], filter: Option<&[f32]>, objective: &Objective) -> Evaluation;
 
-    /// Writes the gradient of the last verdict with respect to these rows of the filtered shares.
-    fn pull_back(&self, rows: Range<usize>, slopes: &mut [f32]);
+    /// Writes the gradient of the last evaluation with respect to these rows of the filtered shares.
+    fn backward(&self, rows: Range<usize>, gradients: &mut [f32]);
 }
 
 /// A trained mapping.
@@ -88,23 +88,23 @@ impl Mapping {
     /// Takes step number `step`, and returns the loss before it.
     pub(super) fn advance(&mut self, predictor: &mut dyn Predictor, objective: &Objective, step: usize) -> f64 {
         let (kept, n_spots, entropy_weight) = (self.kept(), objective.n_spots(), objective.settings.entropy_weight);
-        let mut loss = predictor.judge(&self.shares, kept.as_deref(), objective).loss;
+        let mut loss = predictor.evaluate(&self.shares, kept.as_deref(), objective).loss;
         let adam = Adam::at(step, objective.settings.rate, [0.9, 0.999]);
 
         let (Parameters { values, means, squares }, predictor) = (&mut self.logits, &*predictor);
         let [logits, means, squares, shares] =
             [values, means, squares, &mut self.shares].map(|all| all.par_chunks_mut(BLOCK * n_spots));
         let blocks = (logits, means, squares, shares).into_par_iter().enumerate();
-        let of_block = |slopes: &mut Vec<f32>, (block, (logits, means, squares, shares))| {
+        let of_block = |gradients: &mut Vec<f32>, (block, (logits, means, squares, shares))| {
             let mut all: [&mut [f32]; 4] = [logits, means, squares, shares];
             let rows = block * BLOCK..block * BLOCK + all[0].len() / n_spots;
-            slopes.resize(all[0].len(), 0.0);
-            predictor.pull_back(rows.clone(), slopes);
-            let of_row = |(at, (row, slopes)): (usize, (usize, &mut [f32]))| {
+            gradients.resize(all[0].len(), 0.0);
+            predictor.backward(rows.clone(), gradients);
+            let of_row = |(at, (row, gradients)): (usize, (usize, &mut [f32]))| {
                 let state = all.each_mut().map(|all| &mut all[at * n_spots..][..n_spots]);
-                advance_row(state, slopes, kept.as_ref().map_or(1.0, |kept| kept[row]), entropy_weight, adam)
+                advance_row(state, gradients, kept.as_ref().map_or(1.0, |kept| kept[row]), entropy_weight, adam)
             };
-            Vec::from_iter(rows.zip(slopes.chunks_exact_mut(n_spots)).enumerate().map(of_row))
+            Vec::from_iter(rows.zip(gradients.chunks_exact_mut(n_spots)).enumerate().map(of_row))
         };
         let rows = blocks.map_init(Vec::new, of_block).collect::<Vec<_>>().concat();
         loss += rows.iter().map(|row| row.entropy_loss).sum::<f64>();
@@ -112,18 +112,18 @@ impl Mapping {
         if let (Some(filter), Some(kept), Some(target)) = (&mut self.filter, kept, objective.target) {
             let excess = kept.iter().map(|&kept| f64::from(kept)).sum::<f64>() - target;
             loss += excess.abs() + kept.iter().map(|&kept| f64::from(kept * (1.0 - kept))).sum::<f64>();
-            let slope = |(row, &kept): (&RowStep, &f32)| {
+            let gradient = |(row, &kept): (&RowStep, &f32)| {
                 (row.of_filter + excess.signum() as f32 + 1.0 - 2.0 * kept) * kept * (1.0 - kept)
             };
-            let slopes = Vec::from_iter(rows.iter().zip(&kept).map(slope));
-            f32::map(Step(adam), [&slopes], [&mut filter.values, &mut filter.means, &mut filter.squares]);
+            let gradients = Vec::from_iter(rows.iter().zip(&kept).map(gradient));
+            f32::map(Step(adam), [&gradients], [&mut filter.values, &mut filter.means, &mut filter.squares]);
         }
         loss
     }
 
     pub(super) fn finish(self, predictor: &mut dyn Predictor, objective: &Objective) -> Placed {
         let filter = self.kept();
-        let gene_scores = predictor.judge(&self.shares, filter.as_deref(), objective).gene_scores;
+        let gene_scores = predictor.evaluate(&self.shares, filter.as_deref(), objective).gene_scores;
         Placed { shares: self.shares, filter, gene_scores }
     }
 }
@@ -135,14 +135,14 @@ struct RowStep {
 }
 
 /// One row's step, given the gradient of its filtered shares.
-fn advance_row(state: [&mut [f32]; 4], slopes: &mut [f32], kept: f32, entropy_weight: f64, adam: Adam) -> RowStep {
+fn advance_row(state: [&mut [f32]; 4], gradients: &mut [f32], kept: f32, entropy_weight: f64, adam: Adam) -> RowStep {
     let [logits, means, squares, shares] = state;
     let of_filter = vectorized(
         #[inline(always)]
         || {
-            let of_filter = softmax_backward(shares, slopes);
+            let of_filter = softmax_backward(shares, gradients);
             if kept != 1.0 {
-                slopes.iter_mut().for_each(|slope| *slope *= kept);
+                gradients.iter_mut().for_each(|gradient| *gradient *= kept);
             }
             of_filter
         },
@@ -152,11 +152,11 @@ fn advance_row(state: [&mut [f32]; 4], slopes: &mut [f32], kept: f32, entropy_we
         let mut logarithms = shares.to_vec();
         f32::map(Logarithm, [], [&mut logarithms]);
         entropy = -dot(shares, &logarithms);
-        for ((slope, share), logarithm) in slopes.iter_mut().zip(&*shares).zip(logarithms) {
-            *slope -= entropy_weight as f32 * share * (logarithm + entropy);
+        for ((gradient, share), logarithm) in gradients.iter_mut().zip(&*shares).zip(logarithms) {
+            *gradient -= entropy_weight as f32 * share * (logarithm + entropy);
         }
     }
-    f32::map(Step(adam), [slopes], [logits, means, squares]);
+    f32::map(Step(adam), [gradients], [logits, means, squares]);
     shares.copy_from_slice(logits);
     softmax(shares, logits.len());
     RowStep { of_filter, entropy_loss: entropy_weight * f64::from(entropy) }
@@ -172,14 +172,14 @@ impl Formula<0, 1> for Logarithm {
     }
 }
 
-/// Moves a parameter down its slope.
+/// Moves a parameter down its gradient.
 #[derive(Clone, Copy)]
 struct Step(Adam);
 
 impl Formula<1, 3> for Step {
     #[inline(always)]
-    fn apply<R: Real>(self, [slope]: [R; 1], state: [R; 3]) -> [R; 3] {
-        // The offset is far below Adam's ε, and keeps the square of a tiny slope from being subnormal, which is slow.
-        self.0.ascend(slope.like(1e-16) - slope, state)
+    fn apply<R: Real>(self, [gradient]: [R; 1], state: [R; 3]) -> [R; 3] {
+        // The offset is far below Adam's ε, and keeps the square of a tiny gradient from being subnormal, which is slow.
+        self.0.ascend(gradient.like(1e-16) - gradient, state)
     }
 }

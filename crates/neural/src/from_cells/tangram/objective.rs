@@ -29,7 +29,7 @@ pub(super) struct Factors {
 }
 
 /// The loss, with its gradient with respect to Ŷ and to the cells in each spot.
-pub(super) struct Verdict {
+pub(super) struct Evaluation {
     pub(super) loss: f64,
     pub(super) gene_scores: Vec<f64>,
     pub(super) genes: Factors,
@@ -72,7 +72,7 @@ impl<'a> Objective<'a> {
     }
 
     /// The cosines and the density. `masses` are the cells in each spot; `spots` is given if their cosines count.
-    pub(super) fn judge(&self, genes: &Overlaps, spots: Option<&Overlaps>, masses: &[f64]) -> Verdict {
+    pub(super) fn evaluate(&self, genes: &Overlaps, spots: Option<&Overlaps>, masses: &[f64]) -> Evaluation {
         let (mut loss, weight, total) = (0.0, self.settings.density_weight, masses.iter().sum::<f64>());
         let of_spot = |(&mass, &wanted): (&f64, &f64)| {
             let mass = mass.max(1e-20 * total);
@@ -84,7 +84,7 @@ impl<'a> Objective<'a> {
         let of_masses = masses.iter().zip(&self.density).map(of_spot).collect();
         let (gene_scores, genes) = cosines(genes, &self.gene_norms, self.settings.gene_weight, &mut loss);
         let spots = spots.map(|spots| cosines(spots, &self.spot_norms, self.settings.spot_weight, &mut loss).1);
-        Verdict { loss, gene_scores, genes, spots, of_masses }
+        Evaluation { loss, gene_scores, genes, spots, of_masses }
     }
 }
 

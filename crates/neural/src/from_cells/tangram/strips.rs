@@ -6,7 +6,7 @@ use cellmosaic_numeric::simd::{Lanes, Simd, WithSimd, dispatch};
 use cellmosaic_numeric::vectorized;
 use rayon::prelude::*;
 
-use super::objective::{Objective, Overlaps, Verdict};
+use super::objective::{Evaluation, Objective, Overlaps};
 
 /// The spots of a strip.
 pub(super) const WIDTH: usize = 64;
@@ -111,8 +111,8 @@ impl Prediction {
         spots.zip(self.lines.par_chunks_exact_mut(self.n_genes + 1))
     }
 
-    /// Judges the prediction, and replaces it by its gradient.
-    pub(super) fn judge(&mut self, objective: &Objective) -> Verdict {
+    /// Evaluates the prediction, and replaces it by its gradient.
+    pub(super) fn evaluate(&mut self, objective: &Objective) -> Evaluation {
         let n_genes = self.n_genes;
         let parts: Vec<_> = self.strips_mut().map(|(spots, lines)| overlaps(spots, lines, objective)).collect();
         let mut genes = Overlaps { products: vec![0.0; n_genes], squares: vec![0.0; n_genes] };
@@ -124,9 +124,9 @@ impl Prediction {
             spots.products.extend(of_spots.products);
             spots.squares.extend(of_spots.squares);
         }
-        let verdict = objective.judge(&genes, objective.weighs_spots().then_some(&spots), &masses);
-        self.strips_mut().for_each(|(spots, lines)| differentiate(spots, lines, &verdict, objective));
-        verdict
+        let evaluation = objective.evaluate(&genes, objective.weighs_spots().then_some(&spots), &masses);
+        self.strips_mut().for_each(|(spots, lines)| differentiate(spots, lines, &evaluation, objective));
+        evaluation
     }
 }
 
@@ -162,23 +162,23 @@ fn overlaps(spots: Range<usize>, lines: &[Line], objective: &Objective) -> [Over
     [genes, Overlaps { squares: squares[..products.len()].into(), products }]
 }
 
-fn differentiate(spots: Range<usize>, lines: &mut [Line], verdict: &Verdict, objective: &Objective) {
+fn differentiate(spots: Range<usize>, lines: &mut [Line], evaluation: &Evaluation, objective: &Objective) {
     let line_of = |values: &[f64]| {
         let mut line = Line::ZERO;
         line.0.iter_mut().zip(&values[spots.clone()]).for_each(|(entry, &value)| *entry = value as f32);
         line
     };
-    let [of_counts, of_prediction] = verdict
+    let [of_counts, of_prediction] = evaluation
         .spots
         .as_ref()
         .map_or([Line::ZERO; 2], |spots| [line_of(&spots.of_counts), line_of(&spots.of_prediction)]);
-    for (line, &of_gene) in lines.iter_mut().zip(&verdict.genes.of_prediction) {
+    for (line, &of_gene) in lines.iter_mut().zip(&evaluation.genes.of_prediction) {
         line.0.iter_mut().zip(&of_prediction.0).for_each(|(value, of_spot)| *value *= of_gene as f32 + of_spot);
     }
-    lines[lines.len() - 1] = line_of(&verdict.of_masses);
+    lines[lines.len() - 1] = line_of(&evaluation.of_masses);
     for (lane, spot) in spots.enumerate() {
         for (gene, count) in objective.counts.row(spot) {
-            lines[gene].0[lane] += count * (verdict.genes.of_counts[gene] as f32 + of_counts.0[lane]);
+            lines[gene].0[lane] += count * (evaluation.genes.of_counts[gene] as f32 + of_counts.0[lane]);
         }
     }
 }

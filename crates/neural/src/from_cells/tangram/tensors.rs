@@ -1,4 +1,5 @@
-//! The same training in burn's own operations. It is what runs on a GPU, and the plain twin of the fused step.
+//! The same training in burn's own operations. It maps single cells on a GPU, and the tests check the fused step
+//! of every mode against it.
 
 use cellmosaic_core::nalgebra::{DMatrix, DVector};
 use cellmosaic_core::{Convergence, Result, Run};

@@ -7,7 +7,7 @@ use cellmosaic_gnn::Topology;
 use cellmosaic_graph::{Graph, Metric, Neighbours};
 use cellmosaic_normalize::{Transform, variable_genes};
 use cellmosaic_numeric::{Pca, pca};
-use cellmosaic_train::burn::tensor::{Device, Tensor};
+use cellmosaic_train::burn::tensor::Tensor;
 
 use super::GnnDeconvolver;
 use crate::dense::dense_rows;
@@ -94,16 +94,16 @@ impl<'a> Space<'a> {
     }
 
     /// The graph of the labelled spots and these query `spots`.
-    pub(super) fn join(&self, spots: &[usize], device: &Device) -> Result<Joined> {
+    pub(super) fn join(&self, spots: &[usize]) -> Result<Joined> {
         let query = self.query.select(spots, &self.genes);
         let expression = vstack(&[self.labelled.view(), self.transform.apply(query.counts()).view()]);
         let scores = self.components.project(&expression);
         let features = if self.settings.components.is_some() {
             // One scale for all, so that faint components stay faint and weight decay holds them back.
             let scale = self.components.variances.mean().sqrt().recip();
-            constant(scores.transpose().iter().map(|score| (score * scale) as f32).collect(), scores.ncols(), device)
+            constant(scores.transpose().iter().map(|score| (score * scale) as f32).collect(), scores.ncols())
         } else {
-            constant(dense_rows(&expression, 0..expression.rows()), expression.cols(), device)
+            constant(dense_rows(&expression, 0..expression.rows()), expression.cols())
         };
         let graph = if self.settings.edges {
             let sets = Vec::from_iter(self.examples.iter().map(|set| &set.spots).chain([&query]));

@@ -2,13 +2,12 @@
 
 use cellmosaic_core::{Result, Run};
 use cellmosaic_train::burn::module::Module;
-use cellmosaic_train::burn::tensor::Device;
 use cellmosaic_train::{Trained, Training};
 
 use super::nodes::Joined;
 use super::{GnnDeconvolver, GnnDeconvolverExtras, Trial};
 use crate::supervised::convolution::{Convolutions, Nodes};
-use crate::supervised::examples::{Labels, Verdict};
+use crate::supervised::examples::{Labels, Validation};
 
 /// A look at the validation error costs a pass through the network, so it is not taken at every epoch.
 const EPOCHS_IN_A_ROUND: usize = 5;
@@ -16,7 +15,7 @@ const EPOCHS_IN_A_ROUND: usize = 5;
 /// The network to predict with, and how it was chosen.
 pub(super) struct Found {
     pub(super) network: Convolutions,
-    pub(super) verdict: Verdict,
+    pub(super) validation: Validation,
     pub(super) extras: GnnDeconvolverExtras,
 }
 
@@ -31,8 +30,8 @@ struct Plan<'a> {
 }
 
 impl GnnDeconvolver {
-    pub(super) fn search(&self, graph: &Joined, labels: &Labels, device: &Device, run: &Run) -> Result<Found> {
-        let [taught, held_back] = labels.split(self.validation_share, run);
+    pub(super) fn search(&self, graph: &Joined, labels: &Labels, run: &Run) -> Result<Found> {
+        let [training_set, held_back] = labels.split(self.validation_share, run);
         let (mut trials, mut best) = (Vec::new(), None::<(Trial, Trained<Convolutions>)>);
         for &edge_share in if self.edges { &self.edge_shares[..] } else { &[0.0] } {
             let nodes = &graph.nodes(edge_share);
@@ -40,7 +39,7 @@ impl GnnDeconvolver {
             let pairs = self.rates.iter().flat_map(|&rate| self.weight_decays.iter().map(move |&decay| (rate, decay)));
             for (rate, weight_decay) in pairs {
                 let plan = Plan { nodes, rate, weight_decay, epochs: self.epochs, patience: self.patience };
-                let trained = self.train(plan, &taught, &error, device, run)?;
+                let trained = self.train(plan, &training_set, &error, run)?;
                 let validation_rmse = trained.history.iter().map(|round| round.validation).fold(f64::MAX, f64::min);
                 let epochs = self.round() * trained.history.len();
                 let trial = Trial { edge_share, rate, weight_decay, epochs, validation_rmse };
@@ -52,14 +51,14 @@ impl GnnDeconvolver {
         }
         let (chosen, trained) = best.expect("no list of settings is empty");
         let Trial { edge_share, rate, weight_decay, epochs, validation_rmse } = chosen;
-        let verdict = Verdict::new(validation_rmse, &held_back, &trained.history, self.round());
+        let validation = Validation::new(validation_rmse, &held_back, &trained.history, self.round());
         let network = if self.refit {
             let plan = Plan { nodes: &graph.nodes(edge_share), rate, weight_decay, epochs, patience: None };
-            self.train(plan, labels, &|_| 0.0, device, run)?.last.valid()
+            self.train(plan, labels, &|_| 0.0, run)?.last.valid()
         } else {
             trained.best
         };
-        Ok(Found { network, verdict, extras: GnnDeconvolverExtras { chosen, trials } })
+        Ok(Found { network, validation, extras: GnnDeconvolverExtras { chosen, trials } })
     }
 
     fn round(&self) -> usize {
@@ -71,11 +70,10 @@ impl GnnDeconvolver {
         Plan { nodes, rate, weight_decay, epochs, patience }: Plan<'_>,
         labels: &Labels,
         validate: &dyn Fn(&Convolutions) -> f64,
-        device: &Device,
         run: &Run,
     ) -> Result<Trained<Convolutions>> {
         let mean = labels.shares.column_mean();
-        let mut network = Convolutions::new(nodes, self.width, mean.len(), &mut run.stream("weights", 0), device);
+        let mut network = Convolutions::new(nodes, self.width, mean.len(), &mut run.stream("weights", 0));
         if let Some(outputs) = self.loss.start(mean.as_slice()) {
             network = network.starting_at(&outputs);
         }

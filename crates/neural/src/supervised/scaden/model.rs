@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Counts, Names, Result, Scale, Signatures, setting};
 use cellmosaic_train::burn::module::{Module, Param};
-use cellmosaic_train::burn::tensor::{Device, Tensor};
+use cellmosaic_train::burn::tensor::Tensor;
 use cellmosaic_train::{Archive, Dense, Values, cpu, tensor};
 use serde::{Deserialize, Serialize};
 
@@ -122,7 +122,7 @@ impl ScadenModel {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (tensors, description) = Archive::from_bytes(bytes, KIND, VERSION)?;
         let model = Self::assemble(tensors, description)?;
-        model.networks(&cpu())?;
+        model.networks()?;
         Ok(model)
     }
 
@@ -147,16 +147,12 @@ impl ScadenModel {
     }
 
     /// The networks, ready to predict.
-    pub(super) fn networks(&self, device: &Device) -> Result<Vec<Perceptron>> {
+    pub(super) fn networks(&self) -> Result<Vec<Perceptron>> {
         let shape = [self.genes.len(), self.description.width, self.signatures.n_types()];
         let network = |index| {
             let layer = |(layer, (widths, activation)): (usize, ([usize; 2], _))| {
-                let weight = self.weights(&tensor_name(index, layer, "weight"), widths, device)?;
-                Ok(Dense {
-                    weight,
-                    bias: self.weights(&tensor_name(index, layer, "bias"), [widths[1]], device)?,
-                    activation,
-                })
+                let weight = self.weights(&tensor_name(index, layer, "weight"), widths)?;
+                Ok(Dense { weight, bias: self.weights(&tensor_name(index, layer, "bias"), [widths[1]])?, activation })
             };
             let layers = Perceptron::layout(index, shape).into_iter().enumerate().map(layer).collect::<Result<_>>()?;
             Ok(Perceptron { layers, index }.valid())
@@ -164,8 +160,8 @@ impl ScadenModel {
         (0..NETWORKS).map(network).collect()
     }
 
-    fn weights<const D: usize>(&self, name: &str, shape: [usize; D], device: &Device) -> Result<Param<Tensor<D>>> {
-        Ok(Param::from_tensor(tensor(self.tensors.floats(name, &shape)?, shape, device)))
+    fn weights<const D: usize>(&self, name: &str, shape: [usize; D]) -> Result<Param<Tensor<D>>> {
+        Ok(Param::from_tensor(tensor(self.tensors.floats(name, &shape)?, shape, &cpu())))
     }
 }
 

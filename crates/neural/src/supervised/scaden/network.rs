@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use cellmosaic_core::Stream;
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_train::burn::module::Module;
-use cellmosaic_train::burn::tensor::{Device, Tensor};
+use cellmosaic_train::burn::tensor::Tensor;
 use cellmosaic_train::{Activation, Dense, burn, dropout, linear};
 
 use crate::supervised::Loss;
@@ -27,8 +27,8 @@ impl Perceptron {
     /// The range of the setting `width`.
     pub(super) const WIDTHS: RangeInclusive<usize> = 8..=1024;
 
-    pub(super) fn new(index: usize, shape: [usize; 3], stream: &mut Stream, device: &Device) -> Self {
-        let layers = Self::layout(index, shape).map(|(widths, activation)| layer(widths, activation, stream, device));
+    pub(super) fn new(index: usize, shape: [usize; 3], stream: &mut Stream) -> Self {
+        let layers = Self::layout(index, shape).map(|(widths, activation)| layer(widths, activation, stream));
         Self { layers: layers.into(), index }
     }
 
@@ -99,7 +99,7 @@ impl Centring {
     pub(super) fn fold_into(&self, mut network: Perceptron) -> Perceptron {
         let first = &mut network.layers[0];
         let weight = first.weight.val() * self.scale;
-        let shift = linear(constant(self.means.clone(), self.means.len(), &weight.device()), weight.clone());
+        let shift = linear(constant(self.means.clone(), self.means.len()), weight.clone());
         first.bias = first.bias.clone().map(|bias| bias - shift.squeeze_dim(0));
         first.weight = first.weight.clone().map(|_| weight);
         network
@@ -127,9 +127,9 @@ mod tests {
     fn folding_the_centring_in_keeps_the_outputs() {
         let rows = vec![0.5, 0.0, 1.0, 0.1, 0.9, 1.0];
         let centring = Centring::of(rows.clone(), 3);
-        let network = Perceptron::new(1, [3, 16, 2], &mut Run::default().stream("weights", 0), &cpu()).valid();
-        let expected = to_matrix(network.forward(constant(centring.apply(rows.clone()), 3, &cpu()), None));
-        let found = to_matrix(centring.fold_into(network).forward(constant(rows, 3, &cpu()), None));
+        let network = Perceptron::new(1, [3, 16, 2], &mut Run::default().stream("weights", 0)).valid();
+        let expected = to_matrix(network.forward(constant(centring.apply(rows.clone()), 3), None));
+        let found = to_matrix(centring.fold_into(network).forward(constant(rows, 3), None));
         assert!((&found - &expected).amax() < 1e-4 * expected.amax(), "{found} {expected}");
     }
 
@@ -137,10 +137,10 @@ mod tests {
     fn the_gradients_match_finite_differences_under_dropout() {
         let run = Run::default();
         let rows = [[(0, 3.0), (2, 15.0)], [(1, 9.0), (3, 2.0)]];
-        let inputs = constant(scaled_logs(rows.into_iter().map(IntoIterator::into_iter), 4), 4, &cpu());
+        let inputs = constant(scaled_logs(rows.into_iter().map(IntoIterator::into_iter), 4), 4);
         let labels = Labels::first(dmatrix![0.1, 1.0; 0.9, 0.0; 0.0, 0.0]);
         for index in 0..NETWORKS {
-            let network = Perceptron::new(index, [4, 32, 3], &mut run.stream("weights", 0), &cpu());
+            let network = Perceptron::new(index, [4, 32, 3], &mut run.stream("weights", 0));
             let gap = check_gradients(&network, |network| {
                 Loss::SquaredError.mean(network.forward(inputs.clone(), Some(&mut run.stream("dropout", 0))), &labels)
             });
