@@ -24,20 +24,21 @@ const MOST_READ: usize = 8_000_000;
 /// The bases of the example that is drawn unless a sequence is asked for.
 const EXAMPLE_BASES: usize = 120;
 
-/// What an explanation may be given besides its sequences. The default is none of it.
+/// Optional inputs of [`Model::explain`]. By default there are none.
 #[derive(Clone, Debug, Default)]
 pub struct ExplainOptions {
-    /// The labels, without which no driver is tested.
+    /// The labels. Without them, drivers are not tested for enrichment.
     pub labels: Option<Labels>,
-    /// The ids of the sequences that the model was not trained on. By default all.
+    /// The ids of the sequences that the model was not trained on. By default, all are taken to be held out.
     pub held_out: Option<Names>,
     /// Known motifs to compare the model's with.
     pub database: Option<Database>,
-    /// How the sequences were cut around their genes, if their headers do not say.
+    /// How the sequences were extracted around their genes, if their FASTA headers do not say.
     pub window: Option<Windows>,
-    /// The id of a sequence whose every base is weighed. By default, 120 bases around a site of the surest driver.
+    /// The id of a sequence for which to compute every base's contribution. By default, this is done for 120 bases
+    /// around a site of the best-supported driver.
     pub gene: Option<String>,
-    /// The task in which that sequence is drawn. By default the one in which it is likeliest to be positive.
+    /// The task whose contributions are drawn. By default it is the task with that sequence's highest probability.
     pub task: Option<String>,
 }
 
@@ -51,31 +52,31 @@ pub struct Explanation {
     pub ids: Names,
     /// The motifs that drive a task, most important first. Their ids are `motif1` and so on.
     pub motifs: Vec<Motif>,
-    /// Each task's motifs, a task after another and most important first.
+    /// Each task's drivers, ordered by task and then by decreasing importance.
     pub drivers: Vec<Driver>,
-    /// The places of those motifs in all the sequences, a sequence after another.
+    /// The occurrences of those motifs in all the sequences, ordered by sequence.
     pub sites: Vec<Site>,
     /// The known motifs, if any were given.
     pub database: Option<Database>,
     /// Each motif's [matches](Database::matches) among them, best first.
     pub matches: Vec<Vec<Match>>,
-    /// One sequence's contribution by base. `None` if none was asked for and there is no driver.
+    /// The per-base contributions of one sequence. It is `None` if none was asked for and there is no driver.
     pub example: Option<BaseContributions>,
-    /// What was found, and what was assumed.
+    /// Notes on the findings and the assumptions.
     pub notes: Vec<Note>,
     pub(crate) places: Places,
 }
 
 impl Model {
-    /// Finds the motifs on which each task's prediction rests, and tests them on held-out labels.
+    /// Finds the motifs on which each task's predictions depend, and tests them on held-out labels.
     ///
-    /// 1. Every kernel of every network, and each task's strongest words in the k-mer path, is a candidate.
-    /// 2. Candidates are merged if they look alike and move the same tasks.
-    /// 3. A motif's sites in held-out sequences are knocked out one at a time, by shuffling their own bases, and the
-    ///    whole model predicts again. So composition is kept, and a run of one base has no effect.
-    /// 4. A motif is a [`Driver`] of a task if that takes away 1% of the task's predicted positives, and a tenth
-    ///    as much as its first motif, at sites that its earlier drivers do not cover.
-    /// 5. Only then are labels read, for each driver's [`Enrichment`].
+    /// 1. The candidates are every kernel of every network, and each task's strongest k-mers in the k-mer path.
+    /// 2. Candidates are merged if their motifs are similar and they affect the same tasks.
+    /// 3. A motif's sites in held-out sequences are knocked out one at a time by shuffling their bases, and the whole
+    ///    model predicts again. Shuffling preserves base composition, so a homopolymer has no effect.
+    /// 4. A motif is a [`Driver`] of a task if its [importance](Driver::importance) is at least 0.01, and at least a
+    ///    tenth of that of the task's top driver.
+    /// 5. Only then are the labels read, to test each driver's [`Enrichment`].
     ///
     /// The [crate page](crate) has an example.
     ///
@@ -201,8 +202,8 @@ impl Explanation {
         Some((&self.database.as_ref()?.motifs[hit.target], hit))
     }
 
-    /// The [family](Motif::family) that prevails among a motif's ten best matches, the nth of which counts 1/n.
-    /// Several families bind some elements, so the single best match often misleads.
+    /// The commonest [family](Motif::family) among a motif's ten best matches, where the nth match has weight 1/n.
+    /// Several transcription factor families can bind one element, so the single best match often misleads.
     pub fn family(&self, motif: usize) -> Option<&str> {
         let known = &self.database.as_ref()?.motifs;
         let families: Vec<&str> =

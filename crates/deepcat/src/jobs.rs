@@ -1,6 +1,6 @@
-//! From files to files: each `cellmosaic deepcat` command as a value with a `run`.
+//! The `cellmosaic deepcat` commands as structs, whose `run` reads input files and writes results.
 //!
-//! An output appears whole or not at all, and never replaces an input. Each `run` returns the notes for its user.
+//! Outputs are written atomically, and never replace an input. Each `run` returns notes to show to the user.
 
 mod apply;
 mod explain;

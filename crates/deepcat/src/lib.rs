@@ -1,15 +1,20 @@
-//! From a genome to stress responses, and the motifs behind them: DeepCAT (Venegas 2024, chapter 3).
+//! DeepCAT predicts stress responses from DNA sequence, and identifies the motifs behind them (Venegas 2024,
+//! *Integrative Learning of Cellular Systems and Networks*, chapter 3).
+//!
+//! A *task* is one binary label of a gene, such as "up-regulated by heat". A *kernel* is a convolutional filter, which
+//! acts as a position weight matrix. The *k-mer path* is a linear model of k-mer counts whose logits are blended with
+//! the networks'.
 //!
 //! | To | Use |
 //! |---|---|
-//! | Cut promoters and terminators from a genome | [`Sequences`], [`GeneFilter`], [`Windows`] |
+//! | Extract promoters and terminators from a genome | [`Sequences`], [`GeneFilter`], [`Windows`] |
 //! | Label and split them | [`FoldChanges`], [`Labels`], [`Split`], [`Dataset`] |
 //! | Train, predict, save and load | [`DeepCat`], [`Model`] |
 //! | Start from known motifs or another model | [`read_motifs`], [`Kernels`], [`TrainOptions`] |
 //! | Group tasks, or give them towers and experts | [`TaskProfiles`], [`Head`] |
 //! | Compare with baselines | [`Linear`], [`Forest`], [`DeepCat::danq`], [`Scores`] |
 //! | Learn which motif drives which task, and where | [`Model::explain`], [`Explanation`] |
-//! | Read kernels, attention and single bases | [`Model::motifs`], [`Tomtom`], [`Model::attention`], [`Model::mutagenesis`], [`Report`] |
+//! | Interpret kernels, attention and single bases | [`Model::motifs`], [`Tomtom`], [`Model::attention`], [`Model::mutagenesis`], [`Report`] |
 //! | Go from files to a folder of results, as the command line does | [`jobs`] |
 //!
 //! ```
@@ -41,8 +46,8 @@
 //! # Ok::<(), Error>(())
 //! ```
 //!
-//! On the processor, the convolution and the transformer are one fused operation with SIMD kernels, and one seed
-//! gives the same bytes on any number of threads. The feature `gpu` adds [`Processor::Gpu`].
+//! DeepCAT runs on the CPU, where the convolution and the transformer are one fused SIMD operation. One seed gives
+//! identical results on any number of threads. Asking for [`Processor::Gpu`] changes nothing but a job's notes.
 
 mod explain;
 pub mod jobs;

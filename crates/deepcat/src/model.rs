@@ -69,10 +69,10 @@ impl Member {
     }
 }
 
-/// Trained networks, and perhaps a k-mer path beside them. [`DeepCat::train`] makes one.
+/// An ensemble of trained networks, with the k-mer path if there is one. [`DeepCat::train`] makes it.
 ///
-/// On the processor, a sequence's prediction has the same bytes whatever it is predicted with, on any number of
-/// threads, and after the model has been saved and loaded.
+/// A sequence's prediction is identical in any batch, on any number of threads, and after the model has been saved and
+/// loaded.
 #[derive(Clone, Debug)]
 pub struct Model {
     description: Description,
@@ -80,16 +80,16 @@ pub struct Model {
     pub(crate) linear: Option<LinearModel>,
 }
 
-/// A model's probabilities, and those of each of its parts alone: a row for each sequence, a column for each task.
-/// A part that learnt from fold changes gives its graded target, which ranks the sequences but is no probability.
+/// The probabilities predicted by a model and by each of its components, as sequences × tasks. A component that was
+/// trained on [graded targets](DeepCat::graded) predicts those, which rank the sequences but are not probabilities.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Contributions {
-    /// The whole model's.
+    /// The predictions of the whole model.
     pub blend: Table,
-    /// The networks'.
+    /// The predictions of the networks alone.
     pub networks: Table,
-    /// The k-mer path's, if there is one.
+    /// The predictions of the k-mer path alone, if there is one.
     pub kmers: Option<Table>,
 }
 
@@ -104,17 +104,17 @@ impl Model {
         self.description.tasks.iter().collect()
     }
 
-    /// The length of the sequences that it reads.
+    /// The length of its input sequences.
     pub fn length(&self) -> usize {
         self.description.length
     }
 
-    /// The number of weights of its networks.
+    /// The number of parameters of its networks.
     pub fn parameters(&self) -> usize {
         self.members.iter().map(|member| member.network.plan.parameters()).sum()
     }
 
-    /// The k-mer path's share of the weight in each logit, from 0 to 1.
+    /// The k-mer path's relative weight b / (a + b), where logit = a × networks + b × k-mer path + offset.
     pub fn kmer_share(&self) -> f64 {
         let Blend { networks, kmers, .. } = self.description.blend;
         kmers / (networks + kmers).max(f64::MIN_POSITIVE)
@@ -134,7 +134,7 @@ impl Model {
         self.description.members.iter().map(|role| &role.history[..])
     }
 
-    /// Each sequence's probability (a row) of being positive in each task (a column).
+    /// The probability that each sequence (a row) is positive in each task (a column).
     ///
     /// # Errors
     /// If a sequence is not of the model's length, or the run is cancelled.
@@ -198,7 +198,7 @@ impl Model {
         archive.to_bytes(KIND, VERSION, &self.description)
     }
 
-    /// Writes [`to_bytes`](Self::to_bytes) to a file, which appears whole or not at all.
+    /// Writes [`to_bytes`](Self::to_bytes) to a file, atomically.
     ///
     /// # Errors
     /// If it cannot be written.
@@ -215,7 +215,7 @@ impl Model {
         Self::from_bytes(&bytes).in_file(path.as_ref())
     }
 
-    /// Undoes [`to_bytes`](Self::to_bytes).
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     ///
     /// # Errors
     /// As [`load`](Self::load).

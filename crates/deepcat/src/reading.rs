@@ -9,12 +9,12 @@ use crate::{AttentionMap, Extraction, Match, Model, Motif, Result, Sequences, To
 const DECOYS: usize = 49;
 const MOST_AS_GOOD: usize = 4;
 
-/// Known motifs to compare a model's with.
+/// A database of known motifs, with which a model's motifs are compared.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Database {
     /// The motifs.
     pub motifs: Vec<Motif>,
-    /// The E-value that a match must be under. The dissertation's is 0.1.
+    /// The E-value threshold of a match. Venegas (2024) uses 0.1.
     pub largest_e_value: f64,
 }
 
@@ -28,11 +28,11 @@ impl Database {
         Tomtom::new(&self.motifs)?.search_all(queries, self.largest_e_value, run)
     }
 
-    /// The matches of [`search`](Self::search) that a query's composition does not explain.
+    /// The matches of [`search`](Self::search) that a query's base composition does not explain.
     ///
-    /// Tomtom takes any sharp run of A and T for one of the many known motifs that are rich in them. So each query
-    /// is shuffled 49 times, and a match stays if at most four of those have as good a match with any known motif. A
-    /// query with no order in its bases then has a match one time in ten, or less.
+    /// Tomtom matches almost any AT-rich query to one of the many AT-rich known motifs. Each query is therefore
+    /// shuffled 49 times, and a match is kept if at most four shuffles match any known motif as well. This is a
+    /// permutation test at the 10% level.
     ///
     /// # Errors
     /// As [`search`](Self::search).
@@ -59,15 +59,15 @@ impl Database {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Reading {
-    /// The motifs of the living kernels.
+    /// The motifs of the active kernels.
     pub motifs: Vec<Motif>,
-    /// The kernels that were read, dead ones included.
+    /// The number of kernels that were examined, including inactive ones.
     pub kernels: usize,
     /// The known motifs, if any were given.
     pub database: Option<Database>,
     /// Each motif's matches among them, best first.
     pub matches: Vec<Vec<Match>>,
-    /// The matches of each motif of one untrained network, which show what chance alone gives.
+    /// The matches of each motif of one untrained network, as a negative control.
     pub control: Vec<Vec<Match>>,
     /// The mean attention.
     pub attention: Option<AttentionMap>,

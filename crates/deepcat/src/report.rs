@@ -127,7 +127,7 @@ impl Report {
         self
     }
 
-    /// Adds the tree of the tasks and their `groups`, and each task's joint less its grouped score if given.
+    /// Adds the dendrogram of the tasks with their `groups` and, if given, each task's joint minus grouped score.
     pub fn tasks(&mut self, tree: &Dendrogram, groups: &[usize], transfer: Option<&Scores>) -> &mut Self {
         let caption = "Average linkage over the training sequences. Colours are groups with networks of their own.";
         let harm = |scores| {
@@ -209,7 +209,7 @@ impl Report {
         self.0.section("Attention").paragraph(caution).figures(figures);
     }
 
-    /// The whole document.
+    /// The report as one HTML document.
     pub fn html(self) -> String {
         self.0.finish()
     }

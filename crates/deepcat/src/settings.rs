@@ -7,125 +7,135 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
-/// How the two strands are read.
+/// How the two DNA strands are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Strands {
-    /// Only the given one.
+    /// Only the given strand is scanned.
     Forward,
-    /// Each kernel reads both, and each window keeps the better score.
+    /// Each kernel scans both strands, and each window keeps the higher score.
     Shared,
-    /// Reverse complements are trained on too, and a prediction is the mean of the two probabilities.
+    /// Reverse complements are added to the training set, and a prediction is the mean of the two strands'
+    /// probabilities.
     Augmented,
 }
 
-/// How the features z become each task's logit. A tower serves one k-means group of tasks.
+/// The output head, which maps the features z to each task's logit. A *tower* is a small network that serves one
+/// k-means cluster of tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Head {
-    /// One affine map of z.
+    /// One linear layer on z for all tasks.
     Shared,
-    /// tower(z), where a tower is a rectified layer and an affine map.
+    /// tower(z), where a tower is a ReLU layer followed by a linear layer.
     Towers,
     /// tower(σ(G z + g) ⊙ z), with a gate for each tower.
     GatedTowers,
-    /// tower(Σ πⱼ eⱼ), with experts eⱼ = ReLU(Bⱼ z + cⱼ) and one gate π = softmax(G z + g).
+    /// A mixture of experts, tower(Σ πⱼ eⱼ), with experts eⱼ = ReLU(Bⱼ z + cⱼ) and one gate π = softmax(G z + g).
     Experts,
-    /// The same with a gate for each tower (Ma et al. 2018).
+    /// A multi-gate mixture of experts, in which each tower has its own gate (Ma et al. 2018).
     MultiGate,
 }
 
-/// DeepCAT: a convolution finds motifs, and self-attention relates them (Venegas 2024, chapter 3).
+/// DeepCAT: a convolution finds motifs, and self-attention relates them (Venegas 2024, *Integrative Learning of
+/// Cellular Systems and Networks*, chapter 3).
 ///
-/// 1. Each kernel scores each position, and each window of `pool` positions keeps its best score.
-/// 2. A window's rectified scores become a token. A summary token is put first, and a sinusoidal position code added.
-/// 3. Transformer layers, with normalisation first, leave their result in the summary token.
+/// 1. Each kernel scans the one-hot sequence, and its scores are max-pooled over windows of `pool` positions.
+/// 2. After a ReLU, each window's scores become a token. A summary (CLS) token is put first, and a sinusoidal
+///    positional encoding is added.
+/// 3. Pre-norm transformer layers follow, and the summary token's final state gives the features.
 /// 4. A [`Head`] gives each task's logit. Training minimises the mean binary cross-entropy.
 ///
 /// | Setting | [`default`](Self::default) | [`published`](Self::published) |
 /// |---|---|---|
 /// | kernels × width, pool | 128 × 24, a twentieth of the sequence | 319 × 26, 13 |
-/// | kernels start | from enriched words, each in its stretch of the sequence | at random |
+/// | kernel initialisation | from enriched k-mers, each in its region of the sequence | at random |
 /// | targets | graded by fold change | 0 and 1 |
 /// | strands | shared | augmented |
 /// | layers × token width, feed-forward | 2 × 8, 16 | 2 × 320, 1,024 |
 /// | direct path, hidden layer | yes, 128 | no, none |
-/// | optimiser | AdamW on one cycle | Adam at 0.001, patience 5 |
+/// | optimiser | AdamW with a one-cycle schedule | Adam at 0.001, patience 5 |
 /// | ensemble, k-mer path | 4, yes | 1, no |
 ///
-/// Where the dissertation and its code differ, the published preset follows the text. It departs from the code's
-/// faults: the second strand is a true reverse complement, attention never crosses sequences, transferred kernels
-/// are used, and the best epoch is the one scored. Layer normalisation has its usual form.
+/// Where the text of Venegas (2024) and its code differ, the published preset follows the text. It also corrects four
+/// faults of that code: the second strand is a true reverse complement, attention never crosses between sequences,
+/// transferred kernels are used, and the best epoch is the one scored. Layer normalisation has its usual form.
 ///
 /// The [crate page](crate) has an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DeepCat {
-    /// The number of kernels.
+    /// The number of convolutional kernels (filters).
     pub kernels: usize,
-    /// The bases that a kernel spans.
+    /// The width of a kernel, in bases.
     pub kernel_width: usize,
-    /// A factor on the kernels' weights, which makes them learn that much faster than the rest.
+    /// A constant factor on the kernels' weights, which raises their effective learning rate.
     pub kernel_gain: f32,
-    /// Whether that factor falls towards a kernel's ends, so that flanks learn more slowly than the middle.
+    /// Whether that factor falls towards a kernel's ends, so that the flanks learn more slowly than the centre.
     pub tapered: bool,
-    /// The penalty, against the summed loss, on the length of each position's four weights. It clears a kernel's flanks.
+    /// The weight, relative to the summed loss, of a group lasso penalty on each kernel position's four weights. It
+    /// shrinks uninformative flanks to zero.
     pub sparsity: f32,
-    /// The positions in a window. With none, a twentieth of the sequence.
+    /// The width of a max-pooling window, in bases. If unset, it is a twentieth of the sequence.
     pub pool: Option<usize>,
-    /// Whether kernels may hang over the ends of a sequence, so that no base is lost.
+    /// Whether sequences are padded, so that kernels can overhang their ends and no base is lost.
     pub padded: bool,
-    /// Whether a quarter is taken from each one-hot entry, so that an average base scores 0, as N does.
+    /// Whether ¼ is subtracted from the one-hot encoding, so that an average base scores 0, as N does.
     pub centred: bool,
-    /// How the two strands are read.
+    /// How the two DNA strands are used.
     pub strands: Strands,
-    /// The lengths of the enriched words that kernels start from, which the networks of an ensemble take in turn.
-    /// With none, kernels start at random.
+    /// The lengths of the enriched k-mers from which kernels are initialised; the networks of an ensemble take them in
+    /// turn. If it is empty, kernels are initialised at random.
     pub seed_lengths: Vec<usize>,
-    /// Whether each kernel has a learnt bias for each window, so that a motif can count near the gene's start and not
-    /// elsewhere. A kernel then starts from a word together with the stretch in which that is enriched.
+    /// Whether each kernel has a learned bias for each window, so that a motif's effect can depend on its position. A
+    /// kernel is then initialised from a k-mer together with the region in which that k-mer is enriched.
     pub positional: bool,
-    /// Whether kernels from known motifs or from another model stay as they are.
+    /// Whether kernels from known motifs or from another model are held fixed in training.
     pub frozen: bool,
-    /// The transformer layers. With 0 there is no attention.
+    /// The number of transformer layers. With 0 there is no attention.
     pub layers: usize,
-    /// The attention heads.
+    /// The number of attention heads.
     pub heads: usize,
-    /// The width of a token, which is then a normalised map of the scores. With none, it is a flag and the scores.
+    /// The dimension of a token's embedding, which is a layer-normalised linear projection of the kernels' activations.
+    /// If unset, a token is the activations themselves and one extra entry.
     pub token_width: Option<usize>,
-    /// The hidden units of a transformer layer.
+    /// The width of each transformer layer's feed-forward block.
     pub feed_forward: usize,
-    /// The dropout of the tokens and inside the transformer layers, or of the input of an LSTM.
+    /// The dropout probability of the tokens and inside the transformer layers, or of the LSTM's input.
     pub token_dropout: f32,
-    /// The units in each direction of an LSTM, which takes the place of attention. With 0 there is none.
+    /// The number of units in each direction of a bidirectional LSTM, which replaces attention. With 0 there is none.
     pub lstm: usize,
-    /// Whether each kernel's smooth maximum and mean activation join the features, which are then batch-normalised.
+    /// Whether there is a *direct path*, which bypasses the transformer: each kernel's log-sum-exp score and mean
+    /// activation over the windows are appended to the features, which are then batch-normalised.
     pub direct: bool,
-    /// The dropout of the features.
+    /// The dropout probability of the features.
     pub dropout: f32,
-    /// The units of a rectified layer between the features and the head. With 0 there is none.
+    /// The width of a ReLU layer between the features and the head. With 0 there is none.
     pub hidden: usize,
-    /// The dropout after that layer.
+    /// The dropout probability after that layer.
     pub hidden_dropout: f32,
-    /// How the features become each task's logit.
+    /// The output head, which maps the features to each task's logit.
     pub head: Head,
-    /// The most towers. With as many as there are tasks, each has its own.
+    /// The maximum number of towers. With as many towers as tasks, each task has its own.
     pub towers: usize,
-    /// The units of a tower.
+    /// The width of a tower's hidden layer.
     pub tower_width: usize,
-    /// The experts of a mixture.
+    /// The number of experts in a mixture of experts.
     pub experts: usize,
-    /// The units of an expert.
+    /// The width of an expert.
     pub expert_width: usize,
-    /// Whether each task's bias starts at its log-odds, and not at 0.
+    /// Whether each task's bias is initialised at its log-odds in the training set, rather than at 0.
     pub prior_bias: bool,
-    /// The k-means groups of tasks, each with networks of its own. With 1 all tasks are learnt jointly.
+    /// The number of k-means clusters of tasks, each of which gets its own networks. With 1, all tasks are learned
+    /// jointly.
     pub groups: usize,
-    /// The networks of each group, whose logits are averaged.
+    /// The number of networks in each group, whose logits are averaged.
     pub ensemble: usize,
-    /// Whether [a linear model of k-mers](crate::Linear::regional) is blended in, by weights fitted on validation.
+    /// Whether [a linear model of k-mers](crate::Linear::regional) is blended in, with weights that are fitted on the
+    /// validation set.
     pub kmer_path: bool,
-    /// Whether it learns from the [fold changes](crate::Labels::with_fold_changes), where the labels have them.
+    /// Whether to train on soft targets derived from the [fold changes](crate::Labels::with_fold_changes), if the
+    /// labels have them.
     pub graded: bool,
     /// The optimiser, its schedule and early stopping.
     pub training: Training,
@@ -183,7 +193,7 @@ impl DeepCat {
     /// The names that [`preset`](Self::preset) knows.
     pub const PRESETS: [&str; 4] = ["default", "published", "small", "danq"];
 
-    /// The network and the recipe of the dissertation: 2,190,160 parameters for 57 tasks.
+    /// The architecture and training of Venegas (2024), with 2,190,160 parameters for 57 tasks and 3,200 bases.
     pub fn published() -> Self {
         Self {
             kernels: 319,
@@ -221,7 +231,7 @@ impl DeepCat {
         }
     }
 
-    /// One small network from random kernels and with no k-mer path, for comparisons that take many runs.
+    /// One small network with random initial kernels and no k-mer path, for comparisons that take many runs.
     pub fn small() -> Self {
         let usual = Self::default();
         let training = Training { epochs: 8, ..usual.training };
@@ -243,7 +253,7 @@ impl DeepCat {
         }
     }
 
-    /// The baseline DanQ (Quang and Xie 2016): a convolution, a two-way LSTM and a wide dense layer. It has
+    /// The baseline DanQ (Quang and Xie 2016): a convolution, a bidirectional LSTM and a wide dense layer. It has
     /// 146,176,267 parameters for 57 tasks and 3,200 bases, nearly all in that layer; `hidden` sets its width.
     pub fn danq() -> Self {
         let optimizer = Optimizer::RmsProp;

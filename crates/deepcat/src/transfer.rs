@@ -8,19 +8,21 @@ use rayon::prelude::*;
 
 use crate::{Model, Motif, Prior, Result, Tomtom};
 
-/// How a motif becomes a kernel. One wider than the kernel keeps its most informative stretch.
+/// How a known motif is converted to a kernel. A motif that is too wide is cropped to its most informative part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MotifRule {
-    /// Its weight matrix, centred in the kernel and divided by its best score, with a bias of −0.5: the kernel
-    /// fires above half of that score. It suits the published network.
+    /// The position weight matrix, centred in the kernel and divided by its maximum score, with a bias of −0.5. The
+    /// kernel is then active above half of that score. This suits the published network.
     Scaled,
-    /// The same in natural log-odds, undivided. It suits the smooth maximum of the direct path.
+    /// The position weight matrix in natural log-odds, with a bias of minus half its maximum score. This suits the
+    /// log-sum-exp pooling of the [direct path](crate::DeepCat::direct).
     LogOdds,
-    /// DanQ's: probabilities less a quarter, at a random offset among the random weights, with a bias from −1 to 0.
+    /// DanQ's rule: the probabilities minus ¼, at a random offset among random weights, with a random bias from −1 to
+    /// 0.
     DanQ,
 }
 
-/// Kernels to start a network from. They come first, and any others start as usual.
+/// Kernels with which to initialise a network. They fill its first kernels, and the rest are initialised as usual.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Kernels {
     kernels: Vec<Kernel>,
@@ -35,8 +37,8 @@ struct Kernel {
 }
 
 impl Kernels {
-    /// At most `count` kernels of at most `width` from known motifs. If there are more motifs, those most like an
-    /// earlier one by [`Tomtom`] are dropped.
+    /// Converts known motifs to at most `count` kernels of at most `width` bases. If there are more motifs, those most
+    /// similar to an earlier one by [`Tomtom`] are dropped.
     ///
     /// # Errors
     /// If there are no motifs, the width is 0, or the run is cancelled.
@@ -69,7 +71,7 @@ impl Kernels {
         Ok(Self { kernels: kept.into_iter().map(kernel).collect(), scattered: rule == MotifRule::DanQ })
     }
 
-    /// The kernels of a trained model's first network. A narrower network keeps their middles.
+    /// The kernels of a trained model's first network. A network with narrower kernels keeps their central positions.
     pub fn from_model(model: &Model) -> Self {
         let (scan, values) = (model.members[0].network.trunk.scan, model.members[0].trunk_weights());
         let (weights, biases) = values.split_at(scan.kernels * scan.width * 4);

@@ -39,7 +39,7 @@ impl Gcn {
 pub struct Sgc {
     /// W, b and the activation.
     pub dense: Dense,
-    /// K.
+    /// The number K of propagation steps.
     pub hops: usize,
 }
 

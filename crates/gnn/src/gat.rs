@@ -16,26 +16,26 @@ use crate::rows::backward;
 ///
 /// > l = X W_l + b_l, r = X W_r + b_r, α_ij = softmax_j( aᵀ LeakyReLU₀.₂(l_j + r_i) ), out_i = Σ_j α_ij l_j.
 ///
-/// The heads are laid side by side, a bias is added and the activation applied.
+/// The heads are concatenated, and then a bias is added and the activation is applied.
 #[derive(Module, Debug)]
 pub struct GatV2 {
-    /// W_l and b_l, which make the messages.
+    /// W_l and b_l, which transform the neighbour j into its message.
     pub source: Dense,
-    /// W_r and b_r, which say what a node attends to.
+    /// W_r and b_r, which transform the attending node i.
     pub target: Dense,
-    /// a, heads × width.
+    /// The attention vectors a, heads × width.
     pub attention: Param<Tensor<2>>,
     /// The bias of the heads × width outputs.
     pub bias: Param<Tensor<1>>,
-    /// What is applied to each output.
+    /// The activation function.
     #[module(skip)]
     pub activation: Activation,
-    /// The chance that training drops an attention weight; at least 0 and below 1.
+    /// The dropout probability of the attention weights in training, at least 0 and below 1.
     pub dropout: f32,
 }
 
 impl GatV2 {
-    /// A layer of `heads` heads, each of `[inputs, width]`, with torch-geometric's starting weights and no dropout.
+    /// A layer of `heads` heads, each of `[inputs, width]`, initialised as in torch-geometric and without dropout.
     pub fn new(
         [inputs, width]: [usize; 2],
         heads: usize,
@@ -85,7 +85,7 @@ impl GatV2 {
     }
 }
 
-/// How much each node attends to itself and to each neighbour. For one node and one head they sum to 1.
+/// The attention weights α_ij of each node i over itself and its neighbours j. They sum to 1 for each node and head.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AttentionWeights {
     graph: Graph,

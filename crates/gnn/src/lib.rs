@@ -1,8 +1,8 @@
 //! Graph layers as [burn] modules: [`Dense`] (MLP), [`Gcn`], [`Sgc`] and multi-head [`GatV2`].
 //!
 //! Prepare a [`Graph`](cellmosaic_graph::Graph) once as a [`Topology`], and pass it to a layer or to a [`Stack`] of
-//! them. Features are nodes × width. Messages are gathered, weighted and summed in one pass on all threads, so
-//! nothing of size edges × width is stored, except on a GPU. Outputs and gradients are those of torch-geometric.
+//! them. Features are nodes × width. Messages are gathered, weighted and summed in one multi-threaded pass on the CPU,
+//! so no array of size edges × width is stored. Outputs and gradients match those of torch-geometric.
 //!
 //! ```
 //! use cellmosaic_core::Run;

@@ -22,12 +22,12 @@ pub enum Layer {
     GatV2(GatV2),
 }
 
-/// Layers of any kinds, one after another. Write one out, or let an [`Architecture`] do it.
+/// A sequence of layers of any kinds. Build it yourself, or from an [`Architecture`].
 #[derive(Module, Debug)]
 pub struct Stack {
     /// The layers, from first to last.
     pub layers: Vec<Layer>,
-    /// The chance that training drops a feature between two layers; at least 0 and below 1.
+    /// The dropout probability between layers in training, at least 0 and below 1.
     pub dropout: f32,
 }
 
@@ -70,23 +70,23 @@ impl Stack {
 pub enum Operator {
     /// [`Dense`]: a multi-layer perceptron, which ignores the graph.
     Mlp,
-    /// [`Gcn`].
+    /// [`Gcn`]: a graph convolution.
     Gcn,
-    /// [`Sgc`].
+    /// [`Sgc`]: a simple graph convolution.
     Sgc {
-        /// The steps along the graph in each layer.
+        /// The number of propagation steps in each layer.
         hops: usize,
     },
-    /// [`GatV2`].
+    /// [`GatV2`]: graph attention.
     GatV2 {
         /// The number of heads, each of the full width.
         heads: usize,
-        /// The chance that training drops an attention weight.
+        /// The dropout probability of the attention weights.
         dropout: f32,
     },
 }
 
-/// Hidden layers of one kind, and a dense read-out.
+/// The settings of a network with hidden layers of one kind and a dense output layer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Architecture {
@@ -94,13 +94,13 @@ pub struct Architecture {
     pub operator: Operator,
     /// The number of hidden layers, up to 64. Default 2.
     pub layers: usize,
-    /// The width of each hidden layer, or of each of its heads; up to 4,096 in all. Default 64.
+    /// The width of each hidden layer, or of each attention head. Width × heads is at most 4,096. Default 64.
     pub width: usize,
     /// The activation of the hidden layers. Default ReLU.
     pub activation: Activation,
-    /// The activation of the read-out. By default none.
+    /// The activation of the output layer. Default identity.
     pub output: Activation,
-    /// The chance that training drops a hidden feature. Default 0.
+    /// The dropout probability of the hidden features. Default 0.
     pub dropout: f32,
 }
 
@@ -130,7 +130,7 @@ impl Architecture {
         }
     }
 
-    /// A fresh network of `[inputs, outputs]`.
+    /// A newly initialised network with `[inputs, outputs]` features.
     ///
     /// # Errors
     /// If a setting is out of range, or there are no inputs or no outputs.

@@ -14,8 +14,9 @@ use crate::rows::{backward, for_each_row};
 
 /// A graph with self-loops, normalised and indexed both ways. Build it once; it is cheap to clone.
 ///
-/// Each node hears from itself and from its [neighbours](Graph::neighbours), so an isolated node keeps its own
-/// features. Convolutions use Â = D^−½ (A + I) D^−½, where D holds the row sums of A + I. Attention ignores weights.
+/// Each node receives messages from itself and from its [neighbours](Graph::neighbours), so an isolated node keeps its
+/// own features. Convolutions use Â = D^−½ (A + I) D^−½, where A is the adjacency matrix and the diagonal matrix D
+/// holds the row sums of A + I. Attention layers ignore the edge weights.
 #[derive(Clone, Debug)]
 pub struct Topology {
     pub(crate) incoming: Graph,
@@ -47,7 +48,7 @@ impl Topology {
         Ok(Self { incoming, outgoing, twins: twins.into() })
     }
 
-    /// Â.
+    /// The normalised adjacency matrix Â.
     pub fn adjacency(&self) -> &Graph {
         &self.incoming
     }

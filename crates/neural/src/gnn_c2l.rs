@@ -1,4 +1,4 @@
-//! The three methods of the GNN-C2L paper.
+//! The three methods of GNN-C2L (Viñas et al. 2023).
 
 mod network;
 mod start;
@@ -20,7 +20,7 @@ const CITATION: &str = "Viñas et al., bioRxiv 2023.05.19.541474 (2023)";
 const WIDTH: usize = 64;
 const NEIGHBOURS: Neighbourhood = Neighbourhood::Nearest(8);
 
-/// MLP-C2L, the paper's control: [the model](crate#the-model) with a network that sees one spot at a time.
+/// MLP-C2L, the control of Viñas et al. (2023): [GNN-C2L](crate#the-model) with a network that sees one spot at a time.
 ///
 /// Each hidden layer is H ← softplus(H W + b). Positions are not used.
 ///
@@ -30,7 +30,6 @@ const NEIGHBOURS: Neighbourhood = Neighbourhood::Nearest(8);
 /// | `width` | 64 |
 /// | `start` | the identity |
 /// | `hold_platform` | yes |
-/// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 ///
 /// ```
@@ -51,11 +50,11 @@ pub struct MlpC2l {
     pub layers: usize,
     /// The width of each hidden layer.
     pub width: usize,
-    /// The weights that the network starts from.
+    /// How the network's weights are initialised.
     pub start: Start,
-    /// Whether to go on from a fit without the network, and keep its genes' sensitivities. The original does neither.
+    /// Whether to start from a fit without the network and hold its platform effect fixed. The original does neither.
     pub hold_platform: bool,
-    /// Where the network runs. The likelihood is always on the CPU.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
     /// The settings of cell2location's model and of its fit.
     pub model: Cell2location,
@@ -74,7 +73,7 @@ impl Default for MlpC2l {
     }
 }
 
-/// SGC-C2L: [the model](crate#the-model) with a network that averages over neighbouring spots.
+/// SGC-C2L (Viñas et al. 2023): [GNN-C2L](crate#the-model) with a network that averages over neighbouring spots.
 ///
 /// Each hidden layer is H ← softplus(Â H W + b), with Â = D^−½ (A + `self_weight` I) D^−½. The
 /// [crate page](crate#example) has an example.
@@ -84,27 +83,26 @@ impl Default for MlpC2l {
 /// | `layers` | 1 |
 /// | `width` | 64 |
 /// | `neighbours` | the 8 nearest |
-/// | `self_weight` | 5; the original's code has 2, and its paper says 1 |
+/// | `self_weight` | 5; the original's code has 2, and its text has 1 |
 /// | `start` | the identity |
 /// | `hold_platform` | yes |
-/// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SgcC2l {
-    /// The number of hidden layers, each of which reaches one neighbour further.
+    /// The number of hidden layers, each of which reaches one step further along the graph.
     pub layers: usize,
     /// The width of each hidden layer.
     pub width: usize,
     /// Which spots of a slide are neighbours.
     pub neighbours: Neighbourhood,
-    /// How much a spot weighs beside each of its neighbours.
+    /// The weight of a spot's self-loop, where the edge to each neighbour has weight 1.
     pub self_weight: f64,
-    /// The weights that the network starts from.
+    /// How the network's weights are initialised.
     pub start: Start,
-    /// Whether to go on from a fit without the network, and keep its genes' sensitivities. The original does neither.
+    /// Whether to start from a fit without the network and hold its platform effect fixed. The original does neither.
     pub hold_platform: bool,
-    /// Where the network runs. The likelihood is always on the CPU.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
     /// The settings of cell2location's model and of its fit.
     pub model: Cell2location,
@@ -125,7 +123,7 @@ impl Default for SgcC2l {
     }
 }
 
-/// GAT-C2L: [the model](crate#the-model) with a network that learns which neighbouring spots to heed.
+/// GAT-C2L (Viñas et al. 2023): [GNN-C2L](crate#the-model) with a network that attends to neighbouring spots.
 ///
 /// Each hidden layer is H ← softplus([GATv2](cellmosaic_gnn::GatV2)(H)). It is used as [`SgcC2l`] is in the
 /// [crate's example](crate#example), and also gives its [attention weights](GnnC2lExtras::attention).
@@ -139,26 +137,25 @@ impl Default for SgcC2l {
 /// | `neighbours` | the 8 nearest |
 /// | `start` | the identity |
 /// | `hold_platform` | yes |
-/// | `device` | the CPU |
 /// | `model` | [`Cell2location`]'s |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GatC2l {
-    /// The number of hidden layers, each of which reaches one neighbour further.
+    /// The number of hidden layers, each of which reaches one step further along the graph.
     pub layers: usize,
     /// The width of each attention head.
     pub width: usize,
     /// The number of attention heads.
     pub heads: usize,
-    /// The chance that a step drops an attention weight.
+    /// The dropout probability of the attention weights.
     pub attention_dropout: f64,
     /// Which spots of a slide are neighbours.
     pub neighbours: Neighbourhood,
-    /// The weights that the network starts from.
+    /// How the network's weights are initialised.
     pub start: Start,
-    /// Whether to go on from a fit without the network, and keep its genes' sensitivities. The original does neither.
+    /// Whether to start from a fit without the network and hold its platform effect fixed. The original does neither.
     pub hold_platform: bool,
-    /// Where the network runs. The likelihood is always on the CPU.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
     /// The settings of cell2location's model and of its fit.
     pub model: Cell2location,
@@ -180,7 +177,7 @@ impl Default for GatC2l {
     }
 }
 
-/// What GNN-C2L gives beside the composition.
+/// The outputs of GNN-C2L besides the composition.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GnnC2lExtras {
@@ -188,7 +185,8 @@ pub struct GnnC2lExtras {
     pub model: Cell2locationExtras,
     /// The trained network.
     pub network: Stack,
-    /// The weights of each attention layer at the mean of w. Nodes are the [fitted spots](Cell2locationExtras::spots).
+    /// The weights of each attention layer at the posterior mean of w. The nodes are the [fitted
+    /// spots](Cell2locationExtras::spots).
     pub attention: Vec<AttentionWeights>,
 }
 

@@ -3,15 +3,18 @@
 //!
 //! | Method | Idea | Needs |
 //! |---|---|---|
-//! | [`SgcC2l`], [`GatC2l`], [`MlpC2l`] | GNN-C2L, below: a network over neighbouring spots inside cell2location | Signatures; positions, but for the MLP |
+//! | [`SgcC2l`], [`GatC2l`], [`MlpC2l`] | GNN-C2L, below: a network over neighbouring spots inside cell2location | Signatures, and positions except for the MLP |
 //! | [`GnnDeconvolver`] | A graph convolution from labelled spots to the slide | Labelled spots, or single cells |
 //! | [`Dstg`] | A graph convolution from mixtures to the spots most like them | Single cells |
-//! | [`Scaden`] | Three perceptrons trained on mixtures | Single cells, or a [`ScadenModel`] |
+//! | [`Scaden`] | Three multi-layer perceptrons trained on mixtures | Single cells, or a [`ScadenModel`] |
 //! | [`LocNet`] | Profiles learned from cells together with the proportions | Single cells |
-//! | [`DestVi`] | A deep count model, with a state for each type in each spot | Single cells, or a [`DestViModel`] |
+//! | [`DestVi`] | A deep count model, with a latent state for each type in each spot | Single cells, or a [`DestViModel`] |
 //! | [`Tangram`] | A mapping of cells or types onto spots | Signatures, or single cells |
 //!
-//! With the feature `gpu`, each one's setting `device` can be [`Processor::Gpu`].
+//! A *mixture* is a pseudo-spot: the summed counts of randomly drawn reference cells, whose proportions are known.
+//!
+//! With the feature `gpu`, [`Tangram`] can map single cells on a GPU. Every other model accepts [`Processor::Gpu`] as
+//! its `device`, but runs on the CPU and says so in a note.
 //!
 //! # GNN-C2L
 //!
@@ -20,25 +23,30 @@
 //!
 //! ## The model
 //!
-//! Everything of [`Cell2location`](cellmosaic_bayes::Cell2location) is kept, its abundances w included. A network Ψ
-//! over the graph of spots turns them into the prior mean of new abundances γ, which make the counts and are the result:
+//! The whole of [`Cell2location`](cellmosaic_bayes::Cell2location)'s model is kept, including its abundances w. A
+//! network Ψ over the graph of spots maps w to the prior mean κ of new abundances γ, which generate the counts and are
+//! the result:
 //!
 //! > κ = Ψ(w), γ_sf ~ Gamma(v_w κ_sf, v_w), μ_sg = y_s (m_g Σ_f γ_sf c_gf + s_ge)
 //!
-//! The network's weights are trained with the rest, on the evidence lower bound; no labelled data are needed. Hidden
-//! layers and the read-out end in softplus. [`GammaNetwork`] puts any other stack of layers in the same place.
+//! Here s indexes spots, f cell types, g genes and e batches. μ is the expected count, c holds the signatures, and v_w
+//! is the prior's rate. As in cell2location, y_s is a spot's detection efficiency, m_g the platform effect of a gene,
+//! and s_ge the ambient RNA.
+//!
+//! The network's weights are trained with the variational parameters, by maximising the evidence lower bound, so no
+//! labelled data are needed. Every layer has a softplus activation. [`GammaNetwork`] lets you use your own layers as Ψ.
 //!
 //! ## Departures from the original
 //!
-//! - The graph is built for each slide. The original lays all sections on top of one another.
-//! - A spot attends to its own nearest spots, as it averages over them in SGC. In the original's GAT the edges
-//!   are reversed.
-//! - It follows cell2location's [`Schedule`](cellmosaic_bayes::Schedule), with the weights at a tenth of its rate
-//!   over the square of the depth, and stops when converged. The original takes 25,000 steps at a rate of 0.002.
-//! - The network [starts](Start) near the identity. The original starts at random.
-//! - It goes on from a fit without the network, and keeps its genes' sensitivities (`hold_platform`). A network can shift
-//!   the mean of every type at no cost, and would trade the slide's composition against them.
-//! - The settings of the model are cell2location's. The paper's experiments set `detection_alpha` to 200.
+//! - Each slide has its own graph. The original builds one graph from the overlaid coordinates of all sections.
+//! - In GAT a spot attends to its own nearest neighbours, the spots that SGC averages over. The original's GAT has
+//!   these edges reversed.
+//! - Training follows cell2location's [`Schedule`](cellmosaic_bayes::Schedule) and stops at convergence. The network's
+//!   learning rate is the schedule's × 0.1 / `layers`². The original takes 25,000 steps at a learning rate of 0.002.
+//! - The network is [initialised](Start) near the identity. The original initialises it at random.
+//! - Training starts from a fit without the network, whose platform effect m_g is then held fixed (`hold_platform`).
+//!   Otherwise the network could shift each type's mean abundance at no cost, and m_g would compensate.
+//! - The hyperparameters have cell2location's defaults. Viñas et al. set `detection_alpha` to 200.
 //!
 //! ## Example
 //!

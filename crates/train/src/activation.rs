@@ -6,23 +6,23 @@ use cellmosaic_numeric::simd::{Formula, Precision, Real};
 use cellmosaic_numeric::vectorized;
 use serde::{Deserialize, Serialize};
 
-/// The function that a layer applies to each of its outputs.
+/// The activation function that a layer applies to each of its outputs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Activation {
-    /// x.
+    /// f(x) = x.
     #[default]
     Identity,
-    /// max(x, 0).
+    /// f(x) = max(x, 0).
     Relu,
-    /// x above zero, and eˣ − 1 below.
+    /// f(x) = x if x > 0, and eˣ − 1 otherwise.
     Elu,
-    /// ln(1 + eˣ).
+    /// f(x) = ln(1 + eˣ).
     Softplus,
 }
 
 impl Activation {
-    /// Adds `bias` to each of `rows`, which are as long as it is, and applies the function.
+    /// Adds `bias` to each row and applies the function, in place. `rows` is row-major, with `bias.len()` columns.
     pub fn apply(self, rows: &mut [f32], bias: &[f32]) {
         vectorized(
             #[inline(always)]
@@ -33,7 +33,7 @@ impl Activation {
         }
     }
 
-    /// The function in plain tensor operations, for a GPU.
+    /// Applies the function to a tensor with burn's own operations.
     pub fn of<const D: usize>(self, input: Tensor<D>) -> Tensor<D> {
         match self {
             Self::Identity => input,
@@ -43,8 +43,8 @@ impl Activation {
         }
     }
 
-    /// Undoes [`apply`](Self::apply) for gradients. Given its `outputs`, turns their `gradient` into that of its
-    /// rows, and returns the gradient of a bias of length `width`.
+    /// The backward pass of [`apply`](Self::apply). It turns the `gradient` with respect to the `outputs` into that
+    /// with respect to the inputs, and returns the gradient of a bias of length `width`.
     #[doc(hidden)]
     pub fn differentiate(self, outputs: &[f32], gradient: &mut [f32], width: usize) -> Vec<f32> {
         if self != Self::Identity {

@@ -62,7 +62,7 @@ impl Optimizer for FusedAdam {
 
 /// The tensor with its numbers in order, filling its storage, which is copied when written if it is shared.
 fn in_order<const D: usize>(tensor: Tensor<D>) -> FlexTensor {
-    tensor.without_autodiff().try_into_primitive::<Flex>().expect("the tensor is on the processor").to_contiguous()
+    tensor.without_autodiff().try_into_primitive::<Flex>().expect("the tensor is on the CPU").to_contiguous()
 }
 
 #[derive(Clone, Copy)]

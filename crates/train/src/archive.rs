@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// The one key of the file's metadata. With several, their order would change from one run to the next.
 const KEY: &str = "cellmosaic";
 
-/// Named tensors on their way to or from a [safetensors](https://github.com/huggingface/safetensors) file.
+/// Named tensors that are written to or read from a [safetensors](https://github.com/huggingface/safetensors) file.
 ///
 /// ```
 /// use cellmosaic_train::Archive;
@@ -52,7 +52,7 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 }
 
 impl Archive {
-    /// Adds a tensor of this `shape`, a row after another. Panics if the two do not fit.
+    /// Adds a tensor of this `shape`, in row-major order. Panics if the values do not fill it.
     pub fn insert(&mut self, name: String, shape: &[usize], values: &[f32]) {
         assert_eq!(shape.iter().product::<usize>(), values.len(), "the length of {name}");
         let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
@@ -94,7 +94,7 @@ impl Archive {
         sum.finalize()
     }
 
-    /// The file, which says what `kind` of thing it holds and the `version` of that kind's layout.
+    /// The contents of the file, which records the `kind` of model and the `version` of its format.
     ///
     /// Panics if `description` cannot be written as JSON.
     pub fn to_bytes(&self, kind: &str, version: u32, description: &impl Serialize) -> Vec<u8> {
@@ -118,7 +118,7 @@ impl Archive {
         Self::of_versions(bytes, kind, version..=version).map(|(archive, description, _)| (archive, description))
     }
 
-    /// As [`from_bytes`](Self::from_bytes) for any of several versions, with the one that was found.
+    /// Like [`from_bytes`](Self::from_bytes), but accepts several versions and also returns the one found.
     ///
     /// # Errors
     /// As [`from_bytes`](Self::from_bytes).

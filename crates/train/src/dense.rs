@@ -13,14 +13,14 @@ use rayon::prelude::*;
 use crate::activation::column_sums;
 use crate::{Activation, Values, host_op, uniform};
 
-/// activation(x W + b), in one pass over tiles of rows and on all threads; on a GPU, in its own operations.
+/// A fully connected layer, activation(X W + b), computed in one multi-threaded pass on the CPU.
 #[derive(Module, Debug)]
 pub struct Dense {
-    /// W, inputs × outputs.
+    /// The weights W, inputs × outputs.
     pub weight: Param<Tensor<2>>,
-    /// b.
+    /// The bias b, with one entry for each output.
     pub bias: Param<Tensor<1>>,
-    /// What is applied to each output.
+    /// The activation function.
     #[module(skip)]
     pub activation: Activation,
 }

@@ -3,10 +3,13 @@
 use burn::tensor::Device;
 use cellmosaic_core::{Error, Processor, Result};
 
-/// The device of `processor`, on which gradients are recorded.
+/// The burn device for `processor`, with automatic differentiation turned on.
+///
+/// [`Dense`](crate::Dense) and the graph layers compute on the CPU, and copy any tensor that is on a GPU there and
+/// back. A GPU therefore helps only a model that is written in burn's own operations.
 ///
 /// # Errors
-/// For a GPU, if there is none or the feature `gpu` is off.
+/// If a GPU is asked for, and there is none or the feature `gpu` is off.
 pub fn device(processor: Processor) -> Result<Device> {
     match processor {
         Processor::Cpu => Ok(crate::cpu()),

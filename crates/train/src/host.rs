@@ -12,7 +12,7 @@ use burn::backend::{Autodiff, Flex};
 use burn::tensor::{Device, Shape, Tensor, TensorData};
 use nalgebra::DMatrix;
 
-/// The processor, as a device on which gradients are recorded.
+/// The CPU as a burn device, with automatic differentiation turned on.
 pub fn cpu() -> Device {
     Device::flex().autodiff()
 }
@@ -23,12 +23,12 @@ pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Devi
     Tensor::from_data(TensorData::new(values, shape), device)
 }
 
-/// A matrix as a tensor with the same rows and columns.
+/// Converts a matrix to a tensor of the same shape.
 pub fn to_tensor(matrix: &DMatrix<f32>, device: &Device) -> Tensor<2> {
     tensor(matrix.transpose().data.into(), [matrix.nrows(), matrix.ncols()], device)
 }
 
-/// A single-precision tensor as a matrix with the same rows and columns.
+/// Converts a single-precision tensor to a matrix of the same shape.
 pub fn to_matrix(tensor: Tensor<2>) -> DMatrix<f32> {
     let [rows, columns] = tensor.dims();
     DMatrix::from_row_slice(rows, columns, &Values::of(tensor))
@@ -43,7 +43,7 @@ impl Values {
     /// The numbers of `tensor`, copied only if they are on another device or not in order.
     pub fn of<const D: usize>(tensor: Tensor<D>) -> Self {
         let plain = tensor.without_autodiff().to_device(&Device::flex());
-        Self::contiguous(&plain.try_into_primitive::<Flex>().expect("the tensor was moved to the processor"))
+        Self::contiguous(&plain.try_into_primitive::<Flex>().expect("the tensor was moved to the CPU"))
     }
 
     fn contiguous(tensor: &FlexTensor) -> Self {
@@ -78,7 +78,7 @@ impl<const D: usize> From<Tensor<D>> for Input {
     }
 }
 
-/// A differentiable operation written as plain Rust on slices, with no copy of tensors that are on the processor.
+/// A differentiable operation written as plain Rust on slices, with no copy of tensors that are on the CPU.
 ///
 /// `forward` gets the numbers of each input. It returns those of the output, which has the given `shape`, and a
 /// function from the output's gradient to the inputs' gradients. That function is told which gradients are wanted,

@@ -1,8 +1,9 @@
-//! What cellmosaic's networks share, on top of [burn]: seeded weights and dropout, fused layers, and the training loop.
+//! The building blocks of cellmosaic's networks, on top of [burn]: seeded weight initialisation and dropout, fused
+//! layers, and the training loop.
 //!
-//! burn's own random numbers come from one generator for the whole process. Here every draw comes from a
-//! [`Stream`](cellmosaic_core::Stream) that the caller hands in, and every sum is made over fixed tiles, so one seed
-//! gives the same bytes on any number of threads and beside other fits.
+//! burn draws its random numbers from one generator for the whole process. Here every draw comes from a
+//! [`Stream`](cellmosaic_core::Stream) that the caller passes in, and every sum is taken in a fixed order. One seed
+//! therefore gives identical results on any number of threads, even while other fits are running.
 //!
 //! ```
 //! use cellmosaic_core::{Run, nalgebra::DMatrix};

@@ -12,16 +12,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::adam::FusedAdam;
 
-/// How gradients become steps. Each has PyTorch's constants, which are not burn's.
+/// The optimiser. Each uses PyTorch's default constants, which differ from burn's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Optimizer {
-    /// Adam, with weight decay added to the gradient.
+    /// Adam, with weight decay as an L2 penalty that is added to the gradient.
     #[default]
     Adam,
-    /// Adam, with weight decay applied to the weights.
+    /// Adam, with decoupled weight decay.
     AdamW,
-    /// RMSprop without momentum, with weight decay added to the gradient.
+    /// RMSprop without momentum, with weight decay as an L2 penalty that is added to the gradient.
     RmsProp,
 }
 
@@ -40,21 +40,22 @@ impl Optimizer {
     }
 }
 
-/// How the learning rate changes.
+/// The learning rate schedule.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RateSchedule {
-    /// It does not.
+    /// The learning rate is constant.
     #[default]
     Constant,
-    /// It rises from a 25th over the first 30% of the steps and then falls to nothing, each along a cosine.
+    /// The learning rate rises from 4% of its peak over the first 30% of the steps and then falls to 0, each along a
+    /// cosine.
     OneCycle,
 }
 
 impl RateSchedule {
-    /// The share of the full rate once `progress`, from 0 to 1, of the steps are done.
+    /// The learning rate as a fraction of its peak, once the fraction `progress` of the steps is done.
     pub fn factor(self, progress: f64) -> f64 {
-        let ease = |share: f64| (1.0 - (PI * share).cos()) / 2.0;
+        let ease = |fraction: f64| (1.0 - (PI * fraction).cos()) / 2.0;
         match self {
             Self::Constant => 1.0,
             Self::OneCycle if progress < 0.3 => 0.04 + 0.96 * ease(progress / 0.3),
@@ -67,19 +68,19 @@ impl RateSchedule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Training {
-    /// The most passes over the examples. Default 200.
+    /// The maximum number of epochs (passes over the training examples). Default 200.
     pub epochs: usize,
-    /// The examples in one step. Default 128.
+    /// The number of examples in a minibatch. Default 128.
     pub batch_size: usize,
-    /// How gradients become steps. Default Adam.
+    /// The optimiser. Default Adam.
     pub optimizer: Optimizer,
-    /// The learning rate, at its highest. Default 0.001.
+    /// The peak learning rate. Default 0.001.
     pub rate: f64,
-    /// How the rate changes. Default constant.
+    /// The learning rate schedule. Default constant.
     pub schedule: RateSchedule,
-    /// The strength of weight decay. Default 0.
+    /// The weight decay coefficient. Default 0.
     pub weight_decay: f64,
-    /// Stop after this many epochs without a better validation loss. By default, never.
+    /// Training stops after this many epochs without a lower validation loss. By default it never stops early.
     pub patience: Option<usize>,
 }
 
@@ -97,16 +98,16 @@ impl Default for Training {
     }
 }
 
-/// The losses of one pass over the examples.
+/// The losses of one epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Epoch {
-    /// The mean loss of the examples, as they were trained on.
+    /// The mean training loss over the epoch's minibatches.
     pub training: f64,
-    /// The validation loss at its end.
+    /// The validation loss at the end of the epoch.
     pub validation: f64,
 }
 
-/// A model in training, with all that is needed to go on.
+/// The state of training, from which it can be resumed.
 pub struct Trained<M> {
     /// The model with the lowest validation loss, ready for prediction.
     pub best: M,
@@ -119,7 +120,7 @@ pub struct Trained<M> {
 }
 
 impl<M> Trained<M> {
-    /// The first epoch, counted from 0, that had the lowest validation loss.
+    /// The first epoch, counted from 0, that reached the lowest validation loss.
     pub fn best_epoch(&self) -> Option<usize> {
         let loss = |epoch: &usize| self.history[*epoch].validation;
         (0..self.history.len()).min_by(|first, second| loss(first).total_cmp(&loss(second)))
@@ -141,7 +142,7 @@ impl Training {
 
     /// Trains `model` on `n_examples` examples, shuffled afresh for each epoch.
     ///
-    /// `loss` gives the mean loss of the examples with the given indices, and takes its dropout from the stream.
+    /// `loss` gives the mean loss of the examples with the given indices, and draws dropout masks from the stream.
     /// `validate` gives the validation loss of a model that records no gradients. Frozen parameters stay as they are.
     ///
     /// # Errors
@@ -171,7 +172,7 @@ impl Training {
         Ok(Trained { best: model.valid(), last: model.train(), optimizer, history: Vec::new() })
     }
 
-    /// Whether the epochs or the patience have run out.
+    /// Whether training has reached its maximum number of epochs, or has stopped early.
     pub fn is_finished<M>(&self, trained: &Trained<M>) -> bool {
         let stale = trained.best_epoch().map(|best| trained.history.len() - 1 - best);
         trained.history.len() >= self.epochs

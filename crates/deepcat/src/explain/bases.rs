@@ -8,17 +8,18 @@ use cellmosaic_dna::sequences::LETTERS;
 
 use crate::{Model, Result, Sequences};
 
-/// How much each base of one sequence adds to each task's logit: the mean fall when it is any other base.
+/// Each base's contribution to each task's logit in one sequence: the mean decrease in the logit over the substitutions
+/// of that base.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct BaseContributions {
     /// The sequence's id.
     pub id: String,
-    /// The bases that were weighed, counting from 1.
+    /// The positions that were mutated, counting from 1.
     pub bases: RangeInclusive<usize>,
-    /// A row for each, named such as `A12`, and a column for each task.
+    /// The contributions, with a row for each position (named like `A12`) and a column for each task.
     pub table: Table,
-    /// The index of the task that is drawn: at first the one in which the sequence is likeliest to be positive.
+    /// The index of the task that is drawn. Initially it is the task with this sequence's highest probability.
     pub task: usize,
     pub(crate) codes: Vec<u8>,
 }

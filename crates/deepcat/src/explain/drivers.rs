@@ -29,7 +29,7 @@ const SIGNIFICANT: f64 = 0.05;
 /// What each pair of bases counts before any is seen.
 const PSEUDOCOUNT: f64 = 4.0;
 
-/// A motif on which one task's prediction rests.
+/// A motif on which one task's predictions depend.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Driver {
@@ -37,38 +37,41 @@ pub struct Driver {
     pub task: usize,
     /// The index of the motif.
     pub motif: usize,
-    /// The falls in the task's probability when each held-out site in `bases` is knocked out, as a share of the
-    /// summed probabilities of the held-out sequences. A site that overlaps one of an
-    /// earlier driver of the task does not count again.
+    /// Σ Δp / Σ p, where Δp is the decrease in the task's probability when one held-out site in `bases` is knocked out,
+    /// and p is the probability of each held-out sequence. Sites that overlap those of an earlier driver of the task
+    /// are left out.
     pub importance: f64,
-    /// The mean fall in the task's logit when one of those sites is knocked out.
+    /// The mean decrease in the task's logit when one of those sites is knocked out.
     pub effect: f64,
-    /// Where it acts, counting from 1: the stretch that best fits one effect inside and none outside.
+    /// The region in which the motif acts, counting from 1. It is the least-squares fit of a constant knockout effect
+    /// inside the region and none outside.
     pub bases: RangeInclusive<usize>,
-    /// The base that has half of that effect on either side.
+    /// The median position of those sites, weighted by their effects.
     pub centre: usize,
-    /// The test on held-out labels. `None` without labels, or if they or the motif do not vary.
+    /// The enrichment test on held-out labels. It is `None` without labels, or if the labels or the motif's presence
+    /// are constant.
     pub enrichment: Option<Enrichment>,
     /// The indices of the positive sequences, held out or not, that have a site in `bases`.
     pub positives: Vec<usize>,
 }
 
-/// Whether held-out sequences with a site where a [`Driver`] acts are positive more often than others.
+/// A test of whether held-out sequences with a site in a [`Driver`]'s region are positive more often than the others.
 ///
-/// Sequences are compared within strata of about 40 whose own frequencies of base pairs, in that stretch, make the
-/// motif equally likely. The test is the exact conditional one (Birch 1964), so it holds with few positives.
+/// To control for composition, sequences are grouped into strata of about 40 by the motif's expected frequency, given
+/// their dinucleotide frequencies in that region. The test is the exact conditional test of a common odds ratio (Birch
+/// 1964), so it is valid with few positives.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Enrichment {
-    /// The common odds ratio and its 95% mid-p interval, which ends at infinity if the split is perfect.
+    /// The common odds ratio and its 95% mid-p confidence interval, which is unbounded under complete separation.
     pub odds_ratio: Ranged,
     /// Twice the one-sided p-value.
     pub p_value: f64,
-    /// The Benjamini–Hochberg q-value among the drivers of all tasks.
+    /// The Benjamini–Hochberg adjusted p-value (false discovery rate) among the drivers of all tasks.
     pub q_value: f64,
-    /// The held-out sequences with a site and a known label.
+    /// The number of held-out sequences with a site and a known label.
     pub carriers: usize,
-    /// The positives among them.
+    /// The number of those that are positive.
     pub positive_carriers: usize,
 }
 
@@ -78,7 +81,7 @@ impl Driver {
         self.enrichment.is_some_and(|found| found.q_value < SIGNIFICANT)
     }
 
-    /// Whether a site is of its motif, and lies where it acts.
+    /// Whether `site` belongs to this driver's motif and lies in its region.
     pub fn acts_at(&self, site: &Site) -> bool {
         site.motif == self.motif && self.bases.contains(&site.middle())
     }

@@ -14,7 +14,7 @@ use crate::Locus;
 const LEAST_SHARE: f64 = 0.75;
 const LEAST_BITS: f64 = 7.0;
 
-/// One place of a motif. Of places that overlap, only the best is a site.
+/// One occurrence of a motif. Of overlapping occurrences, only the best-scoring is kept.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Site {
@@ -24,11 +24,11 @@ pub struct Site {
     pub motif: usize,
     /// Its bases in the sequence, counting from 1.
     pub bases: RangeInclusive<usize>,
-    /// Whether the motif reads on the sequence's other strand.
+    /// Whether the motif matches the reverse strand.
     pub reverse: bool,
-    /// Its log-odds against the sequences' composition, as a share of the motif's best.
+    /// Its log-odds score against the sequences' base composition, as a fraction of the motif's maximum score.
     pub score: f64,
-    /// Its place on the genome, if the sequence's is known.
+    /// Its genomic coordinates, if those of the sequence are known.
     pub locus: Option<Locus>,
 }
 

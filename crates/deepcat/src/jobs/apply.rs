@@ -29,9 +29,9 @@ pub struct ModelInput {
     pub model: PathBuf,
     /// The sequences, as FASTA.
     pub sequences: PathBuf,
-    /// Cuts or pads the end of each sequence to this length.
+    /// If set, each sequence is truncated or padded at its end to this length.
     pub length: Option<usize>,
-    /// Where the networks run.
+    /// The device asked for. DeepCAT always runs on the CPU, and a GPU only adds a note that says so.
     pub device: Processor,
 }
 
@@ -48,9 +48,9 @@ impl ModelInput {
 /// Files of known motifs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DatabaseFile {
-    /// JASPAR, MEME or TRANSFAC files, which are searched as one. With none, nothing is searched.
+    /// JASPAR, MEME or TRANSFAC files, which are searched as one database. If there are none, no search is made.
     pub paths: Vec<PathBuf>,
-    /// The E-value that a match must be under. Default 0.1.
+    /// The E-value threshold of a match. Default 0.1.
     pub largest_e_value: f64,
 }
 
@@ -92,7 +92,7 @@ impl PredictJob {
     }
 }
 
-/// Mutates every base of one sequence.
+/// Runs in silico saturation mutagenesis on one sequence.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MutagenesisJob {
     /// The model and the sequences.
@@ -115,7 +115,7 @@ impl MutagenesisJob {
     }
 }
 
-/// Reads a network's kernels one by one, and its attention.
+/// Converts each kernel of a network to a motif, and averages its attention weights.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MotifsJob {
     /// The model, and sequences that it was not trained on.

@@ -27,12 +27,12 @@ pub(super) const EXPLANATION_FILES: [&str; 9] = [
     "report.html",
 ];
 
-/// Says which motif drives which task of a saved model, and where.
+/// Finds which motifs drive each task of a saved model, and where they act.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ExplainJob {
     /// The model, and the sequences to find sites in.
     pub input: ModelInput,
-    /// The labels, as a table. Without them no driver is tested.
+    /// The labels, as a table. Without them, drivers are not tested for enrichment.
     pub labels: Option<PathBuf>,
     /// The split that the model was trained with. Without it all sequences are taken as held out.
     pub split: Option<PathBuf>,

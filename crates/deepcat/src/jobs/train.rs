@@ -27,9 +27,9 @@ pub struct DataFiles {
     pub sequences: PathBuf,
     /// The labels, as a table.
     pub labels: PathBuf,
-    /// The split, as a table. With none, it is random.
+    /// The training, validation and test split, as a table. Without it, the split is random.
     pub split: Option<PathBuf>,
-    /// Cuts or pads the end of each sequence to this length.
+    /// If set, each sequence is truncated or padded at its end to this length.
     pub length: Option<usize>,
 }
 
@@ -89,7 +89,8 @@ impl DataFiles {
 /// Where transferred kernels come from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum KernelSource {
-    /// A file of motifs. With no rule, [`MotifRule::LogOdds`] serves a direct path and [`MotifRule::Scaled`] the rest.
+    /// A file of motifs. The default rule is [`MotifRule::LogOdds`] for a network with a [direct
+    /// path](DeepCat::direct), and otherwise [`MotifRule::Scaled`].
     Motifs(PathBuf, Option<MotifRule>),
     /// A saved model, or the folder that training wrote.
     Model(PathBuf),
@@ -128,13 +129,13 @@ pub struct TrainJob {
     pub fold_changes: Vec<PathBuf>,
     /// Whether a grouped model is also trained jointly, to measure each task's negative transfer.
     pub negative_transfer: bool,
-    /// Whether the explanation is left out, as for a trial of settings.
+    /// Whether to skip the explanation, which saves time when trying settings.
     pub unexplained: bool,
     /// Known motifs to compare the model's with.
     pub database: DatabaseFile,
     /// As [`TrainOptions::checkpoints`].
     pub checkpoints: Option<PathBuf>,
-    /// Where the networks are trained.
+    /// The device asked for. DeepCAT always runs on the CPU, and a GPU only adds a note that says so.
     pub device: Processor,
 }
 
@@ -250,7 +251,7 @@ impl TrainJob {
     }
 }
 
-/// A model of k-mer counts. The baseline DanQ is a preset, [`DeepCat::danq`].
+/// A baseline model of k-mer counts. The neural baseline DanQ is a preset, [`DeepCat::danq`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Baseline {

@@ -16,9 +16,9 @@ use crate::{Result, Sequences};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AttentionMap {
-    /// The bases that each window sees, counting from 1.
+    /// The bases in each window's receptive field, counting from 1.
     pub windows: Vec<RangeInclusive<usize>>,
-    /// The last layer's attention from the summary token to each window. The rest stays with the token itself.
+    /// The last layer's attention from the summary token to each window. The remainder is its attention to itself.
     pub summary: Vec<f64>,
     /// The attention from each window (a row) to each (a column), averaged over the layers before the last.
     /// A network of one layer has none.
@@ -37,7 +37,7 @@ pub struct Link {
 }
 
 impl AttentionMap {
-    /// Each window as `first-last`.
+    /// The name of each window, as `first-last`.
     pub fn names(&self) -> Names {
         self.windows.iter().map(|bases| format!("{}-{}", bases.start(), bases.end())).collect()
     }
@@ -57,7 +57,8 @@ impl AttentionMap {
 }
 
 impl Model {
-    /// The first network's mean attention over `sequences`; `None` if it has no attention or there are none.
+    /// The first network's mean attention over `sequences`. It is `None` if the network has no attention layer or there
+    /// are no sequences.
     ///
     /// # Errors
     /// If a sequence is not of the model's length, or the run is cancelled.

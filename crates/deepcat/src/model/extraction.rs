@@ -14,14 +14,15 @@ use crate::{Motif, Result, Sequences};
 /// More than any score falls short of 0 at a kernel's best sites.
 const LIFT: f32 = 64.0;
 
-/// How kernels are read as motifs: each sequence gives a kernel at most one site, where it fires most.
+/// How kernels are converted to motifs. Each sequence contributes at most one site to a kernel: the position of its
+/// highest activation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extraction {
-    /// A site counts if its activation is above this share of the kernel's largest. Default 0.7; DeepBind's is 0.
+    /// A site is used if its activation exceeds this fraction of the kernel's maximum. Default 0.7; DeepBind uses 0.
     pub threshold: f32,
-    /// A kernel with fewer sites is dead, and gives no motif. Default 10.
+    /// A kernel with fewer sites than this is inactive, and gives no motif. Default 10.
     pub least_sites: usize,
-    /// Positions at the ends with fewer bits of information are cut off. Default 0.2.
+    /// Flanking positions with less information content than this, in bits, are trimmed. Default 0.2.
     pub least_bits: f64,
 }
 
@@ -32,7 +33,7 @@ impl Default for Extraction {
 }
 
 impl Model {
-    /// The motifs of the living kernels, from their sites in `sequences`, which should be held out.
+    /// The motifs of the active kernels, from their sites in `sequences`, which should be held out.
     ///
     /// The first network of each group is read. A motif's id is `kernel7`, or `group2_kernel7`, counting from 1,
     /// and its name is its consensus.

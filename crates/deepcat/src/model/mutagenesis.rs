@@ -14,7 +14,7 @@ type Substitution = (usize, u8);
 
 impl Model {
     /// The change in each task's logit (a column) for every substitution of one base (a row) in the sequence `id`.
-    /// A row's name is such as `A12G`: the base, its position from 1, and what it becomes.
+    /// Rows are named like `A12G`: the original base, its position from 1, and the new base.
     ///
     /// # Errors
     /// If there is no such sequence, it is not of the model's length, or the run is cancelled.

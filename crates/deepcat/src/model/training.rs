@@ -17,23 +17,23 @@ use crate::network::{Network, Weights};
 use crate::seeds::EnrichedWords;
 use crate::{Dataset, DeepCat, Head, Kernels, Linear, Part, Result, Strands, TaskProfiles};
 
-/// What training may be given besides its data. The default is none of it, on the processor.
+/// Optional inputs of training. By default there are none.
 #[derive(Clone, Debug, Default)]
 pub struct TrainOptions {
     /// Kernels to start from.
     pub kernels: Option<Kernels>,
-    /// What tasks are grouped by. By default their labels.
+    /// The profiles by which tasks are clustered into groups and towers. By default they are the tasks' labels.
     pub profiles: Option<TaskProfiles>,
-    /// A folder in which each network is saved after every epoch. Training that finds its own files there goes on
-    /// from them, and ends with the same model as if it had never stopped. What version 0.3.0 began goes on
-    /// with that version's networks.
+    /// A folder in which each network is saved after every epoch. Training resumes from checkpoints that it finds
+    /// there, and gives the same model as an uninterrupted run. A checkpoint from version 0.3.0 resumes with that
+    /// version's architecture.
     pub checkpoints: Option<PathBuf>,
-    /// Where the networks are trained.
+    /// The device asked for. It has no effect, because DeepCAT always runs on the CPU.
     pub device: Processor,
 }
 
 impl DeepCat {
-    /// The number of weights of one network for sequences of `length`, with as many towers as these tasks allow.
+    /// The number of parameters of one network for sequences of `length`, with as many towers as the tasks allow.
     ///
     /// ```
     /// assert_eq!(cellmosaic_deepcat::DeepCat::published().parameters(3200, 57)?, 2_190_160);
@@ -47,7 +47,7 @@ impl DeepCat {
         Ok(Network::new(self, length, &(0..tasks).map(|task| task % towers).collect::<Vec<_>>(), 0)?.plan.parameters())
     }
 
-    /// Trains on the training part of `data`, and makes every choice on its validation part.
+    /// Trains on the training set of `data`. Its validation set chooses the best epoch and the weights of the blend.
     ///
     /// # Errors
     /// If a setting is out of range or does not fit the data, training diverges, or the run is cancelled.
@@ -55,7 +55,7 @@ impl DeepCat {
         self.train_with(data, &TrainOptions::default(), run)
     }
 
-    /// [`train`](Self::train) with transferred kernels, groups from fold changes, or checkpoints.
+    /// Like [`train`](Self::train), with transferred kernels, task profiles or checkpoints.
     ///
     /// # Errors
     /// As [`train`](Self::train), or if a checkpoint is damaged or from other training.

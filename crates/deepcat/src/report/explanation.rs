@@ -21,8 +21,8 @@ impl Explanation {
         spelled(&self.motifs[motif]) + &known.map(|known| format!(" ({known})")).unwrap_or_default()
     }
 
-    /// The map of motifs by tasks: a square's colour is a driver's importance, and a dot says that held-out labels
-    /// support it.
+    /// A heatmap of motifs by tasks. The colour is a driver's importance, and a dot marks a driver that held-out labels
+    /// support.
     pub fn map(&self) -> Svg {
         let mut canvas = Canvas::default();
         let columns = self.motifs.len().min(MOST_COLUMNS);
@@ -66,8 +66,8 @@ impl Explanation {
         canvas.finish("Motifs by tasks", corner(columns.max(18) + 1, rows + 3))
     }
 
-    /// The picture of the [`example`](Self::example): its letters, each as high as its contribution to one task's
-    /// logit, above the sites of that task's motifs.
+    /// The sequence logo of the [`example`](Self::example), in which each letter's height is its contribution to one
+    /// task's logit. The sites of that task's motifs are drawn below it.
     pub fn picture(&self) -> Option<Svg> {
         let example = self.example.as_ref()?;
         let sequence = self.ids.position(&example.id);
@@ -90,7 +90,7 @@ fn percent(share: f64) -> String {
 }
 
 impl Report {
-    /// Adds the map of motifs by tasks, each task's motifs, their logos, and the picture of one sequence.
+    /// Adds the heatmap of motifs by tasks, each task's motifs, their logos, and the contributions of one sequence.
     pub fn explanation(&mut self, explanation: &Explanation) -> &mut Self {
         let Explanation { tasks, motifs, drivers, .. } = explanation;
         self.0.section("Motifs by task");

@@ -28,42 +28,43 @@ use super::descent::{Descent, MOST_STEPS, Stop};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DestVi {
-    /// A model to use in place of the reference stage; by name, its file.
+    /// A saved model, which replaces the reference stage. On the command line, give its file.
     #[serde(skip)]
     pub trained: Option<DestViModel>,
-    /// Genes whose expression by each type in each spot is wanted.
+    /// Genes whose cell-type-specific expression is estimated in each spot.
     pub expression: Vec<String>,
-    /// The most genes of the reference stage. It takes the most variable, and those of `expression`.
+    /// The number of highly variable genes used. The genes of `expression` are added to them.
     pub most_genes: usize,
-    /// The most reference cells of one type; more are sampled down.
+    /// The maximum number of reference cells per type. Larger types are subsampled.
     pub most_cells: usize,
     /// The width of every hidden layer.
     pub hidden: usize,
-    /// The length of a cell's state.
+    /// The dimension of a cell's latent state.
     pub latent: usize,
-    /// The states that one type can be in within one spot.
+    /// The number of latent states that one type can mix within one spot.
     pub states: usize,
-    /// The steps of the reference stage, rounded up to a multiple of ten.
+    /// The number of gradient steps in the reference stage, rounded up to a multiple of ten.
     pub reference_steps: usize,
-    /// The cells in one of them.
+    /// The number of cells in a minibatch of the reference stage.
     pub reference_batch: usize,
-    /// Their learning rate, at its highest.
+    /// The peak learning rate of the reference stage.
     pub reference_rate: f64,
-    /// The steps of the spatial stage, rounded up to a multiple of ten.
+    /// The number of gradient steps in the spatial stage, rounded up to a multiple of ten.
     pub spatial_steps: usize,
-    /// The spots in one of them.
+    /// The number of spots in a minibatch of the spatial stage.
     pub spatial_batch: usize,
-    /// Their learning rate, at its highest.
+    /// The peak learning rate of the spatial stage.
     pub spatial_rate: f64,
-    /// The Dirichlet parameter of the simulated spots' shares. Lower makes them purer.
+    /// The Dirichlet concentration of the simulated spots' proportions. A lower one gives purer spots.
     pub concentration: f64,
-    /// The weight of the penalty on the entropy of a spot's shares.
+    /// The weight of the penalty on the entropy of a spot's proportions.
     pub sparsity: f64,
-    /// The weight, for each spot, of the penalty β²/2 on the platform effect. Lower lets it absorb more.
+    /// The weight, per spot, of the penalty β²/2 on the log platform effect. A lower one allows larger effects.
     pub platform_penalty: f64,
-    /// The steps that fit each spot's shares to its own counts once its states are known. 0 keeps the network's.
+    /// The number of iterations that refine each spot's proportions on its own likelihood, with its latent states
+    /// fixed. With 0, the encoder's proportions are kept.
     pub refining_steps: usize,
-    /// Where the networks run.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
 }
 
@@ -93,11 +94,12 @@ impl Default for DestVi {
 }
 
 impl DestVi {
-    /// The most numbers in one array: a layer's weights, a step's counts, one spot's profiles, or a table of results.
+    /// The limit on the entries of any one array: a layer's weights, a minibatch, a spot's profiles or a table of
+    /// results.
     pub const MOST_ENTRIES: u64 = 250_000_000;
 
-    /// The reference stage alone. The model serves any slide that has enough of its genes, so for a small panel
-    /// first [select](Reference::only_genes) the panel's.
+    /// Runs the reference stage alone. The model can be applied to any slide that measures enough of its genes. For a
+    /// small panel, first [select](Reference::only_genes) the panel's genes.
     ///
     /// # Errors
     /// If a setting is out of range, the cells hold no counts, training diverges, or the run is cancelled.
@@ -108,10 +110,11 @@ impl DestVi {
         reference::train(self, &matched.reference(reference)?, run).map(|(model, _)| model)
     }
 
-    /// The spatial stage alone. The settings of the reference stage, and `trained`, play no part.
+    /// Runs the spatial stage alone. The settings of the reference stage, and `trained`, are ignored.
     ///
     /// # Errors
-    /// If a setting is out of range, the slide shares no gene with the model, training diverges, or on cancelling.
+    /// If a setting is out of range, no gene of the model is on the slide, training diverges, or the run is
+    /// cancelled.
     pub fn apply(&self, model: &DestViModel, spots: &Spots, run: &Run) -> Result<Fit<DestViExtras>> {
         self.check()?;
         self.deconvolve(&Matched::for_model(spots, model.signatures())?, model, run)

@@ -19,23 +19,23 @@ use super::sample_cells;
 pub struct LocNet {
     /// The width of each hidden layer of a type's network. With none, a profile is a weighted sum of cells.
     pub hidden: Vec<usize>,
-    /// Whether the last layer's weights may be negative, as in Venegas (2024). Hidden layers' always may.
+    /// Whether the last layer's weights may be negative, as in Venegas (2024). Those of hidden layers always may.
     pub signed: bool,
-    /// The constant e inside both logarithms, in the unit of the counts.
+    /// The pseudo-count e inside both logarithms.
     pub pseudocount: f64,
-    /// The weight λ of the penalty that holds the weights near those of the mean profile.
+    /// The weight λ of the penalty that shrinks each profile towards its type's mean.
     pub penalty: f64,
-    /// The most reference cells of one type; more are sampled down.
+    /// The maximum number of reference cells per type. Larger types are subsampled.
     pub most_cells: usize,
-    /// The learning rate of the square roots of the shares.
+    /// The learning rate of the proportions, which are optimised as their square roots.
     pub rate: f64,
-    /// The learning rate of the network's weights. At 0 the profiles stay as they start.
+    /// The learning rate of the network's weights. At 0 the profiles keep their initial values.
     pub profile_rate: f64,
-    /// The most steps, rounded up to a multiple of ten.
+    /// The maximum number of Adam steps, rounded up to a multiple of ten.
     pub max_steps: usize,
-    /// The fit has converged once ten steps change the loss by less than this share of it.
+    /// The convergence tolerance: the fit stops once the relative change in the loss over ten steps is below it.
     pub tolerance: f64,
-    /// Where the network runs.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
 }
 
@@ -56,13 +56,13 @@ impl Default for LocNet {
     }
 }
 
-/// What only [`LocNet`] gives.
+/// The outputs of [`LocNet`] besides the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LocNetExtras {
-    /// The learned profiles F, in counts per cell. They can serve any method that takes signatures.
+    /// The learned profiles F, in counts per cell. Any method can use them as its signatures.
     pub profiles: Signatures,
-    /// Spots × types: the weights B on the profiles.
+    /// The regression coefficients β of the profiles, spots × types.
     pub weights: Table,
 }
 
@@ -76,7 +76,7 @@ impl Extras for LocNetExtras {
 }
 
 impl LocNet {
-    /// The most numbers in one layer's weights or outputs.
+    /// The limit on the entries of one layer's weights or outputs.
     pub const MOST_ENTRIES: usize = 200_000_000;
 
     fn check_size(&self, matched: &Matched, n_cells: usize) -> Result<()> {

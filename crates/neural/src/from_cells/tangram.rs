@@ -25,29 +25,30 @@ use self::mapping::{Mapping, Placed, Predictor};
 use self::objective::Objective;
 use super::descent::{Descent, MOST_STEPS, Stop};
 
-/// What [`Tangram`] places on the slide.
+/// What [`Tangram`] maps onto the slide.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TangramMode {
-    /// Each type, as the sum of its cells. Signatures are enough.
+    /// Each cell type, as the sum of its cells. Signatures are enough for this mode.
     #[default]
     Clusters,
     /// Every reference cell.
     Cells,
-    /// As many reference cells as the slide holds, which the fit chooses.
+    /// A learned subset of the reference cells, as many as the slide holds.
     Constrained,
 }
 
-/// How [`Tangram`] expects the cells to be spread over the spots.
+/// [`Tangram`]'s density prior: the fraction of all cells that is expected in each spot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TangramDensity {
-    /// In proportion to each spot's counts.
+    /// Proportional to each spot's library size.
     #[default]
     Counts,
-    /// Evenly, which suits spots of one cell each.
+    /// Uniform, which suits spots of one cell each.
     Uniform,
-    /// In proportion to each spot's [own number of cells](cellmosaic_core::CellsPerSpot::Each), or else the mean.
+    /// Proportional to each spot's [number of cells](cellmosaic_core::CellsPerSpot::Each). A spot that lacks one gets
+    /// the mean.
     Cells,
 }
 
@@ -55,31 +56,32 @@ pub enum TangramDensity {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tangram {
-    /// What is placed on the slide.
+    /// Whether cell types, all cells or a subset of the cells are mapped.
     pub mode: TangramMode,
-    /// The genes to train on. If empty, all that the slide and the reference share.
+    /// The training genes. If it is empty, all genes common to the slide and the reference are used.
     pub genes: Vec<String>,
-    /// Genes of the reference whose expression in each spot is wanted. The slide need not have them.
+    /// Reference genes whose expression is imputed in each spot. The slide need not measure them.
     pub project: Vec<String>,
-    /// Whether the extras hold the spots × cells mapping. That of the clusters mode is small, and always kept.
+    /// Whether to return the spots × cells mapping. The clusters mode always returns its spots × types mapping.
     pub keep_mapping: bool,
-    /// The expected spread d of cells over the spots.
+    /// The density prior d: the fraction of all cells that is expected in each spot.
     pub density: TangramDensity,
-    /// λ₁, the weight of each gene's cosine over the spots.
+    /// λ₁, the weight of the cosine similarity of each gene's predicted and measured counts across spots.
     pub gene_weight: f64,
-    /// λ₂, the weight of each spot's cosine over the genes.
+    /// λ₂, the weight of the cosine similarity of each spot's predicted and measured counts across genes.
     pub spot_weight: f64,
-    /// λ_d, the weight of the density.
+    /// λ_d, the weight of the Kullback–Leibler divergence from the density prior.
     pub density_weight: f64,
-    /// λ_r, the weight of the mapping's entropy. More puts each cell in fewer spots.
+    /// λ_r, the weight of the penalty on the mapping's entropy. A larger one concentrates each cell in fewer spots.
     pub entropy_weight: f64,
-    /// The number of cells to keep in the constrained mode. By default, the spots times their mean number of cells.
+    /// The number of cells to keep in the constrained mode. The default is the number of spots times the mean number of
+    /// cells per spot.
     pub target_cells: Option<f64>,
     /// The learning rate.
     pub rate: f64,
-    /// The steps, rounded up to a multiple of ten.
+    /// The number of Adam steps, rounded up to a multiple of ten.
     pub steps: usize,
-    /// Where the mapping is trained.
+    /// Where the cells and constrained modes are trained. The clusters mode always runs on the CPU.
     pub device: Processor,
 }
 
@@ -104,8 +106,8 @@ impl Default for Tangram {
 }
 
 impl Tangram {
-    /// The limit on (cells + genes) × spots where single cells are mapped, at 16 bytes each. The same bounds the
-    /// projected genes × spots.
+    /// The limit on (cells + genes) × spots when single cells are mapped; each entry takes 16 bytes. It also limits
+    /// projected genes × spots, and cells × genes on a GPU.
     pub const MOST_ENTRIES: u64 = 250_000_000;
 
     fn check_size(what: &'static str, rows: usize, spots: usize, remedy: &'static str) -> Result<()> {

@@ -8,8 +8,8 @@ use cellmosaic_gnn::burn::tensor::Tensor;
 use cellmosaic_gnn::{Stack, Topology, cpu};
 use cellmosaic_train::{Optimizer, to_matrix, to_tensor};
 
-/// The weights are shared by all spots, so they move at this share of the rate of the model's other parameters.
-const SHARE_OF_RATE: f64 = 0.1;
+/// The weights are shared by all spots, so their learning rate is this fraction of the other parameters'.
+const RATE_FACTOR: f64 = 0.1;
 
 /// A [`Stack`] of layers on a graph of spots, as the [`Network`] of
 /// [`Cell2location::fit_with_network`](cellmosaic_bayes::Cell2location::fit_with_network).
@@ -30,7 +30,7 @@ pub struct GammaNetwork {
 }
 
 impl GammaNetwork {
-    /// Takes a graph with a node for each matched spot. Dropout is drawn from `run`.
+    /// Wraps `stack` on a graph with a node for each matched spot. Dropout masks are drawn from `run`.
     pub fn new(stack: Stack, topology: Topology, run: &Run) -> Self {
         let (optimizer, gradients) = (Optimizer::Adam.init(0.0), GradientsParams::new());
         Self {
@@ -46,7 +46,7 @@ impl GammaNetwork {
         }
     }
 
-    /// The layers, with their present weights.
+    /// The layers, with their current weights.
     pub fn stack(&self) -> &Stack {
         &self.stack
     }
@@ -81,7 +81,7 @@ impl Network for GammaNetwork {
         let gradients = std::mem::take(&mut self.gradients);
         // A step in each hidden layer is magnified by those after it, and at the full rate deep networks collapse.
         let hidden = self.stack.layers.len().max(2) - 1;
-        let rate = SHARE_OF_RATE * f64::from(rate) / hidden.pow(2) as f64;
+        let rate = RATE_FACTOR * f64::from(rate) / hidden.pow(2) as f64;
         self.stack = self.optimizer.step(rate, self.stack.clone(), gradients);
         self.steps += 1;
         self.dropout = self.run.stream("dropout", self.steps);

@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 /// The share of the random weights that is kept, so that spare units differ from one another and can learn.
 const RANDOM_SHARE: f32 = 0.1;
 
-/// The weights that GNN-C2L's network starts from.
+/// How the weights of GNN-C2L's network are initialised.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Start {
-    /// Each type passes through a unit of its own, and a type of average abundance comes out as it went in.
-    /// With fewer units than types, several share one.
+    /// Near the identity, so that κ ≈ w at the average abundance. Each type passes through a hidden unit of its own,
+    /// unless there are fewer units than types.
     #[default]
     Identity,
-    /// The original's random weights, which expect about 0.7 cells of every type whatever the tissue.
+    /// At random, as in the original. The prior mean is then about 0.7 cells of every type, whatever the tissue.
     Random,
 }
 

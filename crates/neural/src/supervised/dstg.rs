@@ -22,20 +22,22 @@ use crate::dense::dense_rows;
 const VALIDATION_SHARE: f64 = 0.1;
 const LOSS: Loss = Loss::CrossEntropy;
 
-/// DSTG: a graph network over real spots and the mixtures of reference cells that are most like them.
+/// DSTG: a graph convolutional network over real spots and the mixtures (pseudo-spots) of reference cells most like
+/// them.
 ///
 /// Song and Su, *DSTG: deconvoluting spatial transcriptomics data through graph-based artificial intelligence*,
 /// Briefings in Bioinformatics 22, bbaa414 (2021).
 ///
 /// # The model
 ///
-/// With P and R the standardised log expression of mixtures and real spots, the leading singular vectors of P Rᵀ
-/// embed both. A mixture and a spot are linked if each is among the other's nearest there, and the spot is also among
-/// the mixture's 200 nearest on the genes that load most. With X each gene's share of a spot's counts,
+/// Let P and R be the standardised log expression of the mixtures and of the real spots. The leading singular vectors
+/// of P Rᵀ embed both. A mixture and a spot are linked if they are mutual nearest neighbours in that embedding, and the
+/// spot is also among the mixture's 200 nearest neighbours on the genes with the highest loadings. With A the adjacency
+/// matrix of the links and X the library-size-normalised counts, the proportions Y are
 ///
 /// > Â = D^−½ (A + I) D^−½, S = (1 − s) I + s Â, Y = softmax(S ReLU(S X W₀ + b₀) W₁ + b₁)
 ///
-/// Adam minimises the cross-entropy of nine tenths of the mixtures. It stops when that of the other tenth rises above
+/// Adam minimises the cross-entropy on 90% of the mixtures. It stops when the loss on the other 10% rises above
 /// its mean over the last `patience` epochs. Positions are not used.
 ///
 /// | Setting | Default |
@@ -51,10 +53,10 @@ const LOSS: Loss = Loss::CrossEntropy;
 /// - The filter judges each link by itself. The original's keeps only some of the first 200 links.
 /// - Spots with no link, which are most of a large slide, go through a second network that is trained without edges.
 ///   The first has learned to undo a smoothing that they do not get.
-/// - The paper has s = 1, which averages away much of what sets a spot apart. Its code doubles the self-loops.
+/// - Song and Su have s = 1, which smooths away much of a spot's own signal. Their code doubles the self-loops.
 /// - The layers have biases, and a slide may have under 200 spots.
-/// - X is divided by its root mean square, so that one rate suits any number of genes.
-/// - Mixtures are as deep as the spots, and draw their cells with replacement.
+/// - X is divided by its root mean square, so that one learning rate suits any number of genes.
+/// - Mixtures have the library sizes of the spots, and draw their cells with replacement.
 ///
 /// # Example
 ///
@@ -72,29 +74,31 @@ const LOSS: Loss = Loss::CrossEntropy;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dstg {
-    /// The most genes used: those that differ most between types, by analysis of variance.
+    /// The maximum number of genes. Those that differ most between types, by ANOVA, are kept.
     pub most_genes: usize,
-    /// The number of mixtures.
+    /// The number of mixtures (pseudo-spots summed from reference cells) to train on.
     pub mixtures: usize,
-    /// The fewest and most cells in one. `None` follows [the slide](cellmosaic_eval::mixtures::Mixtures::like).
+    /// The minimum and maximum number of cells in a mixture. If unset, they follow [the
+    /// slide](cellmosaic_eval::mixtures::Mixtures::like).
     pub cells: Option<[usize; 2]>,
-    /// The singular vectors of the embedding.
+    /// The dimension of the joint embedding (canonical correlation analysis).
     pub components: usize,
-    /// A link joins a mixture and a spot that are each among this many nearest of the other.
+    /// The k of the mutual nearest neighbours that link mixtures with spots.
     pub neighbours: usize,
-    /// A link is kept if its spot is among this many nearest of its mixture, on the genes that load most.
+    /// A link is kept if its spot is among this many nearest neighbours of its mixture, on the genes with the highest
+    /// loadings.
     pub filter_neighbours: usize,
-    /// The share s of a node's input and output that comes along the links, from 0 to 1.
+    /// The weight s, from 0 to 1, of graph smoothing in the propagation matrix S = (1 − s) I + s Â.
     pub edge_share: f64,
     /// The width of the hidden layer.
     pub width: usize,
-    /// The most steps.
+    /// The maximum number of epochs, each of which is one full-batch step.
     pub epochs: usize,
     /// The learning rate.
     pub rate: f64,
-    /// The epochs whose mean validation loss the next must not exceed.
+    /// Training stops when the validation loss exceeds its mean over this many earlier epochs.
     pub patience: usize,
-    /// Where the network runs.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
 }
 
@@ -117,13 +121,13 @@ impl Default for Dstg {
     }
 }
 
-/// What only [`Dstg`] gives.
+/// The outputs of [`Dstg`] besides the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct DstgExtras {
     /// How many mixtures each spot is linked to. A spot with none is predicted from its own counts alone.
     pub links: Table,
-    /// The root mean squared error of the shares of the held-back mixtures.
+    /// The RMSE of the proportions on the validation mixtures.
     pub validation_rmse: f64,
 }
 
@@ -131,7 +135,7 @@ impl Extras for DstgExtras {
     fn outputs(&self) -> Vec<Output> {
         vec![
             Output::new("links", "How many mixtures of reference cells each spot is linked to", &self.links),
-            Output::new("validation_rmse", "The error on held-back mixtures", self.validation_rmse),
+            Output::new("validation_rmse", "The RMSE on the validation mixtures", self.validation_rmse),
         ]
     }
 }

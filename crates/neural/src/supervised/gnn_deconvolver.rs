@@ -18,45 +18,46 @@ use super::examples::{Examples, LEAST_EXAMPLES, Labels, MOST_EXAMPLES, blame, ch
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GnnDeconvolver {
-    /// Whether there is a graph at all. Without one, the network sees one spot at a time.
+    /// Whether to use a graph. Without one, the network sees one spot at a time.
     pub edges: bool,
-    /// The values of s to try: how much of a spot's input and output comes along the edges, from 0 to 1.
+    /// The values to try for the weight s, from 0 to 1, of graph smoothing in S = (1 − s) I + s Â.
     pub edge_shares: Vec<f64>,
-    /// The neighbours of a spot in space, in expression, and in each other sample.
+    /// The number of nearest neighbours of a spot in space, in expression, and in each other sample.
     pub neighbours: usize,
-    /// The weight of an edge in space.
+    /// The weight of an edge between spatial neighbours.
     pub spatial_weight: f64,
-    /// The weight of an edge in expression within a sample.
+    /// The weight of an edge between expression neighbours within a sample.
     pub expression_weight: f64,
-    /// The most genes used. Of more, those that vary most over the labelled spots are kept.
+    /// The maximum number of genes. The most variable across the labelled spots are kept.
     pub most_genes: usize,
-    /// What each spot's counts are scaled to sum to before ln(1 + x). `None` is a third of the number of genes.
+    /// The library size to which each spot is scaled before ln(1 + x). If unset, it is a third of the number of genes.
     pub total: Option<f64>,
-    /// The principal components that the network sees. With `None` it sees the genes.
+    /// The number of principal components used as input. If unset, the genes themselves are the input.
     pub components: Option<usize>,
     /// The width of the hidden layer.
     pub width: usize,
-    /// How outputs become shares, and what is minimised.
+    /// The loss function, and with it the function that turns outputs into proportions.
     pub loss: Loss,
-    /// The most steps of one network, rounded up to a multiple of five.
+    /// The maximum number of full-batch epochs for each network, rounded up to a multiple of five.
     pub epochs: usize,
-    /// How the rate changes over them.
+    /// The learning rate schedule.
     pub schedule: RateSchedule,
-    /// Stop a network after this many epochs without a better validation error.
+    /// A network stops after this many epochs without a lower validation RMSE.
     pub patience: Option<usize>,
     /// The learning rates to try.
     pub rates: Vec<f64>,
-    /// The strengths of weight decay to try.
+    /// The weight decay coefficients to try.
     pub weight_decays: Vec<f64>,
-    /// The share of the labelled spots held back to choose the settings.
+    /// The fraction of the labelled spots that forms the validation set, on which the hyperparameters are chosen.
     pub validation_share: f64,
-    /// Whether to train the chosen settings again on all the labelled spots.
+    /// Whether to train again on all the labelled spots with the chosen hyperparameters.
     pub refit: bool,
-    /// The mixtures drawn from a reference when there are no labelled spots.
+    /// The number of mixtures (pseudo-spots) drawn from the reference when there are no labelled spots.
     pub mixtures: usize,
-    /// The fewest and most cells in one. `None` follows [the slide](cellmosaic_eval::mixtures::Mixtures::like).
+    /// The minimum and maximum number of cells in a mixture. If unset, they follow [the
+    /// slide](cellmosaic_eval::mixtures::Mixtures::like).
     pub cells: Option<[usize; 2]>,
-    /// Where the network runs.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
 }
 
@@ -87,27 +88,27 @@ impl Default for GnnDeconvolver {
     }
 }
 
-/// One network that was trained, and how it did on the held-back labelled spots.
+/// One point of the hyperparameter search, with its validation error.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Trial {
-    /// The share s that comes along the edges.
+    /// The weight s of graph smoothing.
     pub edge_share: f64,
     /// The learning rate.
     pub rate: f64,
-    /// The strength of weight decay.
+    /// The weight decay coefficient.
     pub weight_decay: f64,
-    /// The epochs that it ran.
+    /// The number of epochs that were run.
     pub epochs: usize,
-    /// The least root mean squared error of the shares.
+    /// The lowest RMSE of the proportions on the validation spots.
     pub validation_rmse: f64,
 }
 
-/// What only [`GnnDeconvolver`] gives.
+/// The outputs of [`GnnDeconvolver`] besides the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct GnnDeconvolverExtras {
-    /// The trial with the least validation error.
+    /// The trial with the lowest validation RMSE.
     pub chosen: Trial,
     /// Every trial.
     pub trials: Vec<Trial>,
@@ -123,9 +124,9 @@ impl Extras for GnnDeconvolverExtras {
         let trials =
             Table::new(values, Names::numbered("trial", self.trials.len()), columns).expect("five numbers a trial");
         vec![
-            Output::new("trials", "The settings tried, and the error of each on held-back labelled spots", &trials),
-            Output::new("edge_share", "The share of a spot's input that came along the edges", self.chosen.edge_share),
-            Output::new("validation_rmse", "The error on held-back labelled spots", self.chosen.validation_rmse),
+            Output::new("trials", "The settings tried, and the RMSE of each on the validation spots", &trials),
+            Output::new("edge_share", "The chosen weight s of graph smoothing", self.chosen.edge_share),
+            Output::new("validation_rmse", "The RMSE on the validation spots", self.chosen.validation_rmse),
         ]
     }
 }
@@ -179,7 +180,7 @@ impl Method for GnnDeconvolver {
 }
 
 impl GnnDeconvolver {
-    /// Venegas's (2024) network, trained as in its authors' notebooks: 20 networks of 2,000 epochs each.
+    /// The network of Venegas (2024), with the search of its authors' notebooks: 20 networks of 2,000 epochs each.
     pub fn original() -> Self {
         Self {
             edge_shares: vec![1.0],
@@ -196,11 +197,11 @@ impl GnnDeconvolver {
         }
     }
 
-    /// Finds the composition of `spots` from labelled spots alone.
+    /// Estimates the composition of `spots` from labelled spots alone.
     ///
     /// Each slide of each set is a sample. Sets may differ in their genes, in their types, and in having positions.
-    /// The genes are those that all share; the types are all that any has. Shares of RNA come from signatures
-    /// regressed on the labelled spots.
+    /// The fit uses the intersection of the genes and the union of the types. RNA proportions come from signatures that
+    /// are estimated from the labelled spots by non-negative least squares.
     ///
     /// # Errors
     /// As for [`Method::fit`].

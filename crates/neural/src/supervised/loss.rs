@@ -11,16 +11,16 @@ use super::examples::Labels;
 /// Shares differ by tenths where a softmax's inputs differ by units, so this lets one rate suit both.
 const SPARSEMAX_SCALE: f64 = 0.1;
 
-/// How a network's outputs z become shares p, and what training minimises given the true shares y.
+/// How a network's outputs z become proportions p, and the loss that training minimises given the true proportions y.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Loss {
-    /// p = softmax(z), and −Σ y ln p.
+    /// p = softmax(z), and the loss is the cross-entropy −Σ y ln p.
     CrossEntropy,
-    /// p = softmax(z), and the mean of (p − y)² over the types.
+    /// p = softmax(z), and the loss is the mean of (p − y)² over the types.
     SquaredError,
-    /// p is the composition nearest to u = z / 10, and the loss is 5 (|y − u|² − |p − u|²) (Martins and Astudillo,
-    /// ICML 2016). Shares are then linear in z, as a mixture's counts are in its shares, and can be exactly zero.
+    /// Sparsemax (Martins and Astudillo 2016): p is the Euclidean projection of u = z / 10 onto the simplex, and the
+    /// loss is 5 (|y − u|² − |p − u|²). Proportions are then piecewise linear in z, and can be exactly zero.
     Sparsemax,
 }
 

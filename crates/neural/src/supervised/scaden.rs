@@ -26,7 +26,7 @@ const LEAST_GENES: usize = 100;
 /// A slide must have this share of a trained model's genes.
 const LEAST_SHARE_OF_GENES: f64 = 0.95;
 
-/// Scaden: three networks trained on mixtures of reference cells, and averaged.
+/// Scaden: an ensemble of three networks that are trained on mixtures (pseudo-spots) of reference cells.
 ///
 /// Menden et al., *Deep learning-based cell composition analysis from tissue expression profiles*, Science Advances 6,
 /// eaba2619 (2020).
@@ -34,7 +34,7 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 /// # The model
 ///
 /// The input is log₂(1 + x), scaled to run from 0 to 1 within each spot or mixture. Each network has four ReLU layers
-/// and a softmax, and Adam minimises its [`Loss`]. With a `width` of 256 they are:
+/// and a softmax, and Adam minimises its [`Loss`]. Their predictions are averaged. With a `width` of 256 they are:
 ///
 /// | Widths | Dropout after each |
 /// |---|---|
@@ -42,7 +42,7 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 /// | 512, 256, 128, 64 | 0, 0.3, 0.2, 0.1 |
 /// | 1024, 512, 256, 128 | 0, 0.6, 0.3, 0.1 |
 ///
-/// The [`ScadenModel`] in the extras can serve other slides of the same platform and depth, through
+/// The [`ScadenModel`] in the extras can be applied to other slides of the same platform and depth, through
 /// [`apply`](Self::apply) or the setting `trained`.
 ///
 /// | Setting | Default | The original |
@@ -51,15 +51,15 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 /// | `least_variance`, `most_genes` | 0.1, 1,000 | 0.1, all |
 /// | `width` | 256 | the same |
 /// | `loss` | cross-entropy | squared error |
-/// | `training` | 10 epochs (300 steps) of batches of 128, in one cycle up to a rate of 0.003 | 5,000 steps at 0.0001 |
+/// | `training` | 10 epochs (300 steps) of batches of 128, with a one-cycle learning rate that peaks at 0.003 | 5,000 steps at 0.0001 |
 ///
 /// # Departures from the original
 ///
 /// - The defaults differ as the table shows. The original's suit bulk tissue, and take minutes.
-/// - Mixtures are as deep as the spots, and cells keep their own sizes, as they do in a spot.
+/// - Mixtures have the library sizes of the spots, and cells keep their relative RNA content, as they do in a spot.
 /// - Training sees centred inputs. The centring is then folded into the first layer, so the networks keep their form.
-/// - A label is the cells that were drawn, and every epoch shuffles all the mixtures.
-/// - A twentieth of the mixtures is held back, to keep each network's best epoch and to report an error.
+/// - A mixture's label is the proportions of the cells actually drawn, and every epoch shuffles all the mixtures.
+/// - 5% of the mixtures form a validation set, which chooses each network's best epoch and gives an RMSE.
 ///
 /// # Example
 ///
@@ -82,24 +82,25 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scaden {
-    /// A model to use in place of training; by name, its file. The genes and types are then the model's.
+    /// A saved model, which replaces training and sets the genes and types. On the command line, give its file.
     #[serde(skip)]
     pub trained: Option<ScadenModel>,
-    /// The number of mixtures.
+    /// The number of mixtures (pseudo-spots summed from reference cells) to train on.
     pub mixtures: usize,
-    /// The fewest and most cells in one. `None` follows [the slide](cellmosaic_eval::mixtures::Mixtures::like).
+    /// The minimum and maximum number of cells in a mixture. If unset, they follow [the
+    /// slide](cellmosaic_eval::mixtures::Mixtures::like).
     pub cells: Option<[usize; 2]>,
-    /// A gene's counts must vary more than this over the spots, unless under 100 genes do.
+    /// Genes whose variance across spots is not above this are dropped, unless fewer than 100 would remain.
     pub least_variance: f64,
-    /// The most genes used: those that differ most between types, by analysis of variance.
+    /// The maximum number of genes. Those that differ most between types, by ANOVA, are kept.
     pub most_genes: usize,
-    /// The width of the first layer of the smallest network. All the others are in proportion.
+    /// The width of the first layer of the smallest network. All other layers scale with it.
     pub width: usize,
-    /// How outputs become shares, and what is minimised.
+    /// The loss function, and with it the function that turns outputs into proportions.
     pub loss: Loss,
     /// How each network is trained.
     pub training: Training,
-    /// Where the networks run.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
 }
 
@@ -119,7 +120,7 @@ impl Default for Scaden {
     }
 }
 
-/// What only [`Scaden`] gives.
+/// The outputs of [`Scaden`] besides the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ScadenExtras {
@@ -132,7 +133,7 @@ impl Extras for ScadenExtras {
         let model = OutputData::Model(self.model.to_bytes().into());
         vec![
             Output::new("model", "The trained networks, which the setting `trained` takes for another slide", model),
-            Output::new("validation_rmse", "The error on held-back mixtures", self.model.validation_rmse()),
+            Output::new("validation_rmse", "The RMSE on the validation mixtures", self.model.validation_rmse()),
         ]
     }
 }
@@ -182,7 +183,7 @@ impl Method for Scaden {
 }
 
 impl Scaden {
-    /// Finds the composition of `spots` with a model that is already trained. Of the settings, only `device` counts.
+    /// Estimates the composition of `spots` with a trained model. The settings do not affect the result.
     ///
     /// # Errors
     /// If the spots lack over 5% of the model's genes, or the run is cancelled.

@@ -5,19 +5,21 @@ use cellmosaic_core::{Extras, Matched, Names, Output, OutputData, Result, Table}
 use super::readout::Found;
 use super::{DestVi, DestViModel};
 
-/// What only [`DestVi`] gives. A type's state and expression in a spot mean little where the type is absent.
+/// The outputs of [`DestVi`] besides the composition. A type's latent state and expression mean little in a spot where
+/// that type is absent.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct DestViExtras {
-    /// The reference stage, which can serve another slide.
+    /// The model from the reference stage, which can be applied to another slide.
     pub model: DestViModel,
-    /// Each type's state in each spot. The columns are `type:0`, `type:1` and so on.
+    /// Each type's latent state in each spot. The columns are `type:0`, `type:1` and so on.
     pub states: Table,
-    /// The share of each spot's RNA that no type explains.
+    /// The fraction of each spot's RNA that no reference type explains.
     pub unknown: Table,
-    /// For each gene, the platform effect e^β and the size θ of its negative binomial.
+    /// Each gene's platform effect e^β and negative binomial size (inverse overdispersion) θ.
     pub genes: Table,
-    /// Each [wanted gene](DestVi::expression)'s share ρ of each type's RNA in each spot, in columns `type:gene`.
+    /// The fraction ρ of each type's RNA that each [requested gene](DestVi::expression) makes up in each spot, in
+    /// columns `type:gene`.
     pub expression: Option<Table>,
     /// The spot's counts of those genes, divided among the types, in the same columns.
     pub assigned_counts: Option<Table>,
@@ -46,13 +48,13 @@ impl DestViExtras {
 impl Extras for DestViExtras {
     fn outputs(&self) -> Vec<Output> {
         let tables = [
-            ("states", "The state of each type in each spot.", Some(&self.states)),
-            ("unknown", "The share of each spot's RNA that no type explains.", Some(&self.unknown)),
+            ("states", "The latent state of each type in each spot.", Some(&self.states)),
+            ("unknown", "The fraction of each spot's RNA that no type explains.", Some(&self.unknown)),
             ("genes", "Each gene's platform effect and negative binomial size.", Some(&self.genes)),
-            ("expression", "Each wanted gene's share of each type's RNA in each spot.", self.expression.as_ref()),
+            ("expression", "Each requested gene's fraction of each type's RNA in each spot.", self.expression.as_ref()),
             (
                 "assigned_counts",
-                "The counts of each wanted gene, divided among the types.",
+                "The counts of each requested gene, divided among the types.",
                 self.assigned_counts.as_ref(),
             ),
         ];

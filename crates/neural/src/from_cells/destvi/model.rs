@@ -13,8 +13,8 @@ use super::prior::{CLUSTERS, Prior};
 const KIND: &str = "destvi";
 const VERSION: u32 = 1;
 
-/// The result of [`DestVi`](super::DestVi)'s reference stage: each type's profile as a function of its state, the
-/// prior of those states, and the genes' dispersions.
+/// The result of [`DestVi`](super::DestVi)'s reference stage: each type's profile as a function of its latent state,
+/// the prior of those states, and the genes' dispersions.
 ///
 /// Its file is a safetensors file with a versioned description and a checksum.
 #[derive(Clone, Debug, PartialEq)]
@@ -130,7 +130,7 @@ impl DestViModel {
         })
     }
 
-    /// Writes [`to_bytes`](Self::to_bytes) to a file, which appears whole or not at all.
+    /// Writes [`to_bytes`](Self::to_bytes) to a file, atomically.
     ///
     /// # Errors
     /// If it cannot be written.

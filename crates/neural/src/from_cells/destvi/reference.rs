@@ -239,7 +239,6 @@ fn divergence(moments: &[f32], latent: usize, weight: f32) -> (f64, Vec<f32>) {
 
 #[cfg(test)]
 mod tests {
-    use cellmosaic_train::cpu;
     use cellmosaic_train::testing::check_gradients;
 
     use super::*;

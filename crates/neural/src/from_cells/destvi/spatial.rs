@@ -167,7 +167,6 @@ impl<'a> Slide<'a> {
 #[cfg(test)]
 mod tests {
     use cellmosaic_core::Matched;
-    use cellmosaic_train::cpu;
     use cellmosaic_train::testing::check_gradients;
 
     use super::*;

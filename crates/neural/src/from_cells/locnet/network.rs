@@ -188,7 +188,6 @@ impl Formula<0, 2> for LogError {
 
 #[cfg(test)]
 mod tests {
-    use cellmosaic_train::cpu;
     use cellmosaic_train::testing::check_gradients;
 
     use super::*;

@@ -10,17 +10,17 @@ use super::mapping::Placed;
 
 const GENES: &str = "genes of the reference";
 
-/// What only [`Tangram`] gives.
+/// The outputs of [`Tangram`] besides the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TangramExtras {
     /// Spots × types, or spots × cells with [`keep_mapping`](Tangram::keep_mapping): Pᵀ. Each column sums to 1.
     pub mapping: Option<Table>,
-    /// The mapped cells, and the likeliest spot of each. `None` in the clusters mode.
+    /// The mapped cells, and the most probable spot of each. `None` in the clusters mode.
     pub likeliest_spots: Option<(Names, Groups)>,
     /// The filter φ of each cell, in the constrained mode: near 1 if it is kept, and near 0 if not.
     pub kept: Option<Table>,
-    /// The cosine of each training gene's predicted and measured counts over the spots.
+    /// The cosine similarity of each training gene's predicted and measured counts over the spots.
     pub gene_scores: Table,
     /// Spots × [projected genes](Tangram::project): the summed counts of the reference cells placed in each spot.
     pub projected: Option<Table>,
@@ -94,7 +94,11 @@ fn column(values: Vec<f64>, rows: &Names, name: &str) -> Result<Table> {
 impl Extras for TangramExtras {
     fn outputs(&self) -> Vec<Output> {
         let tables = [
-            ("gene_scores", "The cosine of each gene's predicted and measured counts.", Some(&self.gene_scores)),
+            (
+                "gene_scores",
+                "The cosine similarity of each gene's predicted and measured counts.",
+                Some(&self.gene_scores),
+            ),
             ("mapping", "The share of each type or cell that lies in each spot.", self.mapping.as_ref()),
             ("kept", "Whether each reference cell is kept (near 1) or left out (near 0).", self.kept.as_ref()),
             ("projected", "The counts of the reference cells placed in each spot.", self.projected.as_ref()),

@@ -21,7 +21,8 @@ const VERSION: u32 = 1;
 /// The three trained networks of [`Scaden`], with their genes and types. Cheap to clone.
 ///
 /// Its file is [safetensors](Archive) of kind `scaden`, version 1. It holds `network<n>.layer<l>.weight` (inputs ×
-/// outputs) and `.bias` for each layer, and `signatures` (types × genes), which turn shares of cells into shares of RNA.
+/// outputs) and `.bias` for each layer, and `signatures` (types × genes), which convert cell proportions to RNA
+/// proportions.
 #[derive(Clone, PartialEq)]
 pub struct ScadenModel {
     description: Arc<Description>,
@@ -90,22 +91,22 @@ impl ScadenModel {
         Ok(Self { description: description.into(), tensors: tensors.into(), genes, signatures })
     }
 
-    /// The genes that the networks see.
+    /// The input genes of the networks.
     pub fn genes(&self) -> &Names {
         &self.genes
     }
 
-    /// The signatures of the types that the networks know.
+    /// The signatures of the types that the networks predict.
     pub fn signatures(&self) -> &Signatures {
         &self.signatures
     }
 
-    /// The mean counts, in [its genes](Self::genes), of the mixtures that it learned from.
+    /// The mean library size of the training mixtures, over [the model's genes](Self::genes).
     pub fn depth(&self) -> f64 {
         self.description.depth
     }
 
-    /// The root mean squared error of the shares of mixtures held back from training.
+    /// The RMSE of the proportions on the validation mixtures.
     pub fn validation_rmse(&self) -> f64 {
         self.description.validation_rmse
     }
@@ -126,7 +127,7 @@ impl ScadenModel {
         Ok(model)
     }
 
-    /// Writes [`to_bytes`](Self::to_bytes) to a file, which appears whole or not at all.
+    /// Writes [`to_bytes`](Self::to_bytes) to a file, atomically.
     ///
     /// # Errors
     /// If it cannot be written.

@@ -111,7 +111,7 @@ mod tests {
     use cellmosaic_core::Run;
     use cellmosaic_core::nalgebra::{self, dmatrix};
     use cellmosaic_train::testing::check_gradients;
-    use cellmosaic_train::{cpu, to_matrix};
+    use cellmosaic_train::to_matrix;
 
     use super::*;
     use crate::supervised::examples::Labels;
