@@ -31,8 +31,8 @@ impl Database {
     /// The matches of [`search`](Self::search) that a query's base composition does not explain.
     ///
     /// Tomtom matches almost any AT-rich query to one of the many AT-rich known motifs. Each query is therefore
-    /// shuffled 49 times, and a match is kept if at most four shuffles match any known motif as well. This is a
-    /// permutation test at the 10% level.
+    /// shuffled 49 times, and a match is kept if at most four shuffles match some known motif equally well. This is
+    /// a permutation test at the 10% level.
     ///
     /// # Errors
     /// As [`search`](Self::search).

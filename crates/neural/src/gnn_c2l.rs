@@ -185,8 +185,8 @@ pub struct GnnC2lExtras {
     pub model: Cell2locationExtras,
     /// The trained network.
     pub network: Stack,
-    /// The weights of each attention layer at the posterior mean of w. The nodes are the [fitted
-    /// spots](Cell2locationExtras::spots).
+    /// The weights of each attention layer at the posterior mean of w. The nodes are the
+    /// [fitted spots](Cell2locationExtras::spots).
     pub attention: Vec<AttentionWeights>,
 }
 

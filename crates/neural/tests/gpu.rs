@@ -1,6 +1,6 @@
 //! Tangram on a GPU against Tangram on the CPU. It is a binary of its own, so that a GPU build compiles few crates.
 
-use cellmosaic_core::{Error, Fit, Method, NoteKind, Processor, Result, Run};
+use cellmosaic_core::{Error, Fit, Method, Processor, Result, Run};
 use cellmosaic_eval::{Simulator, SyntheticCells};
 use cellmosaic_neural::{Tangram, TangramExtras, TangramMode};
 
@@ -20,7 +20,7 @@ fn a_gpu_maps_single_cells_as_the_cpu_does() {
         let gap = (found.proportions().values() - expected.proportions().values()).amax();
         // Adam's first steps are as long for a gradient that is only rounding as for any other.
         assert!(gap < 1e-3, "{mode:?}: {gap}");
-        assert!(found.notes.iter().all(|note| note.kind != NoteKind::NotUsed), "{:?}", found.notes);
+        assert!(found.notes.iter().all(|note| !note.message.contains("ran on the CPU")), "{:?}", found.notes);
     }
 }
 

@@ -179,7 +179,7 @@ struct Step(Adam);
 impl Formula<1, 3> for Step {
     #[inline(always)]
     fn apply<R: Real>(self, [gradient]: [R; 1], state: [R; 3]) -> [R; 3] {
-        // The offset is far below Adam's ε, and keeps the square of a tiny gradient from being subnormal, which is slow.
+        // The offset is far below Adam's ε, and keeps a tiny gradient's square from being subnormal, which is slow.
         self.0.ascend(gradient.like(1e-16) - gradient, state)
     }
 }
