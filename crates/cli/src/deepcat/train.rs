@@ -94,7 +94,7 @@ pub(super) struct Train {
     /// Save a checkpoint in this folder after each epoch, and resume from the one that it holds
     #[arg(long, value_name = "DIR")]
     checkpoints: Option<PathBuf>,
-    /// Where the networks run
+    /// DeepCAT always runs on the CPU; gpu only adds a note
     #[arg(long, value_enum, default_value = "cpu")]
     device: Device,
 }

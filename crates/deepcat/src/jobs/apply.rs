@@ -9,7 +9,7 @@ use cellmosaic_formats::write_table;
 use cellmosaic_train::Processor;
 
 use super::explain::{strand, write_rows};
-use super::{Destination, MODEL_FILE, read_sequences};
+use super::{Destination, MODEL_FILE, device_notes, read_sequences};
 use crate::{
     AttentionMap, Database, Extraction, Match, Model, Motif, Reading, Report, Result, Sequences, read_motifs,
     write_meme,
@@ -29,9 +29,9 @@ pub struct ModelInput {
     pub model: PathBuf,
     /// The sequences, as FASTA.
     pub sequences: PathBuf,
-    /// Cuts or pads the end of each sequence to this length.
+    /// If set, each sequence is truncated or padded at its end to this length.
     pub length: Option<usize>,
-    /// Where the networks run.
+    /// The device asked for. DeepCAT always runs on the CPU, and a GPU only adds a note that says so.
     pub device: Processor,
 }
 
@@ -41,16 +41,16 @@ impl ModelInput {
     }
 
     pub(super) fn load(&self) -> Result<(Model, Sequences)> {
-        Ok((Model::load(model_file(&self.model))?.on(self.device)?, read_sequences(&self.sequences, self.length)?))
+        Ok((Model::load(model_file(&self.model))?, read_sequences(&self.sequences, self.length)?))
     }
 }
 
 /// Files of known motifs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DatabaseFile {
-    /// JASPAR, MEME or TRANSFAC files, which are searched as one. With none, nothing is searched.
+    /// JASPAR, MEME or TRANSFAC files, which are searched as one database. If there are none, no search is made.
     pub paths: Vec<PathBuf>,
-    /// The E-value that a match must be under. Default 0.1.
+    /// The E-value threshold of a match. Default 0.1.
     pub largest_e_value: f64,
 }
 
@@ -88,11 +88,11 @@ impl PredictJob {
         let (model, sequences) = self.0.load()?;
         let predictions = model.predict(&sequences, run).in_file(&self.0.sequences)?;
         file.write(run, |path| write_table(path, "id", &predictions))?;
-        Ok(Vec::new())
+        Ok(device_notes(self.0.device))
     }
 }
 
-/// Mutates every base of one sequence.
+/// Runs in silico saturation mutagenesis on one sequence.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MutagenesisJob {
     /// The model and the sequences.
@@ -111,11 +111,11 @@ impl MutagenesisJob {
         let (model, sequences) = self.input.load()?;
         let effects = model.mutagenesis(&sequences, &self.id, run).in_file(&self.input.sequences)?;
         file.write(run, |path| write_table(path, "substitution", &effects))?;
-        Ok(Vec::new())
+        Ok(device_notes(self.input.device))
     }
 }
 
-/// Reads a network's kernels one by one, and its attention.
+/// Converts each kernel of a network to a motif, and averages its attention weights.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MotifsJob {
     /// The model, and sequences that it was not trained on.
@@ -133,8 +133,8 @@ impl MotifsJob {
     /// As [`Reading::new`], or if a file cannot be read or written.
     pub fn run(&self, out: &Path, run: &Run) -> Result<Vec<Note>> {
         let inputs = [self.input.files(), self.database.paths.clone()].concat();
-        let (destination, mut notes) =
-            (Destination::new(out, "deepcat-motifs", &inputs, &READING_FILES, run)?, Vec::new());
+        let destination = Destination::new(out, "deepcat-motifs", &inputs, &READING_FILES, run)?;
+        let mut notes = device_notes(self.input.device);
         let (model, sequences) = self.input.load()?;
         let database = self.database.load(&mut notes)?;
         let reading =

@@ -10,7 +10,7 @@ use cellmosaic_files::OutputFolder;
 use cellmosaic_formats::{write_labels, write_table};
 
 use super::apply::write_motifs;
-use super::{DatabaseFile, Destination, ModelInput};
+use super::{DatabaseFile, Destination, ModelInput, device_notes};
 use crate::{
     Driver, Enrichment, ExplainOptions, Explanation, Labels, Part, Report, Result, Sequences, Site, Split, Windows,
 };
@@ -27,12 +27,12 @@ pub(super) const EXPLANATION_FILES: [&str; 9] = [
     "report.html",
 ];
 
-/// Says which motif drives which task of a saved model, and where.
+/// Finds which motifs drive each task of a saved model, and where they act.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ExplainJob {
     /// The model, and the sequences to find sites in.
     pub input: ModelInput,
-    /// The labels, as a table. Without them no driver is tested.
+    /// The labels, as a table. Without them, drivers are not tested for enrichment.
     pub labels: Option<PathBuf>,
     /// The split that the model was trained with. Without it all sequences are taken as held out.
     pub split: Option<PathBuf>,
@@ -57,7 +57,7 @@ impl ExplainJob {
         let inputs: Vec<PathBuf> = self.input.files().into_iter().chain(others).collect();
         let destination = Destination::new(out, "deepcat-explain", &inputs, &EXPLANATION_FILES, run)?;
         let (model, sequences) = self.input.load()?;
-        let mut notes = Vec::new();
+        let mut notes = device_notes(self.input.device);
         let read_labels = |path: &PathBuf| -> Result<Labels> {
             let labels = Labels::read(path)?;
             labels.tasks().locate(&model.tasks(), "labels").in_file(path)?;

@@ -25,29 +25,30 @@ use self::mapping::{Mapping, Placed, Predictor};
 use self::objective::Objective;
 use super::descent::{Descent, MOST_STEPS, Stop};
 
-/// What [`Tangram`] places on the slide.
+/// What [`Tangram`] maps onto the slide.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TangramMode {
-    /// Each type, as the sum of its cells. Signatures are enough.
+    /// Each cell type, as the sum of its cells. Signatures are enough for this mode.
     #[default]
     Clusters,
     /// Every reference cell.
     Cells,
-    /// As many reference cells as the slide holds, which the fit chooses.
+    /// A learned subset of the reference cells, as many as the slide holds.
     Constrained,
 }
 
-/// How [`Tangram`] expects the cells to be spread over the spots.
+/// [`Tangram`]'s density prior: the fraction of all cells that is expected in each spot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TangramDensity {
-    /// In proportion to each spot's counts.
+    /// Proportional to each spot's library size.
     #[default]
     Counts,
-    /// Evenly, which suits spots of one cell each.
+    /// Uniform, which suits spots of one cell each.
     Uniform,
-    /// In proportion to each spot's [own number of cells](cellmosaic_core::CellsPerSpot::Each), or else the mean.
+    /// Proportional to each spot's [number of cells](cellmosaic_core::CellsPerSpot::Each). A spot that lacks one gets
+    /// the mean.
     Cells,
 }
 
@@ -55,31 +56,32 @@ pub enum TangramDensity {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tangram {
-    /// What is placed on the slide.
+    /// Whether cell types, all cells or a subset of the cells are mapped.
     pub mode: TangramMode,
-    /// The genes to train on. If empty, all that the slide and the reference share.
+    /// The training genes. If it is empty, all genes common to the slide and the reference are used.
     pub genes: Vec<String>,
-    /// Genes of the reference whose expression in each spot is wanted. The slide need not have them.
+    /// Reference genes whose expression is imputed in each spot. The slide need not measure them.
     pub project: Vec<String>,
-    /// Whether the extras hold the spots × cells mapping. That of the clusters mode is small, and always kept.
+    /// Whether to return the spots × cells mapping. The clusters mode always returns its spots × types mapping.
     pub keep_mapping: bool,
-    /// The expected spread d of cells over the spots.
+    /// The density prior d: the fraction of all cells that is expected in each spot.
     pub density: TangramDensity,
-    /// λ₁, the weight of each gene's cosine over the spots.
+    /// λ₁, the weight of the cosine similarity of each gene's predicted and measured counts across spots.
     pub gene_weight: f64,
-    /// λ₂, the weight of each spot's cosine over the genes.
+    /// λ₂, the weight of the cosine similarity of each spot's predicted and measured counts across genes.
     pub spot_weight: f64,
-    /// λ_d, the weight of the density.
+    /// λ_d, the weight of the Kullback–Leibler divergence from the density prior.
     pub density_weight: f64,
-    /// λ_r, the weight of the mapping's entropy. More puts each cell in fewer spots.
+    /// λ_r, the weight of the penalty on the mapping's entropy. A larger one concentrates each cell in fewer spots.
     pub entropy_weight: f64,
-    /// The number of cells to keep in the constrained mode. By default, the spots times their mean number of cells.
+    /// The number of cells to keep in the constrained mode. The default is the number of spots times the mean number of
+    /// cells per spot.
     pub target_cells: Option<f64>,
     /// The learning rate.
     pub rate: f64,
-    /// The steps, rounded up to a multiple of ten.
+    /// The number of Adam steps, rounded up to a multiple of ten.
     pub steps: usize,
-    /// Where the mapping is trained.
+    /// Where the cells and constrained modes are trained. The clusters mode always runs on the CPU.
     pub device: Processor,
 }
 
@@ -104,8 +106,8 @@ impl Default for Tangram {
 }
 
 impl Tangram {
-    /// The limit on (cells + genes) × spots where single cells are mapped, at 16 bytes each. The same bounds the
-    /// projected genes × spots.
+    /// The limit on (cells + genes) × spots when single cells are mapped; each entry takes 16 bytes. It also limits
+    /// projected genes × spots, and cells × genes on a GPU.
     pub const MOST_ENTRIES: u64 = 250_000_000;
 
     fn check_size(what: &'static str, rows: usize, spots: usize, remedy: &'static str) -> Result<()> {
@@ -137,7 +139,7 @@ impl Tangram {
         Descent { method: Self::NAME, steps: self.steps, rate: self.rate, schedule, stop }
     }
 
-    /// Trains a mapping of `n_rows` rows on the processor.
+    /// Trains a mapping of `n_rows` rows on the CPU.
     fn train(
         &self,
         predictor: &mut dyn Predictor,
@@ -150,32 +152,16 @@ impl Tangram {
         Ok((mapping.finish(predictor, objective), convergence))
     }
 
-    fn place_types(
-        &self,
-        means: &Signatures,
-        sizes: &DVector<f64>,
-        objective: &Objective,
-        run: &Run,
-    ) -> Result<(Placed, Convergence)> {
-        let sums = means.values().map_with_location(|_, column, mean| mean * sizes[column]);
-        if self.device == Processor::Cpu {
-            return self.train(&mut Clusters::new(sums, sizes.clone()), sizes.len(), objective, run);
-        }
-        let remedy = "train the clusters mode on the CPU, which has no such limit";
-        Self::check_size("genes × spots in Tangram on a GPU", means.n_genes(), objective.n_spots(), remedy)?;
-        let masses = Vec::from_iter(sizes.iter().map(|&size| size as f32));
-        tensors::train(sums.cast(), &masses, objective, &cellmosaic_train::device(self.device)?, run)
-    }
-
     fn place_cells(&self, cells: &SparseMatrix, objective: &Objective, run: &Run) -> Result<(Placed, Convergence)> {
         if self.device == Processor::Cpu {
             return self.train(&mut Cells::new(cells, objective.n_spots()), cells.rows(), objective, run);
         }
         let remedy = "train on fewer genes, or on the CPU, where the cells stay sparse";
         Self::check_size("cells × genes in Tangram on a GPU", cells.rows(), cells.cols(), remedy)?;
+        let device = cellmosaic_train::device(self.device)?;
         let mut dense = DMatrix::zeros(cells.cols(), cells.rows());
         cells.iter().for_each(|(&count, (cell, gene))| dense[(gene as usize, cell as usize)] = count);
-        tensors::train(dense, &vec![1.0; cells.rows()], objective, &cellmosaic_train::device(self.device)?, run)
+        tensors::train(dense, &vec![1.0; cells.rows()], objective, &device, run)
     }
 
     fn fit_clusters(&self, matched: &Matched, sources: &Sources, run: &Run) -> Result<Fit<TangramExtras>> {
@@ -183,7 +169,9 @@ impl Tangram {
         let known = sources.reference().map(|cells| cells.labels().sizes()).or(all.cells_per_type().map(Vec::from));
         let size = |&given: &usize| known.as_ref().map_or(1.0, |sizes| sizes[given].max(1) as f64);
         let sizes = DVector::from_iterator(matched.n_types(), matched.type_indices().iter().map(size));
-        let (placed, convergence) = self.place_types(matched.signatures(), &sizes, &objective, run)?;
+        let sums = matched.signatures().values().map_with_location(|_, column, mean| mean * sizes[column]);
+        let (placed, convergence) =
+            self.train(&mut Clusters::new(sums, sizes.clone()), sizes.len(), &objective, run)?;
 
         let cells = DMatrix::from_fn(matched.n_spots(), sizes.len(), |spot, row| {
             f64::from(placed.shares[row * matched.n_spots() + spot]) * sizes[row]
@@ -197,6 +185,7 @@ impl Tangram {
                 "signatures do not say how common the types are, so Tangram makes all equally common",
             ),
         });
+        fit.notes.extend(self.device.cpu_note("Tangram's clusters mode"));
         Ok(fit)
     }
 

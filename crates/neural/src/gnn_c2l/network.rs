@@ -3,14 +3,13 @@
 use cellmosaic_bayes::Network;
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Run, Stream};
-use cellmosaic_gnn::burn::module::Module;
 use cellmosaic_gnn::burn::optim::{GradientsParams, ModuleOptimizer};
-use cellmosaic_gnn::burn::tensor::{Device, Tensor};
+use cellmosaic_gnn::burn::tensor::Tensor;
 use cellmosaic_gnn::{Stack, Topology, cpu};
 use cellmosaic_train::{Optimizer, to_matrix, to_tensor};
 
-/// The weights are shared by all spots, so they move at this share of the rate of the model's other parameters.
-const SHARE_OF_RATE: f64 = 0.1;
+/// The weights are shared by all spots, so their learning rate is this fraction of the other parameters'.
+const RATE_FACTOR: f64 = 0.1;
 
 /// A [`Stack`] of layers on a graph of spots, as the [`Network`] of
 /// [`Cell2location::fit_with_network`](cellmosaic_bayes::Cell2location::fit_with_network).
@@ -19,7 +18,6 @@ const SHARE_OF_RATE: f64 = 0.1;
 pub struct GammaNetwork {
     stack: Stack,
     topology: Topology,
-    device: Device,
     optimizer: ModuleOptimizer,
     /// Copied for each pass, so that the dropout stays the same until the weights move.
     dropout: Stream,
@@ -32,11 +30,10 @@ pub struct GammaNetwork {
 }
 
 impl GammaNetwork {
-    /// Takes a graph with a node for each matched spot. Dropout is drawn from `run`.
+    /// Wraps `stack` on a graph with a node for each matched spot. Dropout masks are drawn from `run`.
     pub fn new(stack: Stack, topology: Topology, run: &Run) -> Self {
         let (optimizer, gradients) = (Optimizer::Adam.init(0.0), GradientsParams::new());
         Self {
-            device: stack.devices().pop().map_or_else(cpu, |device| device.without_autodiff().autodiff()),
             stack,
             topology,
             optimizer,
@@ -49,7 +46,7 @@ impl GammaNetwork {
         }
     }
 
-    /// The layers, with their present weights.
+    /// The layers, with their current weights.
     pub fn stack(&self) -> &Stack {
         &self.stack
     }
@@ -62,7 +59,7 @@ impl GammaNetwork {
 
 impl Network for GammaNetwork {
     fn forward(&mut self, abundance: &DMatrix<f32>) -> DMatrix<f32> {
-        let input = to_tensor(abundance, &self.device).require_grad();
+        let input = to_tensor(abundance, &cpu()).require_grad();
         let output = self.stack.forward(input.clone(), &self.topology, Some(&mut self.dropout.clone()));
         self.pass = Some([input, output.clone()]);
         to_matrix(output)
@@ -70,7 +67,7 @@ impl Network for GammaNetwork {
 
     fn backward(&mut self, kappa_gradient: &DMatrix<f32>) -> DMatrix<f32> {
         let [input, output] = self.pass.take().expect("each backward pass follows a forward one");
-        let gradients = (output * to_tensor(kappa_gradient, &self.device)).sum().backward();
+        let gradients = (output * to_tensor(kappa_gradient, &cpu())).sum().backward();
         let of_input = input.grad(&gradients).expect("the input is tracked");
         self.gradients = GradientsParams::from_grads(gradients, &self.stack);
         to_matrix(of_input)
@@ -84,7 +81,7 @@ impl Network for GammaNetwork {
         let gradients = std::mem::take(&mut self.gradients);
         // A step in each hidden layer is magnified by those after it, and at the full rate deep networks collapse.
         let hidden = self.stack.layers.len().max(2) - 1;
-        let rate = SHARE_OF_RATE * f64::from(rate) / hidden.pow(2) as f64;
+        let rate = RATE_FACTOR * f64::from(rate) / hidden.pow(2) as f64;
         self.stack = self.optimizer.step(rate, self.stack.clone(), gradients);
         self.steps += 1;
         self.dropout = self.run.stream("dropout", self.steps);

@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 /// The share of the random weights that is kept, so that spare units differ from one another and can learn.
 const RANDOM_SHARE: f32 = 0.1;
 
-/// The weights that GNN-C2L's network starts from.
+/// How the weights of GNN-C2L's network are initialised.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Start {
-    /// Each type passes through a unit of its own, and a type of average abundance comes out as it went in.
-    /// With fewer units than types, several share one.
+    /// Near the identity, so that κ ≈ w at the average abundance. Each type passes through a hidden unit of its own,
+    /// unless there are fewer units than types.
     #[default]
     Identity,
-    /// The original's random weights, which expect about 0.7 cells of every type whatever the tissue.
+    /// At random, as in the original. The prior mean is then about 0.7 cells of every type, whatever the tissue.
     Random,
 }
 
@@ -26,7 +26,7 @@ impl Start {
     pub(super) fn apply(self, stack: &mut Stack, width: usize, mean_abundance: f64) {
         let (Self::Identity, [hidden @ .., Layer::Dense(read_out)]) = (self, &mut stack.layers[..]) else { return };
         let units = width.min(read_out.weight.dims()[1]);
-        let (mut level, mut slope) = (mean_abundance, 1.0);
+        let (mut level, mut derivative) = (mean_abundance, 1.0);
         for layer in hidden {
             let dense = match layer {
                 Layer::Dense(dense) => dense,
@@ -36,17 +36,17 @@ impl Start {
             };
             pass_through(dense, [width, units], 1.0, 0.0);
             level = level.softplus();
-            slope *= slope_at(level);
+            derivative *= derivative_at(level);
         }
         // The read-out undoes the hidden layers and its own softplus, to first order.
-        let gain = (slope * slope_at(mean_abundance)).recip();
-        let wanted = mean_abundance + slope_at(mean_abundance).ln();
+        let gain = (derivative * derivative_at(mean_abundance)).recip();
+        let wanted = mean_abundance + derivative_at(mean_abundance).ln();
         pass_through(read_out, [width, units], gain, wanted - gain * level);
     }
 }
 
-/// The slope of softplus where its value is `output`.
-fn slope_at(output: f64) -> f64 {
+/// The derivative of softplus where its value is `output`.
+fn derivative_at(output: f64) -> f64 {
     -(-output).exp_m1()
 }
 

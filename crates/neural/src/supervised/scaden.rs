@@ -10,7 +10,6 @@ use cellmosaic_core::{
 };
 use cellmosaic_core::{Reference, Result, Run, Sources, Spots, setting};
 use cellmosaic_normalize::{Moments, Transform, anova_genes};
-use cellmosaic_train::burn::tensor::Device;
 use cellmosaic_train::{Epoch, Processor, RateSchedule, Training};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -18,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::model::ScadenModel;
 use self::network::{Centring, NETWORKS, Perceptron, mean_shares, scaled_logs};
 use super::Loss;
-use super::examples::{Examples, Labels, Verdict, blame, check_mixtures, mixtures_like};
+use super::examples::{Examples, Labels, Validation, blame, check_mixtures, mixtures_like};
 use super::tensors::{SPOTS_IN_A_TILE, constant};
 
 const VALIDATION_SHARE: f64 = 0.05;
@@ -27,7 +26,7 @@ const LEAST_GENES: usize = 100;
 /// A slide must have this share of a trained model's genes.
 const LEAST_SHARE_OF_GENES: f64 = 0.95;
 
-/// Scaden: three networks trained on mixtures of reference cells, and averaged.
+/// Scaden: an ensemble of three networks that are trained on mixtures (pseudo-spots) of reference cells.
 ///
 /// Menden et al., *Deep learning-based cell composition analysis from tissue expression profiles*, Science Advances 6,
 /// eaba2619 (2020).
@@ -35,7 +34,7 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 /// # The model
 ///
 /// The input is log₂(1 + x), scaled to run from 0 to 1 within each spot or mixture. Each network has four ReLU layers
-/// and a softmax, and Adam minimises its [`Loss`]. With a `width` of 256 they are:
+/// and a softmax, and Adam minimises its [`Loss`]. Their predictions are averaged. With a `width` of 256 they are:
 ///
 /// | Widths | Dropout after each |
 /// |---|---|
@@ -43,7 +42,7 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 /// | 512, 256, 128, 64 | 0, 0.3, 0.2, 0.1 |
 /// | 1024, 512, 256, 128 | 0, 0.6, 0.3, 0.1 |
 ///
-/// The [`ScadenModel`] in the extras can serve other slides of the same platform and depth, through
+/// The [`ScadenModel`] in the extras can be applied to other slides of the same platform and depth, through
 /// [`apply`](Self::apply) or the setting `trained`.
 ///
 /// | Setting | Default | The original |
@@ -52,15 +51,15 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 /// | `least_variance`, `most_genes` | 0.1, 1,000 | 0.1, all |
 /// | `width` | 256 | the same |
 /// | `loss` | cross-entropy | squared error |
-/// | `training` | 10 epochs (300 steps) of batches of 128, in one cycle up to a rate of 0.003 | 5,000 steps at 0.0001 |
+/// | `training` | 10 epochs (300 steps) of batches of 128, with a one-cycle learning rate that peaks at 0.003 | 5,000 steps at 0.0001 |
 ///
 /// # Departures from the original
 ///
 /// - The defaults differ as the table shows. The original's suit bulk tissue, and take minutes.
-/// - Mixtures are as deep as the spots, and cells keep their own sizes, as they do in a spot.
+/// - Mixtures have the library sizes of the spots, and cells keep their relative RNA content, as they do in a spot.
 /// - Training sees centred inputs. The centring is then folded into the first layer, so the networks keep their form.
-/// - A label is the cells that were drawn, and every epoch shuffles all the mixtures.
-/// - A twentieth of the mixtures is held back, to keep each network's best epoch and to report an error.
+/// - A mixture's label is the proportions of the cells actually drawn, and every epoch shuffles all the mixtures.
+/// - 5% of the mixtures form a validation set, which chooses each network's best epoch and gives an RMSE.
 ///
 /// # Example
 ///
@@ -83,24 +82,25 @@ const LEAST_SHARE_OF_GENES: f64 = 0.95;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scaden {
-    /// A model to use in place of training; by name, its file. The genes and types are then the model's.
+    /// A saved model, which replaces training and sets the genes and types. On the command line, give its file.
     #[serde(skip)]
     pub trained: Option<ScadenModel>,
-    /// The number of mixtures.
+    /// The number of mixtures (pseudo-spots summed from reference cells) to train on.
     pub mixtures: usize,
-    /// The fewest and most cells in one. `None` follows [the slide](cellmosaic_eval::mixtures::Mixtures::like).
+    /// The minimum and maximum number of cells in a mixture. If unset, they follow [the
+    /// slide](cellmosaic_eval::mixtures::Mixtures::like).
     pub cells: Option<[usize; 2]>,
-    /// A gene's counts must vary more than this over the spots, unless under 100 genes do.
+    /// Genes whose variance across spots is not above this are dropped, unless fewer than 100 would remain.
     pub least_variance: f64,
-    /// The most genes used: those that differ most between types, by analysis of variance.
+    /// The maximum number of genes. Those that differ most between types, by ANOVA, are kept.
     pub most_genes: usize,
-    /// The width of the first layer of the smallest network. All the others are in proportion.
+    /// The width of the first layer of the smallest network. All other layers scale with it.
     pub width: usize,
-    /// How outputs become shares, and what is minimised.
+    /// The loss function, and with it the function that turns outputs into proportions.
     pub loss: Loss,
     /// How each network is trained.
     pub training: Training,
-    /// Where the networks run.
+    /// The device asked for. This model always runs on the CPU, and `gpu` only adds a note that says so.
     pub device: Processor,
 }
 
@@ -120,7 +120,7 @@ impl Default for Scaden {
     }
 }
 
-/// What only [`Scaden`] gives.
+/// The outputs of [`Scaden`] besides the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ScadenExtras {
@@ -133,7 +133,7 @@ impl Extras for ScadenExtras {
         let model = OutputData::Model(self.model.to_bytes().into());
         vec![
             Output::new("model", "The trained networks, which the setting `trained` takes for another slide", model),
-            Output::new("validation_rmse", "The error on held-back mixtures", self.model.validation_rmse()),
+            Output::new("validation_rmse", "The RMSE on the validation mixtures", self.model.validation_rmse()),
         ]
     }
 }
@@ -173,15 +173,17 @@ impl Method for Scaden {
         }
         let reference =
             Reference::from_sources(sources).map_err(|needs| Error::MissingInput { method: Self::NAME, needs })?;
-        let (matched, device) = (Matched::new(spots, reference.signatures())?, cellmosaic_train::device(self.device)?);
-        let (model, verdict) = self.train(&matched, &matched.reference(&reference)?, &device, run)?;
-        let shares = predict(&model, &matched, &device, run)?.0;
-        verdict.finish(Self::NAME, &matched, &shares, ScadenExtras { model })
+        let matched = Matched::new(spots, reference.signatures())?;
+        let (model, validation) = self.train(&matched, &matched.reference(&reference)?, run)?;
+        let shares = predict(&model, &matched, run)?.0;
+        let mut fit = validation.finish(Self::NAME, &matched, &shares, ScadenExtras { model })?;
+        fit.notes.extend(self.device.cpu_note(Self::NAME));
+        Ok(fit)
     }
 }
 
 impl Scaden {
-    /// Finds the composition of `spots` with a model that is already trained. Of the settings, only `device` counts.
+    /// Estimates the composition of `spots` with a trained model. The settings do not affect the result.
     ///
     /// # Errors
     /// If the spots lack over 5% of the model's genes, or the run is cancelled.
@@ -203,7 +205,7 @@ impl Scaden {
             );
             return Err(Error::Unsuitable { method: Self::NAME, cause, remedy: "train a model on this slide".into() });
         }
-        let (shares, depth) = predict(model, &matched, &cellmosaic_train::device(self.device)?, run)?;
+        let (shares, depth) = predict(model, &matched, run)?;
         if (depth / model.depth()).ln().abs() > DEPTH_RATIO.ln() {
             let depths =
                 format!("the spots have {depth:.0} counts each, and the model learned from {:.0}", model.depth());
@@ -214,6 +216,7 @@ impl Scaden {
         let mut fit =
             matched.finish(Self::NAME, estimate, Convergence::exact(), ScadenExtras { model: model.clone() })?;
         fit.notes.extend(notes);
+        fit.notes.extend(self.device.cpu_note(Self::NAME));
         Ok(fit)
     }
 
@@ -231,13 +234,7 @@ impl Scaden {
             .collect()
     }
 
-    fn train(
-        &self,
-        matched: &Matched,
-        reference: &Reference,
-        device: &Device,
-        run: &Run,
-    ) -> Result<(ScadenModel, Verdict)> {
+    fn train(&self, matched: &Matched, reference: &Reference, run: &Run) -> Result<(ScadenModel, Validation)> {
         let genes = self.choose_genes(matched, reference);
         let target = matched.spots().select(&Vec::from_iter(0..matched.n_spots()), &genes);
         let design = mixtures_like(&target, self.mixtures, self.cells);
@@ -245,22 +242,22 @@ impl Scaden {
         let counts = mixed.spots.counts();
         let scaled = |rows: &[usize]| scaled_logs(rows.iter().map(|&row| counts.row(row)), genes.len());
         let centring = Centring::of(scaled(&Vec::from_iter(0..self.mixtures.min(SPOTS_IN_A_TILE))), genes.len());
-        let inputs_of = |rows: &[usize]| constant(centring.apply(scaled(rows)), genes.len(), device);
-        let [taught, held_back] = Labels::first(mixed.shares).split(VALIDATION_SHARE, run);
+        let inputs_of = |rows: &[usize]| constant(centring.apply(scaled(rows)), genes.len());
+        let [training_set, held_back] = Labels::first(mixed.shares).split(VALIDATION_SHARE, run);
         let (unseen, held_back) = (inputs_of(&held_back.rows), Labels::first(held_back.shares));
 
         let train_one = |index: usize| {
             let shape = [genes.len(), self.width, matched.n_types()];
-            let network = Perceptron::new(index, shape, &mut run.stream("weights", index as u64), device);
+            let network = Perceptron::new(index, shape, &mut run.stream("weights", index as u64));
             // The largest network takes longest, so its progress stands for all.
             let run = if index + 1 == NETWORKS { run.clone() } else { run.clone().on_progress(|_| ()) };
             self.training
                 .fit(
                     network,
-                    taught.rows.len(),
+                    training_set.rows.len(),
                     |network, batch, dropout| {
-                        let rows = Vec::from_iter(batch.iter().map(|&place| taught.rows[place]));
-                        let labels = Labels::first(taught.shares.select_columns(batch));
+                        let rows = Vec::from_iter(batch.iter().map(|&place| training_set.rows[place]));
+                        let labels = Labels::first(training_set.shares.select_columns(batch));
                         self.loss.mean(network.forward(inputs_of(&rows), Some(dropout)), &labels)
                     },
                     |network| held_back.error(&self.loss.shares(network.forward(unseen.clone(), None))),
@@ -273,16 +270,16 @@ impl Scaden {
             trained.into_iter().collect::<Result<_>>().map_err(blame(Self::NAME))?;
 
         let error = held_back.error(&mean_shares(&networks, self.loss, &unseen));
-        let steps_each = taught.rows.len().div_ceil(self.training.batch_size);
-        let verdict = Verdict::new(error, &held_back, &histories[NETWORKS - 1], steps_each);
+        let steps_each = training_set.rows.len().div_ceil(self.training.batch_size);
+        let validation = Validation::new(error, &held_back, &histories[NETWORKS - 1], steps_each);
         let networks = Vec::from_iter(networks.into_iter().map(|network| centring.fold_into(network)));
-        Ok((ScadenModel::new(self, &networks, matched.signatures(), counts, error)?, verdict))
+        Ok((ScadenModel::new(self, &networks, matched.signatures(), counts, error)?, validation))
     }
 }
 
 /// The shares of the model's types in the matched spots, types × spots, and the spots' mean counts in its genes.
-fn predict(model: &ScadenModel, matched: &Matched, device: &Device, run: &Run) -> Result<(DMatrix<f64>, f64)> {
-    let (networks, lookup) = (model.networks(device)?, model.genes().lookup());
+fn predict(model: &ScadenModel, matched: &Matched, run: &Run) -> Result<(DMatrix<f64>, f64)> {
+    let (networks, lookup) = (model.networks()?, model.genes().lookup());
     let input_of = Vec::from_iter(matched.signatures().genes().iter().map(|name| lookup.get(name.as_str()).copied()));
     let row = |spot| matched.row(spot).filter_map(|(gene, count)| Some((input_of[gene]?, count)));
     let (mut shares, mut total) = (DMatrix::zeros(model.signatures().n_types(), matched.n_spots()), 0.0);
@@ -290,7 +287,7 @@ fn predict(model: &ScadenModel, matched: &Matched, device: &Device, run: &Run) -
         run.report("predicting", start, matched.n_spots())?;
         let tile = start..matched.n_spots().min(start + SPOTS_IN_A_TILE);
         total += tile.clone().flat_map(row).map(|(_, count)| f64::from(count)).sum::<f64>();
-        let inputs = constant(scaled_logs(tile.clone().map(row), lookup.len()), lookup.len(), device);
+        let inputs = constant(scaled_logs(tile.clone().map(row), lookup.len()), lookup.len());
         shares.columns_mut(start, tile.len()).copy_from(&mean_shares(&networks, model.loss(), &inputs));
     }
     Ok((shares, total / matched.n_spots() as f64))

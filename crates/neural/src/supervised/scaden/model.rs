@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cellmosaic_core::nalgebra::DMatrix;
 use cellmosaic_core::{Counts, Names, Result, Scale, Signatures, setting};
 use cellmosaic_train::burn::module::{Module, Param};
-use cellmosaic_train::burn::tensor::{Device, Tensor};
+use cellmosaic_train::burn::tensor::Tensor;
 use cellmosaic_train::{Archive, Dense, Values, cpu, tensor};
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,8 @@ const VERSION: u32 = 1;
 /// The three trained networks of [`Scaden`], with their genes and types. Cheap to clone.
 ///
 /// Its file is [safetensors](Archive) of kind `scaden`, version 1. It holds `network<n>.layer<l>.weight` (inputs ×
-/// outputs) and `.bias` for each layer, and `signatures` (types × genes), which turn shares of cells into shares of RNA.
+/// outputs) and `.bias` for each layer, and `signatures` (types × genes), which convert cell proportions to RNA
+/// proportions.
 #[derive(Clone, PartialEq)]
 pub struct ScadenModel {
     description: Arc<Description>,
@@ -90,22 +91,22 @@ impl ScadenModel {
         Ok(Self { description: description.into(), tensors: tensors.into(), genes, signatures })
     }
 
-    /// The genes that the networks see.
+    /// The input genes of the networks.
     pub fn genes(&self) -> &Names {
         &self.genes
     }
 
-    /// The signatures of the types that the networks know.
+    /// The signatures of the types that the networks predict.
     pub fn signatures(&self) -> &Signatures {
         &self.signatures
     }
 
-    /// The mean counts, in [its genes](Self::genes), of the mixtures that it learned from.
+    /// The mean library size of the training mixtures, over [the model's genes](Self::genes).
     pub fn depth(&self) -> f64 {
         self.description.depth
     }
 
-    /// The root mean squared error of the shares of mixtures held back from training.
+    /// The RMSE of the proportions on the validation mixtures.
     pub fn validation_rmse(&self) -> f64 {
         self.description.validation_rmse
     }
@@ -122,11 +123,11 @@ impl ScadenModel {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (tensors, description) = Archive::from_bytes(bytes, KIND, VERSION)?;
         let model = Self::assemble(tensors, description)?;
-        model.networks(&cpu())?;
+        model.networks()?;
         Ok(model)
     }
 
-    /// Writes [`to_bytes`](Self::to_bytes) to a file, which appears whole or not at all.
+    /// Writes [`to_bytes`](Self::to_bytes) to a file, atomically.
     ///
     /// # Errors
     /// If it cannot be written.
@@ -147,16 +148,12 @@ impl ScadenModel {
     }
 
     /// The networks, ready to predict.
-    pub(super) fn networks(&self, device: &Device) -> Result<Vec<Perceptron>> {
+    pub(super) fn networks(&self) -> Result<Vec<Perceptron>> {
         let shape = [self.genes.len(), self.description.width, self.signatures.n_types()];
         let network = |index| {
             let layer = |(layer, (widths, activation)): (usize, ([usize; 2], _))| {
-                let weight = self.weights(&tensor_name(index, layer, "weight"), widths, device)?;
-                Ok(Dense {
-                    weight,
-                    bias: self.weights(&tensor_name(index, layer, "bias"), [widths[1]], device)?,
-                    activation,
-                })
+                let weight = self.weights(&tensor_name(index, layer, "weight"), widths)?;
+                Ok(Dense { weight, bias: self.weights(&tensor_name(index, layer, "bias"), [widths[1]])?, activation })
             };
             let layers = Perceptron::layout(index, shape).into_iter().enumerate().map(layer).collect::<Result<_>>()?;
             Ok(Perceptron { layers, index }.valid())
@@ -164,8 +161,8 @@ impl ScadenModel {
         (0..NETWORKS).map(network).collect()
     }
 
-    fn weights<const D: usize>(&self, name: &str, shape: [usize; D], device: &Device) -> Result<Param<Tensor<D>>> {
-        Ok(Param::from_tensor(tensor(self.tensors.floats(name, &shape)?, shape, device)))
+    fn weights<const D: usize>(&self, name: &str, shape: [usize; D]) -> Result<Param<Tensor<D>>> {
+        Ok(Param::from_tensor(tensor(self.tensors.floats(name, &shape)?, shape, &cpu())))
     }
 }
 
