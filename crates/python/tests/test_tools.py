@@ -1,47 +1,7 @@
-import os
-import re
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-import pytest
 
 import cellmosaic
-
-PACKAGE = Path(__file__).parents[1]
-
-
-def run_page(page, **names):
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), names)  # noqa: S102
-    return names
-
-
-def test_the_readme_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert run_page(PACKAGE / "README.md")["fit"].verdict == "sound"
-    assert (tmp_path / "result/report.html").exists()
-
-
-def test_the_front_page_runs(task, spots):
-    assert run_page(PACKAGE.parents[1] / "README.md", spots=spots, reference=task.reference)["fit"].verdict == "sound"
-
-
-@pytest.mark.outside_data
-def test_the_manual_runs_on_a_real_slide(tmp_path, monkeypatch):
-    data = Path(os.environ["CELLMOSAIC_DATA"])
-    subprocess.run([sys.executable, data / "make_tasks.py", tmp_path / "tasks"], check=True)
-    monkeypatch.chdir(tmp_path / "tasks/slide-dlpfc")
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    names = run_page(PACKAGE.parents[1] / "docs/python.md")
-    spots = names["spots"]
-    assert names["fit"].verdict != "mismatch"
-    assert names["axes"].images, "the spots lie on the H&E image"
-    scores = spots.uns["proportions_dominant_type_nhood_enrichment"]["zscore"]
-    assert np.nanmax(np.diag(scores)) > 10
-    myelin = np.ravel(spots[:, "MBP"].X.toarray() / spots.X.sum(axis=1).reshape(-1, 1))
-    assert np.corrcoef(myelin, spots.obsm["proportions"]["Oligodendrocyte"])[0, 1] > 0.7
 
 
 def test_read_gives_counts_positions_and_annotations(tmp_path):

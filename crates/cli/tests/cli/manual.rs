@@ -36,6 +36,9 @@ cellmosaic() {
 }
 "#;
 
+const TUTORIAL: &str = "docs/tutorial.md";
+const TUTORIAL_STAND_INS: &str = include_str!("../../../../tests/manual/tutorial_stand_ins.sh");
+
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -67,8 +70,9 @@ fn follow(page: &Page, demo: &Path, workspace: &Workspace, has_gpu: bool) -> Res
     fs::copy(demo.join("spots.h5ad"), home.join("spots.h5ad")).unwrap();
     fs::copy(demo.join("reference.h5ad"), home.join("cells.h5ad")).unwrap();
 
+    let inputs = if page.name == TUTORIAL { TUTORIAL_STAND_INS } else { "" };
     let mut shell = Command::new("bash");
-    shell.args(["-c", &format!("{PRELUDE}{}", script(page))]).current_dir(home);
+    shell.args(["-c", &format!("{PRELUDE}{inputs}{}", script(page))]).current_dir(home);
     shell.envs([("BINARY", Path::new(BINARY)), ("UNRUN", &unrun), ("HOME", home), ("CELLMOSAIC_DATA", home)]);
     let output = shell.env("HAS_GPU", if has_gpu { "yes" } else { "no" }).output().unwrap();
     if !output.status.success() && !lacks_feature(&errors(&output)) {
@@ -107,6 +111,28 @@ fn every_command_succeeds() {
             .collect()
     });
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// The Python package's tests check the tutorial's tables.
+#[test]
+#[ignore = "needs CELLMOSAIC_DATA, and an interpreter with anndata in CELLMOSAIC_PYTHON"]
+fn the_tutorial_prints_its_messages_on_the_real_slide() {
+    let (desk, pages) = (Desk::new(), Page::all(&root()));
+    let page = pages.iter().find(|page| page.name == TUTORIAL).unwrap();
+    let mut python = Command::new(env::var_os("CELLMOSAIC_PYTHON").expect("CELLMOSAIC_PYTHON is not set"));
+    let output = python.arg(root().join("tests/manual/tutorial_data.py")).current_dir(desk.path("")).output().unwrap();
+    assert!(output.status.success(), "{}", errors(&output));
+
+    let mut shell = Command::new("bash");
+    shell.args(["-c", &format!("{PRELUDE}{}", script(page))]).current_dir(desk.path(""));
+    let output = shell.env("BINARY", BINARY).output().unwrap();
+    let printed = errors(&output);
+    assert!(output.status.success(), "{printed}");
+    let shown: Vec<&str> = page.blocks_in(&["text"]).flat_map(|block| block.code.lines()).collect();
+    assert!(!shown.is_empty());
+    for line in shown {
+        assert!(printed.contains(line.trim_end_matches(" …")), "`{line}` is not in:\n{printed}");
+    }
 }
 
 #[cfg(feature = "gpu")]
