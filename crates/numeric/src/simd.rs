@@ -27,6 +27,9 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
+use std::sync::LazyLock;
+
+use pulp::Arch;
 
 mod adam;
 mod real;
@@ -43,9 +46,17 @@ pub const MOST_LANES: usize = 16;
 const ROUNDER: f32 = 12_582_912.0;
 
 /// Runs `kernel` with the widest instruction set that this processor has.
+///
+/// The environment variable `CELLMOSAIC_SIMD` can narrow it to `avx2` or `none`, so that one machine can test each.
 #[inline]
 pub fn dispatch<K: WithSimd>(kernel: K) -> K::Output {
-    pulp::Arch::new().dispatch(kernel)
+    static CHOSEN: LazyLock<Arch> = LazyLock::new(|| match std::env::var("CELLMOSAIC_SIMD").as_deref() {
+        Ok("none") => Arch::Scalar,
+        #[cfg(target_arch = "x86_64")]
+        Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
+        _ => Arch::new(),
+    });
+    CHOSEN.dispatch(kernel)
 }
 
 /// One vector of `S::F32_LANES` floats. The operators take another vector or an `f32` on the right.

@@ -113,8 +113,6 @@ fn every_command_succeeds() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-<<<<<<< HEAD
-=======
 /// The Python package's tests check the tutorial's tables.
 #[test]
 #[ignore = "needs CELLMOSAIC_DATA, and an interpreter with anndata in CELLMOSAIC_PYTHON"]
@@ -137,17 +135,6 @@ fn the_tutorial_prints_its_messages_on_the_real_slide() {
     }
 }
 
-#[cfg(feature = "gpu")]
-#[test]
-#[ignore = "needs a GPU, or a software driver such as lavapipe"]
-fn a_gpu_runs_the_commands_of_its_page() {
-    let (desk, pages) = (Desk::new(), Page::all(&root()));
-    desk.succeed("simulate --spots 30 --genes 40 --types 3 --out demo");
-    let page = pages.iter().find(|page| page.name == "docs/gpu.md").unwrap();
-    follow(page, &desk.path("demo"), &Workspace::read(), true).unwrap();
-}
-
->>>>>>> pages
 /// Those in backticks, and the indented ones that repeat a measurement on outside data.
 #[test]
 fn commands_in_the_prose_exist() {

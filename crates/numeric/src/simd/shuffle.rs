@@ -143,10 +143,6 @@ mod tests {
     #[test]
     fn sums_and_transposes_match_plain_loops_at_every_number_of_lanes() {
         dispatch(Check);
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = pulp::x86::V3::try_new() {
-            Simd::vectorize(avx2, Check);
-        }
         pulp::Scalar::new().vectorize(Check);
         pulp::Scalar128b.vectorize(Check);
         pulp::Scalar256b.vectorize(Check);
