@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod files;
+mod findings;
 mod graphs;
 mod job;
 mod methods;
@@ -37,7 +38,8 @@ enum Command {
 }
 
 fn jobs() -> Vec<Job> {
-    let jobs = [methods::jobs(), files::jobs(), graphs::jobs(), summaries::jobs()].into_iter().flatten();
+    let jobs =
+        [methods::jobs(), findings::jobs(), files::jobs(), graphs::jobs(), summaries::jobs()].into_iter().flatten();
     #[cfg(feature = "deepcat")]
     let jobs = jobs.chain(sequences::jobs());
     jobs.collect()

@@ -73,7 +73,7 @@ pub(crate) fn jobs() -> Vec<Job> {
     built().map(job).chain(others).collect()
 }
 
-fn request(spots: &str) -> Request {
+pub(crate) fn request(spots: &str) -> Request {
     Request::new(spots, Source::Signatures("signatures.csv".into()))
 }
 
