@@ -101,7 +101,8 @@ impl Counting<'_> {
             Note::info(
                 NoteKind::Assumed,
                 format!(
-                    "cells per spot were not given, so cell numbers rest on a rough guess of {mean_cells:.1} a spot"
+                    "cells per spot were not given, so cell numbers assume a rough estimate of {mean_cells:.1} per \
+                     spot"
                 ),
             )
         }));

@@ -48,11 +48,14 @@ impl AutoExtras {
 impl Extras for AutoExtras {
     fn outputs(&self) -> Vec<Output> {
         let presence = "The probability that the spot holds at least one cell of the type.";
-        let score = "The share of a spot's counts that lie within counting noise of the fit; 1 is best.";
-        let unexplained = "The share of a spot's RNA that no reference type explains; a patch of high values suggests a missing type.";
-        let test = "Recovery of mixtures made from the reference; a type that does badly here will on the slide too.";
-        let spread = "How far the slides are from the reference: under 0.4 on one platform, about 1 across platforms.";
-        let dispersion = "The scatter about the fit, in units of counting noise; 1 is a perfect model.";
+        let score = "The fraction of a spot's marker counts within Poisson noise of the fit; 1 is best.";
+        let unexplained = "The fraction of a spot's RNA that no reference type explains; a patch of high values \
+                           suggests a missing type.";
+        let test = "Accuracy on simulated mixtures of the reference; a type that scores badly here will do no \
+                    better on the slide.";
+        let spread = "The standard deviation of the log platform effect: under 0.4 within one platform, about 1 \
+                      across platforms.";
+        let dispersion = "The overdispersion of the counts about the fit; 1 is Poisson noise alone.";
         let borrowed = "The weight of a spot's neighbours in its prior, as learned from the slides.";
         let mut outputs = vec![
             Output::new("presence", presence, &self.presence).with_role(Role::Presence),
@@ -64,13 +67,13 @@ impl Extras for AutoExtras {
             Output::new("neighbour_weight", borrowed, self.borrowed),
         ];
         if !self.unexplained_genes.rows().is_empty() {
-            let about = "The genes behind the unexplained share, most telling first.";
+            let about = "The genes that make up the unexplained RNA, largest contribution first.";
             outputs.push(
                 Output::new("unexplained_genes", about, &self.unexplained_genes).with_role(Role::UnexplainedGenes),
             );
         }
         if let Some(pairs) = self.pairs_table() {
-            let about = "Types that the counts cannot tell apart: trust their sum more than either.";
+            let about = "Pairs of types that the counts cannot tell apart; their sum is more reliable than either.";
             outputs.push(
                 Output::new("confusable_pairs", about, &pairs)
                     .with_role(Role::ConfusablePairs)
@@ -78,7 +81,7 @@ impl Extras for AutoExtras {
             );
         }
         let about =
-            "How much more of each marker gene the slides detect than the reference, and its weight in the fit.";
+            "Each marker gene's platform effect (the slides relative to the reference), and its weight in the fit.";
         outputs.extend(self.platform.by_gene().ok().map(|table| Output::new("platform_effect", about, &table)));
         outputs
     }

@@ -89,7 +89,7 @@ pub(crate) fn correct(
     let gain = 100.0 * (1.0 - ridge.error_left.sqrt());
     notes.push(Note::info(
         NoteKind::Summary,
-        format!("learned from {} labelled spots, which cut their own left-out error by {gain:.0}%", spots.len()),
+        format!("learned from {} labelled spots, which cut their cross-validated error by {gain:.0}%", spots.len()),
     ));
     Ok(ridge.error_left)
 }

@@ -199,7 +199,8 @@ impl AutoPlatform {
             sizes.try_for_each(|size| setting::positive("a size in the platform effect", size))?;
             let borrowed = smoothness.filter_map(|of| of.borrowed);
             let mut shares = study.state_frequencies.iter().map(|&share| share.into()).chain(borrowed);
-            shares.try_for_each(|share: f64| setting::within("a share in the platform effect", share, 0.0..=1.0))?;
+            shares
+                .try_for_each(|share: f64| setting::within("a proportion in the platform effect", share, 0.0..=1.0))?;
         }
         setting::non_negative("spread of the platform effect", self.spread)?;
         setting::positive("dispersion of the platform effect", self.dispersion)

@@ -73,7 +73,7 @@ impl Unexplained {
 
     #[doc(hidden)]
     pub fn of_matched(matched: &Matched, run: &Run) -> Result<Self> {
-        run.report("unexplained share", 0, 1)?;
+        run.report("unexplained fraction", 0, 1)?;
         let search = Search::new(Survey::new(matched));
         let fitted = search.fit_known();
         let residuals = search.residuals(&fitted);

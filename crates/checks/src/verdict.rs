@@ -218,7 +218,8 @@ impl Checks {
         let named = |holds: fn(&TypeCheck) -> bool| {
             self.types.iter().filter(|check| holds(check)).map(|check| &check.name).collect()
         };
-        let confused = Note::info(NoteKind::SimilarTypes, "types that the counts cannot tell well from another");
+        let confused =
+            Note::info(NoteKind::SimilarTypes, "types that the counts cannot distinguish well from another type");
         let unreliable = Note::info(NoteKind::Verdict, "types whose maps are more likely wrong than right");
         let message = format!("verdict: {}; {}", self.verdict.name(), self.reasons.join("; "));
         let verdict = match self.verdict {
@@ -252,7 +253,8 @@ fn judge(survey: &Survey<'_>, evidence: Evidence, types: &[TypeCheck]) -> (Verdi
     let (matched, score) = (survey.matched, evidence.score());
     if matched.n_spots().min(matched.n_genes()) < FEWEST || matched.n_types() < 2 {
         let reason = format!(
-            "it takes {FEWEST} spots, {FEWEST} genes and 2 types to judge whether the reference suits the slide"
+            "at least {FEWEST} spots, {FEWEST} genes and 2 types are needed to judge whether the reference suits \
+             the slide"
         );
         return (Verdict::Doubtful, vec![reason]);
     }
@@ -260,7 +262,7 @@ fn judge(survey: &Survey<'_>, evidence: Evidence, types: &[TypeCheck]) -> (Verdi
     let (verdict, how) = match score {
         ..MISMATCH => (Verdict::Mismatch, "the reference does not describe this slide, and may be of another tissue"),
         ..DOUBTFUL => (Verdict::Doubtful, "the reference describes this slide poorly, and may lack some of its types"),
-        _ => (Verdict::Sound, "marker genes vary over the slide as the reference says that they should"),
+        _ => (Verdict::Sound, "marker genes vary across the slide as the reference predicts"),
     };
     let mut reasons = vec![format!("{how} (score {score:.2}, where a mismatch is under {MISMATCH})")];
     if verdict != Verdict::Sound {
@@ -268,10 +270,11 @@ fn judge(survey: &Survey<'_>, evidence: Evidence, types: &[TypeCheck]) -> (Verdi
         let foreign = highest(excesses.map(|gene| (gene, survey.observed[gene])), 5);
         let foreign =
             Vec::from_iter(foreign.iter().map(|&gene| matched.signatures().genes()[gene].as_str())).join(", ");
-        reasons.extend((!foreign.is_empty()).then(|| format!("no type accounts for the slide's {foreign}")));
+        reasons
+            .extend((!foreign.is_empty()).then(|| format!("no type accounts for the slide's expression of {foreign}")));
     }
     if unreliable > 0.5 {
-        reasons.push(format!("{:.0}% of the cells are given to unreliable types", 100.0 * unreliable));
+        reasons.push(format!("{:.0}% of the cells are assigned to unreliable types", 100.0 * unreliable));
         return (verdict.max(Verdict::Doubtful), reasons);
     }
     (verdict, reasons)

@@ -51,7 +51,7 @@ impl Arguments {
         self.dropping.add_to(&mut job.inputs);
         job.typing = Setting::apply_all(&self.set, job.typing)?;
         (job.cohort_key, job.adapt) = (self.cohort_key, !self.no_adapt);
-        terminal.conclude(&job.run(&self.out, run)?.notes, "gave each cell a type", &self.out);
+        terminal.conclude(&job.run(&self.out, run)?.notes, "assigned a type to each cell", &self.out);
         Ok(())
     }
 }

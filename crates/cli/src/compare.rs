@@ -64,9 +64,10 @@ impl Arguments {
 
         let shares = found.composition.rows.iter().filter(|row| row.q < 0.05).count();
         let genes = found.expression.as_ref().map(|test| test.rows.iter().filter(|row| row.q < 0.05).count());
-        let shares = (!found.is_circular).then(|| format!("{shares} of a type's share"));
-        let changes =
-            Vec::from_iter(shares.into_iter().chain(genes.map(|genes| format!("{genes} of a gene within a type"))));
+        let shares = (!found.is_circular).then(|| format!("{shares} in a type's proportion"));
+        let changes = Vec::from_iter(
+            shares.into_iter().chain(genes.map(|genes| format!("{genes} in a gene's expression within a type"))),
+        );
         let done = match changes.is_empty() {
             true => "described the niches".to_owned(),
             false => format!("changes at q < 0.05: {}", changes.join(", and ")),

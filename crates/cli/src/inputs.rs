@@ -242,8 +242,11 @@ pub(crate) struct Recipe {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum SignatureMethod {
+    /// The mean count of each gene in each type
     Means,
+    /// cell2location's negative binomial regression, which corrects for batches and covariates
     Regression,
+    /// Profiles with optional medians, equal totals, and thresholds on cells and types
     Profiles,
 }
 

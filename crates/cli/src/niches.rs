@@ -40,7 +40,7 @@ impl Arguments {
         let mut job = NichesJob::default();
         job.niches = Niches { count: self.count, neighbours: self.neighbours };
         let found = job.run(&OpenedResult::read(&self.result)?, &self.out, run)?;
-        terminal.conclude(&found.notes, "gave each fitted spot a niche", &self.out);
+        terminal.conclude(&found.notes, "assigned each fitted spot to a niche", &self.out);
         Ok(())
     }
 }

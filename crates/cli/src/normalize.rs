@@ -78,10 +78,15 @@ pub(crate) struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Method {
+    /// The geometric mean of the genes that geNorm finds most stable
     Genorm,
+    /// The upper quartile of the sample's values
     Q3,
+    /// The geometric mean of the negative probes in each gene's pool
     Negative,
+    /// The sample's total (library size)
     Total,
+    /// No scaling
     None,
 }
 

@@ -17,7 +17,7 @@ Examples:
   cellmosaic simulate --reference cells.h5ad --slides 4 --visium --out study
   cellmosaic simulate --paper-design --out task
 
-With neither --signatures nor --reference, the cell types are made up.";
+With neither --signatures nor --reference, the cell types are synthetic.";
 
 /// Simulate slides whose composition is known
 #[derive(Args)]

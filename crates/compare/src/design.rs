@@ -251,7 +251,8 @@ impl Design {
         match (shared.as_slice(), &self.positions) {
             ([sides], Some(_)) => Ok((Replication::OneSlide, sides.clone().map(|spots| vec![spots]))),
             ([_], None) => Err((
-                "the groups share just one slide, and without positions its spots cannot be told from replicates"
+                "the groups have just one slide in common, and without positions the test cannot allow for spatial \
+                 correlation"
                     .into(),
                 "give the positions, or a column of independent units",
             )),
@@ -269,7 +270,7 @@ impl Design {
             )),
             _ => Err((
                 "there is no replication, as the slides that hold both groups are of one unit".into(),
-                "add units, or take the slides as the units to learn of that one alone",
+                "add units, or take the slides as the units for conclusions about that one unit only",
             )),
         }
     }

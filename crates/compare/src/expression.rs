@@ -122,7 +122,7 @@ impl ExpressionTest {
     pub fn new(composition: &Composition, spots: &Spots, design: &Design, run: &Run) -> Result<Self> {
         let types = composition.types().clone();
         Error::check_limit("cell types", types.len() as u64, MOST_TYPES, "merge similar types")?;
-        composition.rna_shares.check_non_negative("share of RNA")?;
+        composition.rna_shares.check_non_negative("RNA share")?;
         spots.counts().check_not_logarithms()?;
         let fitted = composition.fitted_spots();
         let rows = spots.names().locate(&composition.spots().select(&fitted), "spots of the counts")?;
@@ -179,8 +179,9 @@ impl ExpressionTest {
         let message = format!("{name}: {tested} of {} pairs of type and gene", self.types.len() * self.genes.len());
         let untested = self.types.iter().zip(has_tests).filter(|(_, has)| !has).map(|(name, _)| name).collect();
         self.notes.push(match tested {
-            0 => Note::warning(NoteKind::Unsuitable, format!("{message} can be tested"))
-                .adding("each unit needs more spots of a group than there are types, and shares that vary among them"),
+            0 => Note::warning(NoteKind::Unsuitable, format!("{message} can be tested")).adding(
+                "each unit needs more spots of a group than there are types, and proportions that vary among them",
+            ),
             _ => {
                 let note = Note::info(NoteKind::GenesUsed, format!("{message} are tested"));
                 note.clone().adding("types with none").about(&untested).unwrap_or(note)
@@ -229,7 +230,7 @@ fn test(data: &Data, plan: &Plan, design: &Design, run: &Run) -> Result<Vec<Vec<
     let (mut samples, total) = ([Vec::new(), Vec::new()], plan.sides[0].len() + plan.sides[1].len());
     for (side, units) in plan.sides.iter().enumerate() {
         for spots in units {
-            run.report("fitting rates", samples[0].len() + samples[1].len(), total)?;
+            run.report("fitting expression rates", samples[0].len() + samples[1].len(), total)?;
             samples[side].push(Sample::fit(data, spots, tiles.as_ref().map(|tiles| &tiles.members[side][..])));
         }
     }

@@ -28,7 +28,7 @@ pub enum Error {
     LogScaled { largest: f32 },
     /// The slide and the signatures name no expressed gene in common.
     #[error(
-        "the spots and the reference share no expressed gene (spots: {spots}; reference: {reference}); \
+        "the spots and the reference have no expressed gene in common (spots: {spots}; reference: {reference}); \
          name the genes the same way in both, and check that the species is the same"
     )]
     NoSharedGenes { spots: String, reference: String },
@@ -48,7 +48,10 @@ pub enum Error {
     #[error("{found} {what} is past the limit of {limit}; {remedy}")]
     TooLarge { what: &'static str, found: u64, limit: u64, remedy: &'static str },
     /// The fit diverged: its values became infinite or NaN.
-    #[error("{method} diverged at step {step}; check the inputs for extreme values, or lower its rate if it has one")]
+    #[error(
+        "{method} diverged at iteration {step}; check the inputs for extreme values, or lower its learning \
+             rate if it has one"
+    )]
     Diverged { method: &'static str, step: usize },
     /// A saved model is damaged, or is not of the kind and version wanted.
     #[error("{cause}; {remedy}")]

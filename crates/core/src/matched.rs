@@ -64,7 +64,7 @@ impl Matched {
 
         let totals = on_genes.totals();
         let (type_indices, silent): (Vec<usize>, Vec<usize>) = (0..totals.len()).partition(|&t| totals[t] > 0.0);
-        let message = "types whose signature is zero in every shared gene, given a share of 0";
+        let message = "types whose signature is zero in every shared gene, given a proportion of 0";
         notes.extend(Note::warning(NoteKind::TypesLeftOut, message).about(&signatures.types().select(&silent)));
 
         let has_counts = |spot| counts.row(spot).any(|(gene, count)| count > 0.0 && matched_gene[gene].is_some());
@@ -260,10 +260,11 @@ impl Matched {
         if converted.shares_of == Shares::Rna {
             notes.push(Note::warning(
                 NoteKind::Units,
-                "the signatures are not in counts per cell, so proportions are shares of RNA",
+                "the signatures are not in counts per cell, so proportions are of RNA, not of cells",
             ));
         } else if is_of_rna {
-            let message = "the method finds shares of RNA, which are divided by each type's counts per cell in the reference to give proportions of cells";
+            let message = "the method estimates proportions of RNA, which are divided by each type's counts per \
+                           cell in the reference to give proportions of cells";
             notes.push(Note::info(NoteKind::Units, message));
         }
         let proportions = table(converted.proportions)?;
@@ -298,7 +299,8 @@ fn match_genes(
     let mut leave_out = |is_left_out: &dyn Fn(&str) -> bool| -> Names {
         expressed.extract_if(.., |&mut (gene, _)| is_left_out(&genes[gene])).map(|(gene, _)| &genes[gene]).collect()
     };
-    let message = "mitochondrial genes, left out since their share depends on how the tissue was handled";
+    let message =
+        "mitochondrial genes, left out since their fraction of the counts depends on how the tissue was handled";
     notes.extend(Note::info(NoteKind::GenesLeftOut, message).about(&leave_out(&is_unwanted)));
     let unmeasured = spots.unmeasured(signatures);
     let unmeasured: HashSet<&str> =

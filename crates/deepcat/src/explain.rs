@@ -223,7 +223,7 @@ impl Explanation {
         let supported = self.drivers.iter().filter(|driver| driver.is_supported()).count();
         let tested = is_tested.then(|| format!("; held-out labels support {supported} at q < 0.05"));
         let message = format!(
-            "The model rests on {} motifs, in {} pairs with a task{}",
+            "The model relies on {} motifs, in {} pairs with a task{}",
             self.motifs.len(),
             self.drivers.len(),
             tested.unwrap_or_default()

@@ -86,7 +86,8 @@ impl Report {
             ("Average precision by chance", chance),
         ]);
         self.0.paragraph(
-            "Ranges hold 95% of 300 resamples of the test sequences. Tasks with only one class there are left out.",
+            "Ranges are 95% intervals from 300 bootstrap resamples of the test sequences. Tasks with only one \
+             class there are left out.",
         );
         self.0.figures([
             chart("ROC curves", ["False positive rate", "True positive rate"], curves(roc_curve)),
@@ -118,7 +119,7 @@ impl Report {
         self.0.section("Training").numbers(&[
             ("Networks", model.histories().len().to_string()),
             ("Their parameters", model.parameters().to_string()),
-            ("Share of the k-mer path", format!("{:.0}%", 100.0 * model.kmer_share())),
+            ("Weight of the k-mer path", format!("{:.0}%", 100.0 * model.kmer_share())),
         ]);
         self.0.figures([
             losses("Training loss", |epoch| epoch.training).with_caption("Cross-entropy, and any penalty on kernels."),
@@ -131,7 +132,7 @@ impl Report {
     pub fn tasks(&mut self, tree: &Dendrogram, groups: &[usize], transfer: Option<&Scores>) -> &mut Self {
         let caption = "Average linkage over the training sequences. Colours are groups with networks of their own.";
         let harm = |scores| {
-            bars("Joint less grouped ROC-AUC", scores, |areas| areas.roc_auc)
+            bars("Joint minus grouped ROC-AUC", scores, |areas| areas.roc_auc)
                 .with_caption("Below 0 is negative transfer.")
         };
         let tree = Figure::plot("Dendrogram", tree.svg(groups)).with_caption(caption);

@@ -137,7 +137,7 @@ impl FoldChanges {
             adjusted_p = DMatrix::from_vec(adjusted_p.len(), 1, q_values(adjusted_p.as_slice()));
             notes.push(Note::info(
                 NoteKind::ReadAs,
-                format!("{heading:?} is adjusted by Benjamini and Hochberg's rule"),
+                format!("{heading:?} is adjusted by the Benjamini-Hochberg procedure"),
             ));
         }
         Ok(Self { changes, adjusted_p, notes })

@@ -87,7 +87,7 @@ impl Dataset {
         let tested = test.sequences.ids().iter().zip(test.sequences.all_codes());
         let leaked: Names = tested.filter(|(_, codes)| trained_on.contains(codes)).map(|(id, _)| id).collect();
         self.notes.extend(
-            Note::warning(NoteKind::Unsuitable, "Test sequences that are also trained on, which flatters the scores")
+            Note::warning(NoteKind::Unsuitable, "Test sequences that are also trained on, which inflates the scores")
                 .about(&leaked),
         );
         Ok(())

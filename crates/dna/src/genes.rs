@@ -179,7 +179,7 @@ impl GeneFilter {
         let mut parsed = noodles_gff::Line::default();
         let read = noodles_gff::io::Reader::new(padded.as_bytes()).read_line(&mut parsed);
         let Some(Ok(record)) = read.ok().and_then(|_| parsed.as_record()) else {
-            return Err(Error::data("the line does not have nine columns between tabs", "give a GFF3 or GTF file"));
+            return Err(Error::data("the line does not have nine tab-separated columns", "give a GFF3 or GTF file"));
         };
         let kind = record.ty();
         let kind: &[u8] = &kind;

@@ -143,7 +143,7 @@ impl Counter {
             "k-mer counts",
             found,
             limit,
-            "use shorter words, fewer regions or no k-mer path",
+            "use shorter k-mers, fewer regions or no k-mer path",
         )?;
         let mut counts = vec![0.0; found as usize];
         let rows = counts.par_chunks_mut(self.features).zip(sequences);

@@ -120,8 +120,8 @@ impl Comparison {
         let doubts = [
             ("types that only the estimate has, whose truth is taken as 0", added),
             ("types that only the truth has, whose estimate is taken as 0", lacking),
-            ("spots whose truth is all zeros, scored all the same", empty_rows(&abundance)),
-            ("spots whose estimate is all zeros, scored all the same", empty_rows(&estimate)),
+            ("spots whose truth is all zeros, included in the scores", empty_rows(&abundance)),
+            ("spots whose estimate is all zeros, included in the scores", empty_rows(&estimate)),
         ];
         let notes = doubts
             .iter()

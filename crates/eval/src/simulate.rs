@@ -112,7 +112,7 @@ impl Simulator {
         setting::within("abundance_noise", self.abundance_noise, 0.0..=3.0)?;
         let non_zeros = self.counts_per_spot.unwrap_or(f64::INFINITY).min(signatures.n_genes() as f64) as u64;
         let found = (self.spots * self.slides) as u64 * (non_zeros + signatures.n_types() as u64);
-        Error::check_limit("values to simulate", found, MOST_ENTRIES, "ask for fewer spots, or fewer counts a spot")
+        Error::check_limit("values to simulate", found, MOST_ENTRIES, "ask for fewer spots, or fewer counts per spot")
     }
 
     /// Simulates from `&Signatures` or a `&Reference`.
@@ -214,7 +214,7 @@ fn halve(cells: &Reference, run: &Run, notes: &mut Vec<Note>) -> Result<(Referen
         halves[0].extend(members.drain(..members.len() / 2));
         halves[1].extend(members);
     }
-    let message = "types left out because one cell cannot be shared between the spots and the reference";
+    let message = "types left out because a single cell cannot be split between the spots and the reference";
     notes.extend(Note::warning(NoteKind::TypesLeftOut, message).about(&cells.labels().names().select(&lone)));
     let [first, second] = halves.map(|mut half: Vec<usize>| {
         half.sort_unstable();

@@ -174,7 +174,7 @@ pub fn align_table(table: &Table, rows: &Names, columns: &Names) -> (Table, Vec<
         let turned = [Join::new(rows, table.columns()), Join::new(columns, table.rows())];
         if found(&turned) > found(&best) {
             (table, best) = (table.transpose(), turned);
-            notes.push(Note::info(NoteKind::ReadAs, "the table has its spots in columns, and was turned"));
+            notes.push(Note::info(NoteKind::ReadAs, "the table has its spots in columns, and was transposed"));
         }
     }
     let respelled: Vec<Note> = best[0].note("row names").into_iter().chain(best[1].note("column names")).collect();

@@ -68,7 +68,7 @@ pub fn load_with(request: &Request, sources: Sources) -> Result<Inputs> {
     let lookup = inputs.spots.counts().genes().lookup();
     let places: Vec<usize> = genes.iter().filter_map(|gene| lookup.get(gene.as_str()).copied()).collect();
     let lacking = slides::lacking(inputs.spots.counts().genes(), &genes);
-    let message = "genes of the study that the slide did not measure, left out there alone";
+    let message = "genes of the study that the slide did not measure, left out for this slide only";
     inputs.notes.extend(Note::warning(NoteKind::GenesLeftOut, message).about(&lacking));
     if lacking.len() > places.len() {
         let (count, all, source) = (lacking.len(), genes.len(), file_name(request.source.path()));
@@ -122,7 +122,7 @@ fn read_slides(
         let labelled = labelled.into_spots(&SpotOptions::default())?;
         let truth = held.table(truth_path).cloned().map_or_else(|| read_table(truth_path), Ok)?;
         let (truth, notes) = align_table(&truth, labelled.spots.names(), sources.signatures().types());
-        let about = |note: Note| note.adding("that is of the labelled spots");
+        let about = |note: Note| note.adding("this concerns the labelled spots");
         data.notes.extend(labelled.notes.into_iter().chain(notes).map(about));
         sources = sources.with_labelled(LabelledSpots::new(labelled.spots, &truth).in_file(truth_path)?);
     }
@@ -138,7 +138,7 @@ fn check_size(path: &Path, spots: usize, types: usize) -> Result<()> {
     let (shares, place) = (spots.saturating_mul(types), format!("a fit of {spots} spots × {types} cell types"));
     if shares > MOST_SHARES {
         let remedy = "fit fewer types, larger bins, or one part or slide at a time";
-        return Err(Error::invalid(path, place, format_args!("the limit is {MOST_SHARES} shares"), remedy));
+        return Err(Error::invalid(path, place, format_args!("the limit is {MOST_SHARES} proportions"), remedy));
     }
     let (bytes, mut trial) = (shares.saturating_mul(FEWEST_TABLES * size_of::<f64>()), Vec::<u8>::new());
     trial.try_reserve_exact(bytes).map_err(|_| Error::TooLarge { path: path.into(), place, bytes: bytes as u128 })?;

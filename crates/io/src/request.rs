@@ -117,7 +117,7 @@ impl Request {
         Names::from_iter(slides.iter().map(|slide| &slide.name)).check_unique("slide").in_file(&self.spots)?;
         match self.open.positions.as_ref().or(self.open.annotations.as_ref()) {
             Some(table) if slides.len() > 1 => {
-                let cause = "one table cannot describe several slides, whose spots share names";
+                let cause = "one table cannot describe several slides, whose spots have the same names";
                 let remedy = "put each slide's table in its own folder, or name it in a sample sheet";
                 Err(Error::unrecognised(table, cause, remedy))
             }

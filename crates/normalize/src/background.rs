@@ -87,7 +87,7 @@ impl Negatives {
             mean_present(self.members[pool].iter().map(|&probe| self.probes.values()[(sample, probe)]))
         };
         let levels = DMatrix::from_fn(self.probes.rows().len(), self.members.len(), mean);
-        let levels = Table::new(levels, self.probes.rows(), self.gene_pools.names()).expect("one column a pool");
+        let levels = Table::new(levels, self.probes.rows(), self.gene_pools.names()).expect("one column per pool");
         Background { levels, gene_pools: self.gene_pools.clone() }
     }
 

@@ -96,7 +96,7 @@ pub fn log2(expression: &Table, pseudocount: f64) -> Result<Table> {
 /// # Errors
 /// If the number of gene labels is not the number of probes, or a value is zero or negative; see [`zeros_as_ones`].
 pub fn collapse_probes(probes: &Table, genes: &Groups) -> Result<Table> {
-    Error::check_length("gene labels, one a probe", probes.columns().len(), genes.len())?;
+    Error::check_length("gene labels, one per probe", probes.columns().len(), genes.len())?;
     let mut collapsed = DMatrix::zeros(probes.rows().len(), genes.n_groups());
     for (gene, members) in genes.members().iter().enumerate() {
         collapsed.set_column(gene, &geometric_means(&probes.select_columns(members))?);

@@ -70,7 +70,7 @@ impl Profiles {
     /// If a value is negative or missing, the number of labels is not the number of rows, no type is left, or
     /// `equal_medians` is set and a profile's median is zero.
     pub fn of_table(&self, expression: &Table, labels: &Groups) -> Result<Signatures> {
-        Error::check_length("labels, one a sample", expression.rows().len(), labels.len())?;
+        Error::check_length("labels, one per sample", expression.rows().len(), labels.len())?;
         expression.check_non_negative("expression")?;
         let row =
             |row| expression.values().row(row).iter().copied().enumerate().filter(|entry| entry.1 > 0.0).collect();

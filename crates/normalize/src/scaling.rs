@@ -35,7 +35,7 @@ impl SizeFactors {
     /// # Errors
     /// If there is no sample, a name repeats, or a value is not above zero and finite.
     pub fn new(samples: &Names, statistic: &str, values: DVector<f64>) -> Result<Self> {
-        Error::check_length("statistics, one a sample", samples.len(), values.len())?;
+        Error::check_length("statistics, one per sample", samples.len(), values.len())?;
         samples.check_unique("sample")?;
         if samples.is_empty() {
             return Err(Error::Empty { what: "samples" });
@@ -45,7 +45,7 @@ impl SizeFactors {
             return Err(Error::Unsuitable {
                 method: "scaling",
                 cause: format!("the {statistic} of sample {:?} is {found}", samples[sample]),
-                remedy: "leave out that sample or the genes that are seldom seen, or choose another scaling".into(),
+                remedy: "leave out that sample or the genes that are rarely detected, or choose another scaling".into(),
             });
         }
         let centre = mean_present(values.iter().map(|value| value.ln())).exp();

@@ -33,29 +33,37 @@ macro_rules! neural {
 
 /// Every method, including any that this build lacks.
 pub const METHODS: &[MethodEntry] = &[
-    MethodEntry::of::<Auto>("Adapts the reference to the slide, and says how far to trust the answer"),
+    MethodEntry::of::<Auto>("Adapts the reference to the slide, and estimates uncertainty"),
     MethodEntry::of::<Cell2location>("A Bayesian count model of cell numbers, with a platform effect"),
-    neural!(MlpC2l, "mlp-c2l", "cell2location with a network on each spot; the control of GNN-C2L"),
-    neural!(SgcC2l, "sgc-c2l", "cell2location with a network that averages over neighbours; needs positions"),
-    neural!(GatC2l, "gat-c2l", "cell2location with a network that attends to neighbours; needs positions"),
+    neural!(MlpC2l, "mlp-c2l", "cell2location with a multilayer perceptron; the non-spatial control of GNN-C2L"),
+    neural!(SgcC2l, "sgc-c2l", "cell2location with a graph convolutional network; needs positions"),
+    neural!(GatC2l, "gat-c2l", "cell2location with a graph attention network; needs positions"),
     MethodEntry::of::<Stereoscope>("A negative binomial model by maximum likelihood; needs reference cells"),
     MethodEntry::of::<solvers::Ols>("Least squares, with negative weights set to zero"),
     MethodEntry::of::<solvers::Nnls>("Non-negative least squares"),
     MethodEntry::of::<solvers::LogNormal>("Non-negative least squares on the log scale"),
     MethodEntry::of::<solvers::SpatialDecon>("Log-normal regression with background, weights and outliers, for GeoMx"),
-    MethodEntry::of::<solvers::Dwls>("Least squares with dampened weights that even out high and low genes"),
+    MethodEntry::of::<solvers::Dwls>(
+        "Dampened weighted least squares, which balances genes of high and low expression",
+    ),
     MethodEntry::of::<solvers::SpatialDwls>("DWLS on the types enriched in each cluster of spots"),
     MethodEntry::of::<solvers::NmfReg>("Regression on NMF factors; needs reference cells"),
     MethodEntry::of::<solvers::Spotlight>("Regression on topics seeded with marker genes; needs reference cells"),
     MethodEntry::of::<solvers::Card>("Least squares with a spatial prior; needs positions"),
     MethodEntry::of::<solvers::Rctd>("A Poisson-lognormal model with a platform effect; full, doublet or multi"),
-    MethodEntry::of::<solvers::RnaSieve>("A likelihood with noise in the reference too; needs reference cells"),
-    neural!(GnnDeconvolver, "gnn-deconvolver", "A graph network; needs labelled spots, or else reference cells"),
-    neural!(Dstg, "dstg", "A graph network over the spots and mixtures like them; needs reference cells"),
-    neural!(Scaden, "scaden", "Three networks trained on mixtures; needs reference cells, or a trained model"),
-    neural!(LocNet, "locnet", "Learns profiles with the proportions, on the log scale; needs reference cells"),
-    neural!(DestVi, "destvi", "A deep count model with a state for each type in each spot; needs reference cells"),
-    neural!(Tangram, "tangram", "Maps types or cells to spots so that each gene's pattern matches"),
+    MethodEntry::of::<solvers::RnaSieve>(
+        "Maximum likelihood that also models noise in the reference; needs reference cells",
+    ),
+    neural!(
+        GnnDeconvolver,
+        "gnn-deconvolver",
+        "A supervised graph neural network; needs labelled spots, or else reference cells"
+    ),
+    neural!(Dstg, "dstg", "A graph convolutional network over spots and pseudo-spots; needs reference cells"),
+    neural!(Scaden, "scaden", "Three networks trained on simulated mixtures; needs reference cells or a saved model"),
+    neural!(LocNet, "locnet", "Learns signatures and proportions jointly, on the log scale; needs reference cells"),
+    neural!(DestVi, "destvi", "A deep generative model with continuous cell states; needs reference cells"),
+    neural!(Tangram, "tangram", "Maps types or cells to spots by the cosine similarity of each gene's pattern"),
 ];
 
 /// The methods of this build whose defaults give one answer, whether a study is split or not.

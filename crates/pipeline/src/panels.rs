@@ -97,12 +97,12 @@ pub(crate) fn fit(
             }
             Some(part) => part?,
         });
-        let message = format!("genes that {} did not measure, left out there alone", panel.slides.examples());
+        let message = format!("genes that {} did not measure, left out for those slides only", panel.slides.examples());
         let says = if panel.lacks.share > NEARLY_WHOLE { Note::warning } else { Note::info };
         notes.extend(says(NoteKind::GenesLeftOut, message).about(&panel.lacks.genes));
     }
     if !matches!(method.splitting_dyn(), Splitting::Apart) {
-        let message = "slides that are fitted apart, since their genes differ, and so compare less well";
+        let message = "slides that are fitted separately, since their genes differ, and so are less comparable";
         notes.extend(Note::warning(NoteKind::Comparability, message).about(&alone.into()));
     }
     let of_slides = panels.iter().zip(&parts).flat_map(|(panel, (_, checks))| {
@@ -153,7 +153,7 @@ fn join(spots: &Names, panels: &[Panel], fits: &[Fit<Vec<Output>>], mut notes: V
     let extras = Vec::from_iter(fits[0].extras.iter().filter_map(joined));
     let left =
         fits[0].extras.iter().map(|output| &output.name).filter(|name| extras.iter().all(|kept| kept.name != **name));
-    let message = "results that slides with different genes cannot share; fit each slide alone for them";
+    let message = "results that cannot be combined across slides with different genes; fit each slide alone for them";
     notes.extend(Note::info(NoteKind::NotUsed, message).about(&left.collect()));
     let mut said = Vec::<Note>::new();
     for note in fits.iter().flat_map(|fit| &fit.notes).chain(&notes) {

@@ -78,7 +78,9 @@ impl PrepareJob {
         }
         if matches!(self.method.splitting_dyn(), Splitting::Joint) {
             let (method, choices) = (self.method.name(), crate::methods::that_split().join(", "));
-            let cause = "it learns from all the spots together and cannot hand that on, so slides fitted apart would get another answer".into();
+            let cause = "it fits all the spots together and cannot save its shared parameters, so slides fitted \
+                         separately would get different results"
+                .into();
             let remedy = format!("give all the slides to one fit, or choose one of {choices}");
             return Err(cellmosaic_core::Error::Unsuitable { method, cause, remedy }.into());
         }
@@ -156,12 +158,13 @@ impl PrepareJob {
             Splitting::Shares(_) => Note::info(
                 kind,
                 format!(
-                    "what {method} shares between slides is learned from {sampled} spots, {percent:.1}% of the study"
+                    "the parameters of {method} that are common to all slides are estimated from {sampled} spots, \
+                     {percent:.1}% of the study"
                 ),
             ),
             _ => Note::info(
                 kind,
-                format!("{method} fits each spot by itself, so the slides need share only signatures and genes"),
+                format!("{method} fits each spot independently, so the slides need only the same signatures and genes"),
             ),
         }
     }

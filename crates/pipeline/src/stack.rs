@@ -8,7 +8,7 @@ pub(crate) fn compositions(parts: &[&Composition], rows: &Names) -> Result<Compo
     let stacked = |table: fn(&Composition) -> Option<&Table>| {
         tables(&parts.iter().map(|part| table(part)).collect::<Option<Vec<_>>>()?, rows)
     };
-    let required = |table| stacked(table).ok_or(Error::Empty { what: "shares for every type" });
+    let required = |table| stacked(table).ok_or(Error::Empty { what: "proportions for every type" });
     let status = parts.iter().flat_map(|part| part.status.iter().copied()).collect();
     let (proportions, rna_shares) =
         (required(|part| Some(&part.proportions))?, required(|part| Some(&part.rna_shares))?);

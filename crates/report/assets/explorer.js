@@ -74,7 +74,7 @@ function sharesOf(mark) {
     made.classList.toggle("chosen", type === main.layer);
     return made;
   });
-  return element("table", row("th", "Type", "Share", ...(types[0].interval ? ["90% interval"] : [])), ...rows);
+  return element("table", row("th", "Type", "Proportion", ...(types[0].interval ? ["90% interval"] : [])), ...rows);
 }
 
 function factOf(layer, mark) {
@@ -92,7 +92,7 @@ function describe(mark) {
     return;
   }
   const isFitted = layers.some((layer) => layer.swatch && Number.isFinite(layer.values[mark]));
-  const reading = sizes?.[mark] > 1 ? `The mean of this and ${sizes[mark] - 1} ${data.noun}s around it.` : `Shares of ${data.whole}.`;
+  const reading = sizes?.[mark] > 1 ? `The mean of this and ${sizes[mark] - 1} ${data.noun}s around it.` : `Proportions of ${data.whole}.`;
   const facts = layers.filter((layer) => layer.menu !== "Types").map((layer) => row("td", layer.name, factOf(layer, mark)));
   readout.replaceChildren(
     element("b", names[mark]),

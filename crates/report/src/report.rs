@@ -250,7 +250,9 @@ impl<'a> Report<'a> {
 
     fn draw_type(&self, map: &TissueMap, index: usize) -> Svg {
         let (values, label) = (self.where_fitted(&self.composition.proportions, index), &self.labels[index]);
-        map.values(&values, Shading::SHARES).captioned(&format!("{label}, share of {}", self.whole())).labelled(label)
+        map.values(&values, Shading::SHARES)
+            .captioned(&format!("{label}, proportion of {}", self.whole()))
+            .labelled(label)
     }
 
     fn draw_markers(&self, map: &TissueMap, index: usize) -> Option<Svg> {
@@ -361,6 +363,10 @@ fn mean(values: &[f64], spots: &[usize]) -> f64 {
 
 fn trace_chart(trace: &[(usize, f64)]) -> Svg {
     let points = trace.iter().map(|&(step, objective)| [step as f64, objective]).collect();
-    Lines { series: vec![Series { name: String::new(), points }], x_title: "Step".into(), y_title: "Objective".into() }
-        .svg()
+    Lines {
+        series: vec![Series { name: String::new(), points }],
+        x_title: "Iteration".into(),
+        y_title: "Objective".into(),
+    }
+    .svg()
 }

@@ -94,7 +94,7 @@ fn read_text(store: &dyn Store, keys: &str) -> Result<String> {
 fn read_shares(store: &dyn Store, key: &str, spots: &Names) -> Result<Option<Table>> {
     let Some(name) = find(store, &format!("obsm/{key}"))? else { return Ok(None) };
     let table = table_of(store, &read_frame(store, &name, &mut Vec::new())?, spots)?;
-    table.check_non_negative("share").in_file(store.path())?;
+    table.check_non_negative("proportion").in_file(store.path())?;
     Ok(Some(table))
 }
 

@@ -241,7 +241,7 @@ impl Owners {
     fn notes(&self, types: &Names, factors: &Names) -> impl Iterator<Item = Note> {
         let unseen: Vec<usize> = (0..self.n_types).filter(|&index| !self.of_factor.contains(&Some(index))).collect();
         let unowned: Vec<usize> = (0..factors.len()).filter(|&factor| self.of_factor[factor].is_none()).collect();
-        let message = "types that won no factor and so get a share of 0 (raise the setting factors)";
+        let message = "types that won no factor and so get a proportion of 0 (raise the setting factors)";
         let unowned = Note::info(NoteKind::TypesLeftOut, "factors that won no cell, given to no type")
             .about(&factors.select(&unowned));
         Note::warning(NoteKind::TypesLeftOut, message).about(&types.select(&unseen)).into_iter().chain(unowned)

@@ -77,7 +77,7 @@ pub(crate) fn counts_times(spots: &Spots, matched: &Matched, basis: &DMatrix<f64
 
 /// A warning if the genes cannot determine the weights of all the types.
 pub(crate) fn dependence_note(gram: &DMatrix<f64>) -> Option<Note> {
-    let message = "some signatures are mixtures of the others on the genes used, so their shares are not determined; \
-                   merge those types or measure more genes";
+    let message = "some signatures are mixtures of the others on the genes used, so their proportions are not \
+                   identifiable; merge those types or measure more genes";
     (cellmosaic_numeric::regularized(gram) != *gram).then(|| Note::warning(NoteKind::SimilarTypes, message))
 }

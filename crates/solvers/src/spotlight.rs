@@ -124,7 +124,7 @@ impl Extras for SpotlightExtras {
             Output::new("gene_topics", "The weight of each scaled gene in each topic.", &self.gene_topics),
             Output::new("type_topics", "The median of each topic over the cells of each type.", &self.type_topics),
             Output::new("spot_topics", "The weight of each topic in each spot.", &self.spot_topics),
-            Output::new("residuals", "The share of each spot's topics that no type explains.", &self.residuals)
+            Output::new("residuals", "The fraction of each spot's topics that no type explains.", &self.residuals)
                 .with_role(Role::Misfit),
         ]
     }
@@ -232,7 +232,7 @@ impl Spotlight {
             for (gene, &weight) in self.markers.get(name).into_iter().flatten() {
                 lookup.get(gene.as_str()).into_iter().for_each(|&gene| column[gene] = weight);
             }
-            let expected = "a table with a marker of every type among the genes that spots and reference share";
+            let expected = "a table with a marker of every type among the genes common to the spots and the reference";
             setting::require(
                 "markers",
                 format_args!("without a usable gene for {name:?}"),

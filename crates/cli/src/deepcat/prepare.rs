@@ -93,8 +93,11 @@ impl Windows {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Direction {
+    /// Up-regulation
     Up,
+    /// Down-regulation
     Down,
+    /// A change in either direction
     Both,
 }
 

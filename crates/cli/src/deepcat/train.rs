@@ -124,8 +124,11 @@ impl Train {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Kind {
+    /// A linear support vector machine
     Svm,
+    /// Logistic regression
     Logistic,
+    /// A random forest
     Forest,
 }
 

@@ -59,7 +59,7 @@ fn a_study_gives_its_findings() {
     assert_eq!(genes[0][6..].join(" "), "log2_fold_change standard_error p q");
     assert!(genes[1][..2] == ["B", "g1"] && (number(&genes[1][6]) - 1.58).abs() < 0.3, "{:?}", genes[1]);
     assert_eq!(genes.len() + rows(&desk, "found/left_out.csv").len(), 2 + 180);
-    assert!(desk.text("found/report.html").contains("Shares sum to one"));
+    assert!(desk.text("found/report.html").contains("Proportions sum to one"));
 
     // A later comparison leaves nothing of this one.
     desk.succeed("compare study/result.h5ad --by state --versus ill --out found");

@@ -120,7 +120,7 @@ fn a_result_with_no_fingerprints_merges_only_on_the_users_word() {
     desk.write("early/result.h5ad", include_bytes!("../stored/result-without-fingerprints.h5ad"));
     fit(&desk, "--signatures signatures.csv --out late");
     desk.refuse("merge late early --out both", 1, &["early", "--assume-same-signatures"]);
-    assert!(desk.succeed("merge late early --assume-same-signatures --out both").1.contains("taken on trust"));
+    assert!(desk.succeed("merge late early --assume-same-signatures --out both").1.contains("assumed to match"));
     let merged = desk.table("both/proportions.csv");
     assert_eq!(merged.get("early_a", "T").unwrap(), merged.get("late_a", "T").unwrap());
 }

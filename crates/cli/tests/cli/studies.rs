@@ -95,7 +95,7 @@ fn a_sample_of_the_spots_stays_within_its_limit_and_serves() {
     let (desk, flags) = (study(), "--samples samples.csv --signatures task/signatures.csv --method rctd");
     desk.succeed(&format!("deconvolve {flags} --out joint"));
     let (_, shown) = desk.succeed(&format!("prepare {flags} --sample-spots 150 --out prepared.h5ad"));
-    assert!(shown.contains("learned from 150 spots, 50.0% of the study"), "{shown}");
+    assert!(shown.contains("estimated from 150 spots, 50.0% of the study"), "{shown}");
     assert!(agreement(&desk, "--prepared prepared.h5ad") > 0.99);
 }
 

@@ -103,7 +103,7 @@ fn what_the_data_cannot_separate_is_named() {
     // With the same shares in every spot, no type can be told from another.
     study.composition = composition_of(DMatrix::from_element(576, TYPES, 1.0));
     let found = test(&study, &spots, &study.halves());
-    assert!(found.rows.is_empty() && found.notes[0].message.contains("shares that vary"));
+    assert!(found.rows.is_empty() && found.notes[0].message.contains("proportions that vary"));
 }
 
 #[test]

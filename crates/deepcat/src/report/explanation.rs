@@ -95,7 +95,7 @@ impl Report {
         let Explanation { tasks, motifs, drivers, .. } = explanation;
         self.0.section("Motifs by task");
         if drivers.is_empty() {
-            self.0.paragraph("No task's prediction rests on a motif.");
+            self.0.paragraph("No task's prediction relies on a motif.");
         } else {
             let row = |driver: &Driver| {
                 let ratio = |found: crate::Enrichment| {
@@ -123,11 +123,12 @@ impl Report {
             let rows = shown.take(MOST_ROWS).map(|(_, driver)| row(driver)).collect();
             self.0.figures([
                 Figure::plot("Which motif drives which task", explanation.map()).with_caption(
-                    "Colour is the share of a task's predicted positives that is lost when the motif's sites are shuffled. \
-                     Only a square with a dot is borne out by held-out labels.",
+                    "Colour is the fraction of a task's predicted positives that is lost when the motif's sites \
+                     are shuffled. Only a square with a dot is supported by held-out labels.",
                 ),
                 Figure::table("Each task's first motif, and those with q < 0.05", &header, rows).with_caption(
-                    "The effect is the fall in the logit for one site. The odds ratio is among held-out sequences of like composition.",
+                    "The effect is the fall in the logit for one site. The odds ratio is among held-out sequences \
+                     of similar base composition.",
                 ),
             ]);
         }

@@ -20,13 +20,13 @@ fn the_three_formats_give_one_motif() {
 fn broken_motif_files_are_refused() {
     let folder = TempDir::new().unwrap();
     for (text, word) in [
-        (">M1\nA [1 2]\nC [1]\nG [1 2]\nT [1 2]", "no whole matrix"),
-        (">M1\nA [1]\nC [1]\nG [1]", "no whole matrix"),
+        (">M1\nA [1 2]\nC [1]\nG [1 2]\nT [1 2]", "an incomplete matrix"),
+        (">M1\nA [1]\nC [1]\nG [1]", "an incomplete matrix"),
         (">M1\nA [1]\nC [-1]\nG [1]\nT [1]", "-1"),
         (">gene\nACGTACGT", "line 2"),
-        ("MOTIF M1\nletter-probability matrix: w= 2\n1 0 0 0", "no whole matrix"),
+        ("MOTIF M1\nletter-probability matrix: w= 2\n1 0 0 0", "an incomplete matrix"),
         ("MOTIF M1\nletter-probability matrix:\n9 0 0 0", "sums to 9"),
-        ("MOTIF M1", "no whole matrix"),
+        ("MOTIF M1", "an incomplete matrix"),
         ("id,label", "no motifs"),
     ] {
         assert_says(read_motifs(file(&folder, "bad.txt", text)), &["bad.txt", word]);

@@ -87,7 +87,7 @@ impl SimulateJob {
         let planted = ELEMENTS.map(|(name, word)| format!("{name} {word}")).join(", ");
         Ok(vec![Note::info(
             NoteKind::Summary,
-            format!("Made up {} genes, whose responses follow {planted}", self.genes),
+            format!("Simulated {} genes, whose responses follow {planted}", self.genes),
         )])
     }
 }

@@ -176,7 +176,7 @@ impl Reader {
         let order = [0, 1, 2, 3].map(|base| bases.iter().position(|&other| other == base));
         let is_dna = bases.len() == 4 && !order.contains(&None) && rows.iter().all(|row| row.len() == 4);
         if is_ragged || !is_dna || width.is_some_and(|width| width != rows.len() as f64) {
-            let cause = format!("the motif {} that ends here has no whole matrix", quote(&id));
+            let cause = format!("the motif {} that ends here has an incomplete matrix", quote(&id));
             return Err(Error::data(cause, "give a number for each of A, C, G and T at every position"));
         }
         let matrix: Vec<[f64; 4]> = rows.iter().map(|row| order.map(|at| row[at.unwrap_or(0)])).collect();

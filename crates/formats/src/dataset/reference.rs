@@ -102,8 +102,8 @@ impl Dataset {
         if cells_look_scaled(reference.counts()) {
             let signatures = reference.signatures().clone().with_scale(Scale::Relative);
             reference = reference.with_signatures(&signatures).in_file(&path)?;
-            let message = "its cells were scaled to one total, which hides their sizes, so results are shares of RNA; \
-                           give raw counts for shares of cells";
+            let message = "its cells were scaled to one total, which hides their sizes, so results are proportions \
+                           of RNA; give raw counts for proportions of cells";
             notes.push(Note::warning(NoteKind::Units, message).in_file(&path));
         }
         if let Some(batches) = batches {

@@ -179,7 +179,7 @@ fn orient(
         .or_else(|| Some((by(&controls, 0.0)?, "control probes are among them")))
         .or_else(|| Some((by(&gene_likeness, 0.3)?, "they look like genes")))
         .or_else(|| Some((headed()?, "the first heading says so")));
-    let (genes_in, cause) = found.unwrap_or((GenesIn::Rows, "that is R's custom"));
+    let (genes_in, cause) = found.unwrap_or((GenesIn::Rows, "that is R's convention"));
     let message = format!("the {genes_in} are taken as genes, since {cause}");
     let note = match found {
         Some(_) => Note::info(NoteKind::ReadAs, message),

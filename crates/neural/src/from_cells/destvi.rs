@@ -144,9 +144,10 @@ impl DestVi {
     }
 
     fn wanted_genes(&self, signatures: &Signatures) -> Result<Vec<usize>> {
-        signatures
-            .genes()
-            .locate(&Names::from_iter(&self.expression), "genes that the slide shares with the reference or model")
+        signatures.genes().locate(
+            &Names::from_iter(&self.expression),
+            "genes that the slide has in common with the reference or model",
+        )
     }
 
     fn deconvolve(&self, matched: &Matched, model: &DestViModel, run: &Run) -> Result<Fit<DestViExtras>> {

@@ -129,7 +129,7 @@ impl Tangram {
             return Ok(None);
         }
         let counted = spots.cells_per_spot().mean().map(|mean| mean * spots.len() as f64);
-        let needs = "the number of cells a spot, or the setting target_cells, in its constrained mode";
+        let needs = "the number of cells per spot, or the setting target_cells, in its constrained mode";
         self.target_cells.or(counted).map(Some).ok_or(Error::MissingInput { method: Self::NAME, needs })
     }
 

@@ -136,11 +136,14 @@ impl Validation {
         let Self { error, spread, steps, trace } = self;
         let convergence = Convergence { converged: error < spread.max(NEGLIGIBLE), steps, trace };
         let mut fit = matched.finish(method, Estimate::cell_weights(shares.transpose()), convergence, extras)?;
-        let message = format!("the RMSE on held-back examples is {error:.4}, and that of a constant guess {spread:.4}");
+        let message = format!("the RMSE on held-out examples is {error:.4}, and that of a constant guess {spread:.4}");
         fit.notes.push(if fit.convergence.converged {
             Note::info(NoteKind::Summary, message)
         } else {
-            Note::warning(NoteKind::Unsuitable, format!("{message}; give more examples, more epochs or another rate"))
+            Note::warning(
+                NoteKind::Unsuitable,
+                format!("{message}; give more examples, more epochs or another learning rate"),
+            )
         });
         Ok(fit)
     }

@@ -234,7 +234,8 @@ impl GnnDeconvolver {
         if signatures.scale() == Scale::Relative {
             notes.push(Note::warning(
                 NoteKind::Units,
-                "the signatures are not in counts per cell, so shares of RNA take all cells as of one size",
+                "the signatures are not in counts per cell, so RNA shares assume that all cells hold the same \
+                 amount of RNA",
             ));
         }
         let examples = labelled.iter().map(|labelled| Examples::given(labelled, genes, types, &mut notes));

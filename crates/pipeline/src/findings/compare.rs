@@ -115,7 +115,7 @@ impl CompareJob {
         notes.extend_from_slice(&composition.notes);
         let is_circular = design.groups().iter().all(|label| NicheMap::is_name(label));
         let circular =
-            "niches are drawn from the composition, so a test of it between them is circular and has no p-values";
+            "niches are derived from the composition, so a test of it between them is circular and has no p-values";
         notes.extend(is_circular.then(|| Note::info(NoteKind::Unsuitable, circular)));
         notes.extend(doubt(result));
 

@@ -86,10 +86,14 @@ impl NichesJob {
         let (niches, arrangement) = find().map_err(concerning(&result.files))?;
         let mut notes = [&result.notes[..], &niches.notes].concat();
         if borrowed_from > 0 {
-            notes.push(Note::info(NoteKind::Summary, format!(
-                "the fit may have let each spot borrow from {borrowed_from} neighbours, which makes a test between neighbours \
-                 circular; autocorrelation and enrichment use only spots that share none"
-            )));
+            notes.push(Note::info(
+                NoteKind::Summary,
+                format!(
+                    "the fit may have let each spot borrow from {borrowed_from} neighbours, which makes a test between \
+                 neighbours circular; autocorrelation and enrichment use only spots with no such neighbour in \
+                 common"
+                ),
+            ));
         }
         let settings = json!({
             "result": path_json(&result.files[0]),

@@ -24,15 +24,17 @@ pub(super) fn of_comparison(found: &Comparison) -> String {
     let mut page = Page::new(&found.title, format!("Compared by {}", found.by));
     let types = found.composition.rows.iter().filter(|row| row.q < LEVEL).count();
     let mut numbers = vec![("Comparisons", found.composition.contrasts.len().to_string())];
-    numbers.extend((!found.is_circular).then(|| ("Changes of share at q < 0.05", types.to_string())));
+    numbers.extend((!found.is_circular).then(|| ("Changes in proportion at q < 0.05", types.to_string())));
     if let Some(test) = &found.expression {
-        numbers
-            .push(("Changes of a gene at q < 0.05", test.rows.iter().filter(|row| row.q < LEVEL).count().to_string()));
+        numbers.push((
+            "Changes in expression at q < 0.05",
+            test.rows.iter().filter(|row| row.q < LEVEL).count().to_string(),
+        ));
     }
     page.numbers(&numbers).notes(&found.notes).section("Composition").paragraph(
-        "Shares sum to one, so a type that grows pushes all the others down. A ratio says that a type is a larger part \
-         of the tissue, not that it has more cells an area. When one type rises and the rest fall alike, the rise is \
-         the likely cause.",
+        "Proportions sum to one, so an increase in one type lowers all the others. A ratio says that a type is a \
+         larger part of the tissue, not that it has more cells per unit area. When one type rises and the rest \
+         fall alike, the rise is the likely cause.",
     );
     for (index, contrast) in found.composition.contrasts.iter().enumerate() {
         let mut rows = Vec::from_iter(found.composition.rows.iter().filter(|row| row.contrast == index));
@@ -53,14 +55,14 @@ pub(super) fn of_comparison(found: &Comparison) -> String {
             ]
         };
         let caption = match found.is_circular {
-            true => "log2 ratio of the mean shares.".into(),
+            true => "log2 ratio of the mean proportions.".into(),
             false => format!("log2 ratio with its 95% interval, {}. Grey is q ≥ 0.05.", contrast.replication),
         };
         let header = ["Type", &contrast.group, &contrast.versus, "log2 ratio", "q"];
         page.figures([
             Figure::plot(contrast.to_string(), Bars { bars: rows.iter().map(bar).collect(), unit: Unit::Plain }.svg())
                 .with_caption(caption),
-            Figure::table("Mean shares", &header, rows.iter().map(cells).collect()),
+            Figure::table("Mean proportions", &header, rows.iter().map(cells).collect()),
         ]);
     }
     if let Some(test) = &found.expression {
@@ -71,8 +73,9 @@ pub(super) fn of_comparison(found: &Comparison) -> String {
 
 fn add_expression(page: &mut Page, test: &ExpressionTest) {
     page.section("Expression within types").paragraph(
-        "A gene is tested in a type only where the type's own counts of it can be told from the others'. A pair in \
-         left_out.csv is unknown, not unchanged. Rates are counts in 10,000 of the type's.",
+        "A gene is tested in a type only where that type's counts of it can be separated from those of the other \
+         types. A pair in left_out.csv was not tested, and may still differ. Rates are counts per 10,000 counts of \
+         the type.",
     );
     for (index, contrast) in test.contrasts.iter().enumerate() {
         let (mut tallies, mut shown) = (vec![[0_usize; 3]; test.types.len()], Vec::new());
@@ -96,7 +99,7 @@ fn add_expression(page: &mut Page, test: &ExpressionTest) {
         let tallies = test.types.iter().zip(&tallies).map(tally).collect();
         let summary = Figure::table(contrast.to_string(), &["Type", "Genes tested", "Higher", "Lower"], tallies);
         let surest = (!genes.is_empty()).then(|| {
-            Figure::table("The surest changes", &["Type", "Gene", "Rates", "log2 fold change", "q"], genes)
+            Figure::table("Most significant changes", &["Type", "Gene", "Rates", "log2 fold change", "q"], genes)
                 .with_caption("Up to ten for each type. All are in expression.csv.")
         });
         page.figures([summary.with_caption("Genes that change at q < 0.05.")].into_iter().chain(surest));
@@ -108,15 +111,16 @@ pub(super) fn of_niches(found: &FoundNiches) -> Result<String> {
     let map = TissueMap::of_spots(result.placement(), &result.composition.fitted_spots())?
         .with_histology(&result.histologies);
     let categories = Category::distinct(niches.composition.rows().iter());
-    let mut page = Page::new(result.title(), "Neighbourhoods of like composition");
+    let mut page = Page::new(result.title(), "Neighbourhoods of similar composition");
     page.notes(notes).section("Niches").figures([Figure::plot("Map", map.labels(&niches.codes, &categories))]);
     let by_slide = (niches.by_slide.rows().len() > 1)
         .then(|| Figure::plot("On each slide", StackedBars::new(niches.by_slide.clone()).svg()));
-    let made_of = Figure::plot("What each is made of", StackedBars::new(niches.composition.clone()).svg());
+    let made_of = Figure::plot("Composition of each niche", StackedBars::new(niches.composition.clone()).svg());
     page.figures(
-        [made_of.with_caption("A description, and no test: the niches were drawn from these shares.")]
-            .into_iter()
-            .chain(by_slide),
+        [made_of
+            .with_caption("This is descriptive, not a test, since the niches were derived from these proportions.")]
+        .into_iter()
+        .chain(by_slide),
     );
 
     let types = result.composition.types().iter().zip(&arrangement.autocorrelation);
@@ -125,10 +129,10 @@ pub(super) fn of_niches(found: &FoundNiches) -> Result<String> {
     let table = arrangement.enrichment.z_scores.clone();
     let largest = table.values().amax().clamp(3.0, 20.0).ceil();
     let shading = Shading { ramp: Ramp::Diverging, range: Some([-largest, largest]), ..Shading::default() };
-    page.section("How the types lie").figures([
-        Figure::plot("In patches", Bars { bars, unit: Unit::Plain }.svg())
-            .with_caption("Moran's I of each type's share: 0 is scattered and 1 is smooth."),
-        Figure::plot("Near one another", Heatmap { table, shading }.svg())
+    page.section("Spatial arrangement").figures([
+        Figure::plot("Spatial autocorrelation", Bars { bars, unit: Unit::Plain }.svg())
+            .with_caption("Moran's I of each type's proportion: 0 is scattered and 1 is smooth."),
+        Figure::plot("Neighbourhood enrichment", Heatmap { table, shading }.svg())
             .with_caption("z-scores of pairs of dominant types, against labels shuffled within each slide."),
     ]);
     Ok(page.finish())

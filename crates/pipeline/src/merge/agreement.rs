@@ -48,7 +48,9 @@ pub(super) fn check(parts: &[Part], slides: &Names, assume_same_signatures: bool
                 ),
             )
         }),
-        unlike("slides whose signatures were not recorded, and are taken on trust", &|record| genes(record).is_none()),
+        unlike("slides whose signatures were not recorded, and are assumed to match", &|record| {
+            genes(record).is_none()
+        }),
         unlike("slides fitted on other genes than the first, which `cellmosaic prepare` prevents", &|record| {
             genes(record).zip(genes(first)).is_some_and(|(ours, theirs)| ours != theirs)
         }),
@@ -84,7 +86,7 @@ fn same_question(first: &Part, other: &Part) -> Result<()> {
         }
     }
     if ours.shares_of != theirs.shares_of {
-        let difference = "they were made from different signatures, as one holds shares of cells and one of RNA";
+        let difference = "they were made from different signatures, as one holds proportions of cells and one of RNA";
         return Err(mismatch(first, other, difference, "fit every slide with the same signatures"));
     }
     Ok(())

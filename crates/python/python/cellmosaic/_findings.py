@@ -79,8 +79,8 @@ class Comparison(_Finding):
         self.left_out = sheets.get("left_out")
 
     def __repr__(self) -> str:
-        genes = "" if self.expression is None else f", and {(self.expression['q'] < 0.05).sum()} of a gene"
-        return f"Comparison with {(self.composition['q'] < 0.05).sum()} changes of a type's share{genes} at q < 0.05"
+        genes = "" if self.expression is None else f", and {(self.expression['q'] < 0.05).sum()} in expression"
+        return f"Comparison with {(self.composition['q'] < 0.05).sum()} changes in proportion{genes} at q < 0.05"
 
 
 class Niches(_Finding):

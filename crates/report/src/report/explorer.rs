@@ -191,7 +191,7 @@ impl Source<'_> {
         let doubt = report.checks.and_then(|checks| verdict::doubt(checks, &report.composition.types()[index]));
         let intervals = report.composition.intervals.as_ref().filter(|_| self.is_detailed);
         Layer {
-            about: format!("Share of {}. {}", report.whole(), doubt.unwrap_or_default()),
+            about: format!("Proportion of {}. {}", report.whole(), doubt.unwrap_or_default()),
             swatch: Some(report.color(rank).to_string()),
             interval: intervals.map(|ends| [&ends.lower, &ends.upper].map(|table| pack(&shares(table)))),
             markers,
@@ -211,7 +211,8 @@ impl Source<'_> {
             ..self.numbers(Menu::Checks, check.title, &check.values, check.shading)
         });
         let width = report.interval_widths().map(|widths| Layer {
-            about: "The width of the 90% interval of the dominant type. Wider is less sure.".into(),
+            about: "The width of the 90% interval of the dominant type. A wider interval means more uncertainty."
+                .into(),
             ..self.numbers(Menu::Checks, "Uncertainty", &widths, Shading { ramp: Ramp::Warm, ..Shading::SHARES })
         });
         numbers.chain(width).chain(status)

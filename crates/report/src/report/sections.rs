@@ -37,8 +37,11 @@ impl Report<'_> {
 }
 
 pub(super) fn page(report: &Report<'_>, description: &Description) -> Page {
-    let subtitle =
-        format!("Each cell type's share of the {} in each {}, estimated by cellmosaic.", report.whole(), report.noun());
+    let subtitle = format!(
+        "Each cell type's proportion of the {} in each {}, estimated by cellmosaic.",
+        report.whole(),
+        report.noun()
+    );
     let title = if description.title.is_empty() { verdict::title(report) } else { description.title.clone() };
     let mut page = Page::new(title, subtitle);
 
@@ -69,7 +72,8 @@ fn overview(report: &Report<'_>, page: &mut Page) {
     let Some(map) = &report.map else { return };
     page.section("Explore").explorer_frame();
     let mut caption =
-        "The most abundant type in each spot. The legend gives the share of spots that each type leads.".to_owned();
+        "The most abundant type in each spot. The legend gives the fraction of spots in which each type is dominant."
+            .to_owned();
     if let Some(slides) = report.slides {
         caption += " Each slide is scaled to fill its panel.";
         if slides.n_groups() > TissueMap::MOST_PANELS {
@@ -78,8 +82,8 @@ fn overview(report: &Report<'_>, page: &mut Page) {
     }
     let regions = || {
         let (labels, coarse) = (report.dominant_categories(), map.with_size_limit((map.n_spots() / 32).max(4_000)));
-        let caption = "The type that leads the most spots in each small square. This shows regions, and hides scattered \
-                       cells. The legend counts spots, as below.";
+        let caption = "The type that is dominant in the most spots in each small square. This shows regions, and \
+                       hides scattered cells. The legend counts spots, as below.";
         Figure::plot("Regions", coarse.responsive(|map| map.labels(&labels, &report.categories))).with_caption(caption)
     };
     let (regions, dominant) = rayon::join(|| (map.n_spots() > MANY_SPOTS).then(regions), || report.dominant_map());
@@ -102,7 +106,7 @@ fn composition(report: &Report<'_>, page: &mut Page) {
     page.section("Composition").figures([
         overall.with_caption(format!("The mean proportion over the fitted {noun}s.{shown}")),
         Figure::plot("How widespread", spread)
-            .with_caption(format!("The share of {noun}s where the type makes up 10% or more.")),
+            .with_caption(format!("The fraction of {noun}s where the type makes up 10% or more.")),
     ]);
     annotations::groupings(report, page);
     if report.map.is_none() {
@@ -177,7 +181,8 @@ fn uncertainty(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
                  that reaches zero means that the type may be absent even there."
             )),
             Figure::plot(format!("By {noun}"), by_spot).with_caption(format!(
-                "The width of the 90% interval of each {noun}'s dominant type: {typical} on average. Wider is less sure."
+                "The width of the 90% interval of each {noun}'s dominant type: {typical} on average. A wider \
+                 interval means more uncertainty."
             )),
         ]);
     } else {
@@ -205,9 +210,9 @@ fn quality(report: &Report<'_>, thumbnails: &Thumbnails, page: &mut Page) {
 }
 
 fn convergence(report: &Report<'_>, page: &mut Page) {
-    let (steps, trace) = (counted(report.convergence.steps, "step"), &report.convergence.trace);
+    let (steps, trace) = (counted(report.convergence.steps, "iteration"), &report.convergence.trace);
     page.section("Convergence").paragraph(&match (report.convergence.converged, report.convergence.steps) {
-        (true, 0) => "The fit has no steps to show.".into(),
+        (true, 0) => "The fit has no iterations to show.".into(),
         (true, _) => format!("The fit converged in {steps}."),
         (false, _) => format!("The fit stopped after {steps}, before its convergence test passed. Treat it with care."),
     });

@@ -9,8 +9,8 @@ use crate::{Bar, Bars, Figure, Page, Ramp, Shading, Unit};
 /// One number for each spot: its role, title and shading.
 const BY_SPOT: [(Role, &str, Shading); 3] = [
     (Role::FitScore, "Fit score", Shading { ramp: Ramp::Viridis, unit: Unit::Plain, range: None }),
-    (Role::Unexplained, "Unexplained share", Shading { ramp: Ramp::Warm, ..Shading::SHARES }),
-    (Role::Misfit, "Error of the fit", Shading { ramp: Ramp::Warm, unit: Unit::Plain, range: None }),
+    (Role::Unexplained, "Unexplained fraction", Shading { ramp: Ramp::Warm, ..Shading::SHARES }),
+    (Role::Misfit, "Residual error", Shading { ramp: Ramp::Warm, unit: Unit::Plain, range: None }),
 ];
 
 /// Whether `output` is one of those shown here, and has the shape of its role.
@@ -81,10 +81,10 @@ pub(super) fn uncertainty(report: &Report<'_>) -> impl Iterator<Item = Figure> {
                 (count as f64 / report.fitted.len() as f64, None)
             })
         };
-        [("Surely present", 0.9), ("Probably present", 0.5)].map(|(title, least)| {
+        [("Very probably present", 0.9), ("Probably present", 0.5)].map(|(title, least)| {
             let (noun, chance) = (report.noun(), Unit::Share.write(least));
             let caption =
-                format!("The share of {noun}s that hold a cell of the type with a probability of {chance} or more.");
+                format!("The fraction of {noun}s that hold a cell of the type with a probability of {chance} or more.");
             Figure::plot(title, share_above(least)).with_caption(caption)
         })
     });
@@ -106,10 +106,11 @@ fn unexplained_genes(report: &Report<'_>) -> Option<Figure> {
     let bar = |(gene, &share): (&String, &f64)| Bar { color: Ramp::Warm.at(0.6), ..Bar::new(gene, share) };
     let mut bars: Vec<Bar> = table.rows().iter().zip(shares).take(20).map(bar).collect();
     bars.sort_by(|first, second| second.value.total_cmp(&first.value));
-    let caption = "Each gene's part of the unexplained RNA, beyond what known types account for. If they are markers of \
-                   one cell type, add it to the reference. They mean little when little is unexplained.";
+    let caption = "Each gene's contribution to the unexplained RNA, beyond what known types account for. If they \
+                   are markers of one cell type, add it to the reference. They mean little when little is \
+                   unexplained.";
     Some(
-        Figure::plot("Genes behind the unexplained share", Bars { bars, unit: Unit::Share }.svg())
+        Figure::plot("Genes behind the unexplained fraction", Bars { bars, unit: Unit::Share }.svg())
             .with_caption(caption),
     )
 }

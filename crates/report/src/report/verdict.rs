@@ -140,8 +140,8 @@ pub(super) fn table(report: &Report<'_>) -> Option<Figure> {
             doubt(checks, name).unwrap_or_default(),
         ])
     };
-    let header = ["Type", "Mean share", "Reliability", "Reference cells", "Markers", "Doubt"];
+    let header = ["Type", "Mean proportion", "Reliability", "Reference cells", "Markers", "Doubt"];
     let rows = report.order.iter().take(1_000).filter_map(row).collect();
-    let caption = "Reliability is the chance that the type's map correlates with the truth by more than 0.6.";
+    let caption = "Reliability is the probability that the type's map correlates with the truth by more than 0.6.";
     Some(Figure::table("Each type's checks", &header, rows).with_caption(caption))
 }

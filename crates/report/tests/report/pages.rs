@@ -163,9 +163,15 @@ fn what_says_how_far_to_trust_a_fit_has_its_own_place() {
         Output::new("self_test", "", &table(types, ["pearson", "rmse", "bias"])).with_role(Role::SelfTest),
     ];
     let html = page(&fit, Some(&grid(10)), None);
-    for text in
-        ["mean is 0.9.", "mean is 12.5%", ">KRT8<", "Surely present", "<td>T | NK<", "1 pair of types", "Self-test"]
-    {
+    for text in [
+        "mean is 0.9.",
+        "mean is 12.5%",
+        ">KRT8<",
+        "Very probably present",
+        "<td>T | NK<",
+        "1 pair of types",
+        "Self-test",
+    ] {
         assert!(html.contains(text), "{text}");
     }
     assert!(!html.contains("More results"));

@@ -146,10 +146,14 @@ impl Extras for RctdExtras {
     fn outputs(&self) -> Vec<Output> {
         let mut outputs = vec![
             Output::new("sigma", "The scale of the noise on the log scale; lower means a closer fit.", self.sigma),
-            Output::new("weights", "Each type's weight in the full fit, as a share of the spot's RNA.", &self.weights),
+            Output::new(
+                "weights",
+                "Each type's weight in the full fit, as a fraction of the spot's RNA.",
+                &self.weights,
+            ),
             Output::new(
                 "platform_effect",
-                "How strongly the slide detects each gene; 1 is as the reference does.",
+                "Each gene's platform effect; 1 means that the slide detects it as the reference does.",
                 &self.platform_effect,
             ),
         ];

@@ -65,7 +65,11 @@ impl Extras for SpatialDeconExtras {
             ("residuals", "The log2 of observed over fitted expression.", self.residuals.as_ref()),
             ("reverse_coefficients", "Each gene regressed on the composition.", reverse(|found| &found.coefficients)),
             ("reverse_quality", "How well composition explains each gene.", reverse(|found| &found.quality)),
-            ("reverse_residuals", "Log2 expression less what composition explains.", reverse(|found| &found.residuals)),
+            (
+                "reverse_residuals",
+                "Log2 expression minus what composition explains.",
+                reverse(|found| &found.residuals),
+            ),
         ]
         .into_iter()
         .filter_map(|(name, description, table)| Some(Output::new(name, description, table?)))
@@ -186,7 +190,7 @@ pub(super) fn gather(
     fit.notes.extend(merging.tumour.map(|_| {
         Note::warning(
             NoteKind::Units,
-            "a tumour cell is taken to hold as much RNA as the average type, so its share is only a guide",
+            "a tumour cell is taken to hold as much RNA as the average type, so its proportion is only a guide",
         )
     }));
     Ok(fit)

@@ -99,7 +99,7 @@ impl Extras for TangramExtras {
                 "The cosine similarity of each gene's predicted and measured counts.",
                 Some(&self.gene_scores),
             ),
-            ("mapping", "The share of each type or cell that lies in each spot.", self.mapping.as_ref()),
+            ("mapping", "The fraction of each type or cell that is mapped to each spot.", self.mapping.as_ref()),
             ("kept", "Whether each reference cell is kept (near 1) or left out (near 0).", self.kept.as_ref()),
             ("projected", "The counts of the reference cells placed in each spot.", self.projected.as_ref()),
         ];

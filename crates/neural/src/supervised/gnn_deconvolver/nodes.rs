@@ -69,7 +69,8 @@ impl<'a> Space<'a> {
         let rank = settings.components.unwrap_or(SEARCHED_COMPONENTS);
         let components = pca(&all, rank, &mut run.stream("components", 0));
         if components.variances.sum() < 1e-12 {
-            let (cause, remedy) = ("no gene's share differs between spots".into(), "give more genes".into());
+            let (cause, remedy) =
+                ("no gene's relative expression differs between spots".into(), "give more genes".into());
             return Err(Error::Unsuitable { method: GnnDeconvolver::NAME, cause, remedy });
         }
         run.report("neighbours", 0, 1)?;

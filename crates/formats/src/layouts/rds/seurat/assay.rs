@@ -61,7 +61,12 @@ impl Assay {
         }
         let Some(owners) = owners else {
             let names = Vec::from_iter(parts.iter().map(|(name, _)| place(name)));
-            return Err(Error::choice(path, format!("the layers of {} share cells", place(layer)), &names, "matrix"));
+            return Err(Error::choice(
+                path,
+                format!("the layers of {} have cells in common", place(layer)),
+                &names,
+                "matrix",
+            ));
         };
 
         let own_genes = Vec::from_iter(parts.iter().map(|(name, _)| genes.of(name)));
