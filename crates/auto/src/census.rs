@@ -101,8 +101,7 @@ impl Counting<'_> {
             Note::info(
                 NoteKind::Assumed,
                 format!(
-                    "cells per spot were not given, so cell numbers assume a rough estimate of {mean_cells:.1} per \
-                     spot"
+                    "cells per spot were not given, so cell numbers assume a rough guess of {mean_cells:.1} per spot"
                 ),
             )
         }));

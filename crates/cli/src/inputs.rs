@@ -244,9 +244,9 @@ pub(crate) struct Recipe {
 enum SignatureMethod {
     /// The mean count of each gene in each type
     Means,
-    /// cell2location's negative binomial regression, which corrects for batches and covariates
+    /// Negative binomial regression, which corrects for batches and covariates
     Regression,
-    /// Profiles with optional medians, equal totals, and thresholds on cells and types
+    /// Means or medians, with library size scaling and filters on cells and types
     Profiles,
 }
 

@@ -50,7 +50,7 @@ pub enum Error {
     /// The fit diverged: its values became infinite or NaN.
     #[error(
         "{method} diverged at iteration {step}; check the inputs for extreme values, or lower its learning \
-             rate if it has one"
+         rate if it has one"
     )]
     Diverged { method: &'static str, step: usize },
     /// A saved model is damaged, or is not of the kind and version wanted.

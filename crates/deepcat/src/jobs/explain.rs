@@ -94,8 +94,8 @@ impl ExplainJob {
 pub(super) fn held_out(split: &Split, notes: &mut Vec<Note>) -> Names {
     let part = if split.parts().contains(&Part::Test) { Part::Test } else { Part::Valid };
     if part == Part::Valid {
-        let message = "There is no test part, so motifs are tested on the validation part, which makes the tests slightly \
-             optimistic";
+        let message = "There is no test part, so motifs are tested on the validation part, which makes the tests \
+                       slightly optimistic";
         notes.push(Note::warning(NoteKind::Unsuitable, message));
     }
     split.ids().iter().zip(split.parts()).filter(|(_, own)| **own == part).map(|(id, _)| id).collect()

@@ -90,8 +90,8 @@ impl NichesJob {
                 NoteKind::Summary,
                 format!(
                     "the fit may have let each spot borrow from {borrowed_from} neighbours, which makes a test between \
-                 neighbours circular; autocorrelation and enrichment use only spots with no such neighbour in \
-                 common"
+                     neighbours circular; autocorrelation and enrichment use only spots with no such neighbour in \
+                     common"
                 ),
             ));
         }
