@@ -242,8 +242,11 @@ pub(crate) struct Recipe {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum SignatureMethod {
+    /// The mean count of each gene in each type
     Means,
+    /// Negative binomial regression, which corrects for batches and covariates
     Regression,
+    /// Means or medians, with library size scaling and filters on cells and types
     Profiles,
 }
 
