@@ -97,11 +97,13 @@ impl Estimate {
     }
 
     pub(crate) fn convert(self, signatures: &Signatures) -> Converted {
-        let (mut cells, sizes) = (self.values, signatures.totals());
+        let (mut cells, mut rna) = (self.values, self.rna);
+        let sizes = signatures.totals();
         if self.unit == Unit::Rna {
+            rna.get_or_insert_with(|| cells.clone());
             cells.column_iter_mut().zip(&sizes).for_each(|(mut column, size)| column *= size.recip());
         }
-        let (shares_of, rna) = match (signatures.scale(), self.rna) {
+        let (shares_of, rna) = match (signatures.scale(), rna) {
             // Relative signatures all hold the same RNA over their own genes, so weights on them are proportions of RNA.
             (Scale::Relative, _) => (Shares::Rna, Rna::Proportions),
             (Scale::CountsPerCell, Some(rna)) => (Shares::Cells, Rna::Estimated(row_shares(rna))),
