@@ -9,14 +9,14 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-/// Finds groups of cell types that occur together, by a non-negative factorisation of their abundances.
+/// Finds groups of cell types that occur together, by non-negative matrix factorisation (NMF) of their abundances.
 ///
-/// With X the spots × types abundances (cell2location reads their 5% quantiles), it minimises over W, H ≥ 0
+/// With X the spots × types abundances (cell2location uses their 5% quantiles), it minimises over W, H ≥ 0
 ///
 /// > ½ ‖X − WH‖² + a l (F ‖W‖₁ + S ‖H‖₁) + ½ a (1 − l) (F ‖W‖² + S ‖H‖²)
 ///
 /// for S spots and F types, by coordinate descent from several random starts (Kleshchevnikov et al. 2022).
-/// The package reports its last start; this reports the best. Spots that are all zero take no part.
+/// The cell2location package reports its last start, and this reports the best. Spots that are all zero are left out.
 ///
 /// ```
 /// use cellmosaic_bayes::Colocation;
@@ -32,13 +32,13 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Colocation {
-    /// The number of groups to look for (30). Those that the penalty empties are left out.
+    /// The number of factors, or groups (30). Those that the penalty shrinks to zero are left out.
     pub factors: usize,
     /// The number of random starts (5).
     pub starts: usize,
     /// The strength a of the penalty (0.01).
     pub penalty: f64,
-    /// The share l of the penalty that is L1 (0.5).
+    /// The L1 ratio l of the elastic-net penalty (0.5).
     pub l1_share: f64,
 }
 
@@ -54,16 +54,16 @@ impl Default for Colocation {
 pub struct ColocationFit {
     /// Spots × factors: the cells of each group in each spot.
     pub loadings: Table,
-    /// Types × factors: how each type is shared among the groups.
+    /// Types × factors: the proportion of each type's abundance that is in each group.
     pub type_shares: Table,
     /// Factors × other starts: the correlation, over the types, with the factor of that start which matches best.
     pub stability: Table,
-    /// Whether the best start met its stopping rule.
+    /// Whether the best start converged.
     pub converged: bool,
 }
 
 impl ColocationFit {
-    /// Up to `most` types that have a share in factor number `factor`, the largest first. Panics if there is none such.
+    /// Up to `most` types of factor number `factor`, by descending proportion. Panics if there is no such factor.
     pub fn top_types(&self, factor: usize, most: usize) -> Vec<(&str, f64)> {
         let shares = self.type_shares.values().column(factor);
         let mut types: Vec<_> =
@@ -147,7 +147,7 @@ impl Colocation {
     }
 
     /// Adds to `abundance` a column `TYPE nearby` for each type: its sum over the `neighbours` nearest other spots on
-    /// the same slide. Factorising that finds types that lie side by side.
+    /// the same slide. Factorising that finds types that occur in neighbouring spots.
     ///
     /// # Errors
     /// If a spot is missing from the table.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// Keeps the genes that many cells express, or that a few express strongly, as the markers of rare types do.
 ///
-/// A gene seen in n of C cells, with a mean count of a in those, is kept when
+/// A gene detected in n of C cells, with a mean count of a in those, is kept when
 /// n > `common_share` · C, or n > `least_cells` and a > `least_mean` (Kleshchevnikov et al. 2022).
 /// It is meant for whole transcriptomes; a targeted panel needs no filter.
 ///
@@ -20,11 +20,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GeneFilter {
-    /// A gene seen in more than this share of cells is always kept (0.05).
+    /// A gene detected in more than this fraction of the cells is always kept (0.05).
     pub common_share: f64,
-    /// A rarer gene must be seen in more cells than this (15).
+    /// A rarer gene must be detected in more cells than this (15).
     pub least_cells: usize,
-    /// A rarer gene must have a higher mean than this in the cells where it is seen (1.12).
+    /// A rarer gene must have a higher mean count than this in the cells where it is detected (1.12).
     pub least_mean: f64,
 }
 

@@ -2,15 +2,16 @@
 //!
 //! | Job | Type |
 //! |---|---|
-//! | Cells of each type in each spot, with their uncertainty | [`Cell2location`] |
+//! | The abundance of each cell type in each spot, with its uncertainty | [`Cell2location`] |
 //! | The same for GeoMx regions with negative probes | [`Cell2location::geomx`] |
 //! | The same with a neural network inside the prior | [`Cell2location::fit_with_network`] |
-//! | Shares of RNA by maximum likelihood | [`Stereoscope`] |
+//! | Proportions of RNA by maximum likelihood | [`Stereoscope`] |
 //! | Signatures from a reference with batches or covariates | [`Regression`] |
 //! | Which genes of a reference to keep | [`GeneFilter`] |
-//! | Which types occur together | [`Colocation`] |
+//! | Groups of co-located cell types | [`Colocation`] |
 //!
-//! Plain mean signatures need none of these: a [`Reference`](cellmosaic_core::Reference) holds them already.
+//! A [`Reference`](cellmosaic_core::Reference) already holds the mean expression of each type, which needs no
+//! regression.
 
 mod cell2location;
 mod colocation;

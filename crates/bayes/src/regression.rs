@@ -12,22 +12,24 @@ const NAME: &str = "the reference regression";
 
 /// cell2location's negative binomial regression, which takes batch and covariate effects out of a reference.
 ///
-/// The count of gene g in a cell of type f and batch e, with level t_j of each covariate j, has size 1/o_g² and mean
+/// The count of gene g in a cell of type f and batch e, with level t_j of each covariate j, has overdispersion o_g² and
+/// mean
 ///
 /// > (c_gf + s_ge) · h_e · Π_j p_{g, t_j}
 ///
-/// with priors c ~ Gamma(1, 1), h ~ Gamma(1, 1), p ~ Gamma(200, 200), and ambient RNA s and scatter o as in
+/// with priors c ~ Gamma(1, 1), h ~ Gamma(1, 1), p ~ Gamma(200, 200), and with ambient RNA s and o as in
 /// [`Cell2location`](crate::Cell2location). The signatures are the posterior means of c, scaled by the mean of h · Π p
-/// over the cells, so they are in counts per cell. Cells that share all their labels share their mean, so the time of a
-/// step does not grow with their number. Groups × genes may be at most 200 million.
+/// over the cells, so they are in counts per cell. Cells with the same type, batch and covariates have the same mean,
+/// so the time of a step does not grow with their number. The number of such combinations times that of the genes may
+/// be at most 200 million.
 ///
 /// Kleshchevnikov et al., Nature Biotechnology 40, 661 (2022).
 ///
 /// # Departures from the package
 ///
 /// - The effects of several covariates multiply. The package adds them, which halves the signatures for two.
-/// - The signatures are scaled as above. The package means to do so, and does not.
-/// - Every step sees every cell, and the fit stops by a convergence test.
+/// - The signatures are scaled as above. The package intends this scaling, but does not apply it.
+/// - Every step uses all the cells, not a minibatch, and the fit stops by a convergence test.
 ///
 /// # Example
 ///
@@ -49,7 +51,7 @@ const NAME: &str = "the reference regression";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Regression {
-    /// How long and how fast to fit.
+    /// The learning rate and the stopping rule.
     pub schedule: Schedule,
 }
 
@@ -61,7 +63,7 @@ pub struct RegressionFit {
     pub signatures: Signatures,
     /// Every latent variable, under the package's names. Genes, where they occur, are the rows.
     pub posterior: Posterior,
-    /// How the fit went.
+    /// Whether the fit converged, and its loss.
     pub convergence: Convergence,
 }
 
@@ -69,7 +71,7 @@ impl Regression {
     /// Fits the cells of `reference`, with its batches and covariates.
     ///
     /// # Errors
-    /// If a setting is out of range, the reference is past the limit, or the run is cancelled.
+    /// If a setting is out of range, the reference exceeds that limit, or the run is cancelled.
     pub fn fit(&self, reference: &Reference, run: &Run) -> Result<RegressionFit> {
         self.schedule.check()?;
         let mut model = Cells::new(reference)?;

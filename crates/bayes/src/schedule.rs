@@ -1,4 +1,4 @@
-//! How long and how fast a model is fitted, and the test that stops it.
+//! The learning rate schedule and the convergence test.
 
 use cellmosaic_core::{Convergence, Error, Result, Run, setting};
 use cellmosaic_numeric::simd::Adam;
@@ -14,35 +14,38 @@ const COOLING: usize = 3 * WINDOW;
 /// The rate at which the tolerance means what it says. A lower rate drifts less, however far it has to go.
 const USUAL_RATE: f64 = 0.1;
 
-/// How long and how fast a model is fitted.
+/// The learning rate and the stopping rule of a fit by Adam.
 ///
-/// Every 100 steps the parameters are averaged and the answer (the proportions, or the signatures) is worked out.
-/// With Δ₁ and Δ₂ its last two changes, the *drift* is √(Δ₁ · Δ₂) over the answer's norm: noise cancels in the
-/// product, and steady movement does not. The fit has converged when the drift is at most `tolerance` · `rate` / 0.1
-/// twice running. The default tolerance ends a cell2location fit about where the package's 30,000 steps end. A much
-/// smaller one goes on along directions in which the objective is nearly flat, where gene sensitivities trade against
-/// the slide's mean composition; across platforms that makes the proportions worse.
+/// The parameters are averaged over each window of 100 steps, which gives an estimate θ (the proportions, or the
+/// signatures). With Δ₁ and Δ₂ the last two changes of θ, the *drift* is √(Δ₁ · Δ₂) / ‖θ‖: Monte Carlo noise cancels in
+/// the inner product, and a trend does not. The fit has converged when the drift is at most `tolerance` · `rate` / 0.1
+/// in two consecutive windows. The default tolerance ends a cell2location fit about where the package's 30,000 steps
+/// end. With a much smaller one, the fit continues along a nearly flat direction of the objective, in which the
+/// platform effect is confounded with the slide's mean composition; across platforms, that makes the proportions worse.
 ///
-/// `accelerate` leaves the model and its objective alone, and changes how they are climbed:
+/// `accelerate` changes the optimiser, and not the model or its objective:
 ///
-/// - Each step reads a [share of the counts](cellmosaic_counts::pass::Rotation), a sixteenth on a large slide.
-/// - A variable's own prior enters by its exact expectation, not by a draw. That removes the long-tailed gradients
-///   that make large steps diverge.
-/// - cell2location starts at the composition of the summed counts, as far as that explains them.
-/// - Steps act on the logarithm of the mean, and shrink with the posterior's width. Draws come in opposite pairs.
-/// - The rate warms up over 50 steps and, once converged, cools to a tenth over 300; the last 100 are averaged.
+/// - Each step reads a subset of the counts, a sixteenth on a large slide, and reduces the variance of the gradient by
+///   SAGA (Defazio, Bach and Lacoste-Julien 2014).
+/// - The expectation of a variable's own log prior is taken in closed form, not sampled. That removes the heavy-tailed
+///   gradients that make large learning rates diverge.
+/// - cell2location is initialised at a deconvolution of the pseudo-bulk, shrunk towards uniform where that fits poorly.
+///   It fits [large sparse slides](crate::Cell2location#large-sparse-slides) in two stages.
+/// - Steps act on the logarithm of the posterior mean, and shrink with the posterior's width. Draws are antithetic.
+/// - The learning rate warms up over 50 steps. After convergence it decays to a tenth over 300 more, and the last 100
+///   are averaged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Schedule {
     /// Adam's learning rate (0.1).
     pub rate: f64,
-    /// The most steps to take (30,000).
+    /// The maximum number of steps (30,000).
     pub max_steps: usize,
-    /// The drift at which the fit has converged (0.05).
+    /// The convergence tolerance, on the relative change of the estimate in 100 steps (0.05).
     pub tolerance: f64,
-    /// Whether to stop on converging (true), or take all the steps.
+    /// Whether to stop at convergence (true), or take all `max_steps` steps.
     pub stop_early: bool,
-    /// Whether to take the faster steps (true), or those of plain Adam on one draw and all the counts.
+    /// Whether to use the accelerated optimiser (true), or plain Adam on one draw and all the counts.
     pub accelerate: bool,
 }
 
@@ -65,7 +68,8 @@ pub(crate) trait Climb {
 }
 
 impl Schedule {
-    /// The cell2location package's: 30,000 steps of plain Adam at a rate of 0.002, with no stopping rule.
+    /// The cell2location package's schedule: 30,000 steps of plain Adam at a learning rate of 0.002, with no stopping
+    /// rule.
     pub fn original() -> Self {
         Self { rate: 0.002, stop_early: false, accelerate: false, ..Self::default() }
     }

@@ -1,4 +1,4 @@
-//! Stereoscope: its settings, and the way from spots to a fit.
+//! Stereoscope: its settings, and the stages of a fit.
 
 mod cells;
 mod platform;
@@ -15,15 +15,16 @@ pub use self::platform::StereoscopePlatform;
 use self::spots::Mixtures;
 use crate::Schedule;
 
-/// Stereoscope: shares of RNA by maximum likelihood, under negative binomials that add.
+/// Stereoscope: proportions of RNA by maximum likelihood, under a negative binomial model.
 ///
-/// Counts have a size r and, for each gene, odds φ_g, so their mean is φ_g r; counts that share φ add by adding their
-/// sizes. A reference cell of type f and total count L has r = L W_gf. With W and φ fitted to those, a spot has
+/// A count has size r and gene-specific odds φ_g, so its mean is φ_g r. A sum of counts with the same φ is negative
+/// binomial with the sum of their sizes. A reference cell of type f and library size L has r = L W_gf. With W and φ
+/// fitted to the reference, a spot has
 ///
 /// > r_sg = β_g Σ_f W_gf v_sf + softplus(η_g) u_s,  η_g ~ N(0, 1)
 ///
-/// where β is the platform's sensitivity to each gene, and the last term takes what no type explains.
-/// The shares of RNA are v scaled to sum to 1.
+/// where β is the platform effect of each gene, and the last term is a noise component for counts that no type
+/// explains. The proportions of RNA are v scaled to sum to 1.
 ///
 /// Andersson et al., *Single-cell and spatial transcriptomics enables probabilistic inference of cell type
 /// topography*, Communications Biology 3, 565 (2020), in the form of scvi-tools.
@@ -32,14 +33,14 @@ use crate::Schedule;
 ///
 /// | Setting | Default | In scvi-tools |
 /// |---|---|---|
-/// | `schedule` | until converged | 400 epochs of minibatches, at a rate of 0.01 |
+/// | `schedule` | until converged | 400 epochs of minibatches, at a learning rate of 0.01 |
 ///
 /// # Departures from the original
 ///
 /// - The reference stage is solved gene by gene, with no random start, and φ is kept between 0.001 and 10,000.
-/// - The spot stage starts from equal shares and β = 1, steps on logarithms, and stops by a convergence test. The
-///   original's answer depends on its number of epochs.
-/// - The shares of RNA are also turned into shares of cells.
+/// - The spot stage starts from equal proportions and β = 1, optimises on the log scale, and stops by a convergence
+///   test. The original's answer depends on its number of epochs.
+/// - The proportions of RNA are also converted to proportions of cells.
 ///
 /// # Example
 ///
@@ -60,19 +61,19 @@ use crate::Schedule;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Stereoscope {
-    /// How long and how fast to fit the spots.
+    /// The learning rate and the stopping rule of the spot stage.
     pub schedule: Schedule,
 }
 
-/// What a [`Stereoscope`] fit gives beside the composition.
+/// The results of a [`Stereoscope`] fit other than the composition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct StereoscopeExtras {
     /// Genes × types: φ β W, each type's expected counts on the slide for one molecule of its own.
     pub profiles: Table,
-    /// Spots × 1: the share of the expected counts that no type explains.
+    /// Spots × 1: the fraction of the expected counts that no type explains.
     pub noise_share: Table,
-    /// What further slides must share with these; [`Stereoscope::fit_with`] takes it back.
+    /// The platform effect, with which [`Stereoscope::fit_with`] fits further slides.
     pub platform: StereoscopePlatform,
 }
 

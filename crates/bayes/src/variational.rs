@@ -21,6 +21,7 @@ pub(crate) use self::ascent::guide_derivatives;
 pub(crate) use self::fitting::{Model, fit};
 pub(crate) use self::guide::{Draw, Guide, tasks, tasks_mut};
 pub(crate) use self::hierarchy::{Hierarchy, Product, Site, Spread};
+pub(crate) use self::posterior::Marginals;
 pub use self::posterior::{Posterior, Variable};
 
 pub(crate) use self::slices::{add, multiply};

@@ -6,11 +6,11 @@ use cellmosaic_core::{Error, Result, setting};
 
 use crate::NegativeBinomial;
 
-/// The sizes that a fit can return. Counts that vary no more than Poisson counts get the upper end.
+/// The sizes that a fit can return. Counts with no overdispersion get the upper limit.
 #[doc(hidden)]
 pub const SIZE_RANGE: RangeInclusive<f64> = 1e-6..=1e10;
 
-/// The maximum-likelihood size α of counts with the given means, within [`SIZE_RANGE`].
+/// The maximum-likelihood size α (1 / overdispersion) of counts with the given means, within [`SIZE_RANGE`].
 ///
 /// ```
 /// let size = cellmosaic_counts::fit_size(&[0.0, 1.0, 14.0, 3.0, 0.0, 6.0], &[4.0; 6])?;
@@ -35,7 +35,7 @@ pub fn fit_size(counts: &[f64], means: &[f64]) -> Result<f64> {
     Ok(high)
 }
 
-/// The size α at which the expected squared residuals, Σ μ + μ²/α, equal those seen; within [`SIZE_RANGE`].
+/// The method-of-moments size α, which solves Σ (x − μ)² = Σ (μ + μ²/α), within [`SIZE_RANGE`].
 ///
 /// # Errors
 /// As for [`fit_size`].

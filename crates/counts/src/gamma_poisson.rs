@@ -8,7 +8,7 @@ use crate::NegativeBinomial;
 
 /// A Poisson count whose mean is drawn from Gamma(shape a, rate b): the [`NegativeBinomial`] with mean a/b and size a.
 ///
-/// Counts that share a rate add by adding their shapes. It samples through [`rand_distr::Distribution`].
+/// A sum of counts with the same rate has the sum of their shapes. Draw samples with [`rand_distr::Distribution`].
 ///
 /// ```
 /// use cellmosaic_counts::GammaPoisson;
@@ -64,7 +64,7 @@ impl GammaPoisson {
         (self.shape / self.rate - count) / (1.0 + self.rate)
     }
 
-    /// The distribution of one more count, given `counts` that share its mean.
+    /// The posterior predictive distribution, given `counts` with the same Poisson mean.
     ///
     /// # Errors
     /// If a count is negative or not finite.

@@ -1,9 +1,11 @@
 //! Poisson and negative binomial models of gene counts.
 //!
 //! - [`Poisson`], [`NegativeBinomial`] and [`GammaPoisson`]: densities, gradients, sampling and fits that stay
-//!   accurate however near the Poisson limit.
-//! - [`pass`]: the likelihood of a whole spots × genes matrix and its gradients, fused, on SIMD and threads.
-//! - [`technical`], [`typing`] and [`mixture`]: background and scale effects, cell typing, and mixtures of cells.
+//!   accurate near the Poisson limit.
+//! - [`technical`], [`typing`] and [`mixture`]: background and detection efficiency, cell typing, and mixtures of
+//!   cells.
+//!
+//! A negative binomial with mean μ and *size* α (the inverse of the overdispersion) has variance μ + μ²/α.
 //!
 //! ```
 //! use cellmosaic_counts::{NegativeBinomial, Poisson};

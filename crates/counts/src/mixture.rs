@@ -32,7 +32,7 @@ use rand_distr::{Binomial, Distribution};
 
 use crate::{NegativeBinomial, SIZE_RANGE};
 
-/// The cell types of a tissue: their shares, and the distribution of each gene in each.
+/// The cell types of a tissue: their proportions, and the distribution of each gene in each.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mixture {
     weights: DVector<f64>,
@@ -174,7 +174,7 @@ impl Mixture {
     /// The values are exact; their sum falls short of 1 by the probability of a larger count.
     ///
     /// # Errors
-    /// If the gene is out of range, or `largest` is past [`LARGEST_LISTED`](Self::LARGEST_LISTED).
+    /// If the gene is out of range, or `largest` exceeds [`LARGEST_LISTED`](Self::LARGEST_LISTED).
     pub fn distribution(&self, gene: usize, n_cells: u32, largest: usize) -> Result<Vec<f64>> {
         let mut sum = self.no_cells(gene, largest)?;
         let mut one_cell = vec![0.0; largest + 1];

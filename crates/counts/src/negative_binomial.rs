@@ -10,11 +10,11 @@ use statrs::function::gamma::ln_gamma;
 
 use crate::Poisson;
 
-/// The negative binomial distribution with mean μ and size α, whose variance is μ + μ²/α.
+/// The negative binomial distribution with mean μ and size α (1 / overdispersion), whose variance is μ + μ²/α.
 ///
-/// ln p(x) = lnΓ(x + α) − lnΓ(α) − lnΓ(x + 1) − α ln(1 + μ/α) + x ln(μ / (μ + α)). Written so, its terms grow with α
-/// and cancel. Here they are regrouped around r = (x − μ)/(μ + α), which keeps every digit as α → ∞.
-/// Counts may be fractional. It samples through [`rand_distr::Distribution`].
+/// ln p(x) = lnΓ(x + α) − lnΓ(α) − lnΓ(x + 1) − α ln(1 + μ/α) + x ln(μ / (μ + α)). These terms grow with α
+/// and cancel, so they are evaluated in terms of r = (x − μ)/(μ + α), which keeps full precision as α → ∞.
+/// Counts may be fractional. Draw samples with [`rand_distr::Distribution`].
 ///
 /// ```
 /// use cellmosaic_counts::NegativeBinomial;

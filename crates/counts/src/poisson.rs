@@ -7,7 +7,7 @@ use statrs::function::gamma::ln_gamma;
 
 /// The Poisson distribution: ln p(x) = x ln μ − μ − lnΓ(x + 1). Counts may be fractional.
 ///
-/// It samples through [`rand_distr::Distribution`].
+/// Draw samples with [`rand_distr::Distribution`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Poisson {
     pub(crate) mean: f64,

@@ -25,12 +25,12 @@ use rand_distr::Distribution;
 
 use crate::{NegativeBinomial, Poisson};
 
-/// What the assay does to one cell.
+/// The technical effects of the assay on one cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TechnicalEffects {
     /// The mean count that off-target binding adds to each gene.
     pub background: f64,
-    /// The factor by which true expression is detected.
+    /// The detection efficiency, which multiplies the true expression.
     pub efficiency: f64,
 }
 
@@ -56,7 +56,7 @@ impl TechnicalEffects {
     }
 }
 
-/// The sum of independent Poisson and negative binomial counts. It samples through [`rand_distr::Distribution`].
+/// The sum of independent Poisson and negative binomial counts. Draw samples with [`rand_distr::Distribution`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WithBackground {
     /// The off-target counts.
@@ -76,7 +76,7 @@ impl WithBackground {
         self.background.mean() + self.signal.variance()
     }
 
-    /// The log probability of `count`: the sum over every way to split it between background and signal.
+    /// The log probability of `count`: the convolution of the background and the signal.
     pub fn ln_pmf(self, count: u32) -> f64 {
         let (total, rate, size) = (f64::from(count), self.background.mean(), self.signal.size());
         let growth = rate * (1.0 + size / self.signal.mean());

@@ -15,17 +15,17 @@ use likelihood::Likelihood;
 
 /// The label of a cell that has no count in the genes used, or lies off the tissue.
 pub const UNDEFINED: &str = "undefined";
-/// A cohort's prior is pulled towards the overall shares as if by this many cells.
+/// A cohort's prior is shrunk towards the overall frequencies with this pseudo-count.
 const PRIOR_CELLS: f64 = 100.0;
 const LEAST_PRIOR: f64 = 1e-4;
 /// The exact model sums over every way to split a count.
 const LARGEST_EXACT: u64 = 1_000_000;
 
-/// What is believed of a cell before its counts are seen.
+/// The prior over a cell's type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Prior {
-    /// The shares of the likeliest types in the cell's cohort; with no cohorts, in all cells.
+    /// The frequencies of the maximum-likelihood types in the cell's cohort, or in all cells if there are no cohorts.
     #[default]
     Cohort,
     /// Every type is equally likely.
@@ -43,20 +43,21 @@ pub enum Model {
     Exact,
 }
 
-/// Gives each cell the type under which its counts are likeliest.
+/// Assigns each cell the type with the highest posterior probability.
 ///
 /// This is the supervised model of Danaher et al. 2022 (Insitutype). Cell i has background b_i and signal
-/// t_i = Σ_g max(x_ig − b_i, 0). With p_gk the share of gene g in the signature of type k,
+/// t_i = Σ_g max(x_ig − b_i, 0). With p_gk the relative expression of gene g in the signature of type k,
 ///
 /// ```text
 /// L_ik = Σ_g ln NB(x_ig; b_i + t_i p_gk, θ)
 /// ```
 ///
-/// In a cohort of N cells, of which N_k are likeliest under type k, the prior is
-/// (100 f_k + N_k) / (100 + N) + 10⁻⁴, where f_k is that share over all cells.
+/// In a cohort of N cells, of which N_k have their maximum likelihood under type k, the prior is
+/// (100 f_k + N_k) / (100 + N) + 10⁻⁴, where f_k is the frequency of such cells overall.
 ///
-/// Unlike the original, nothing is rounded, θ may be fractional, a type that wins no cell keeps its column, ties go by
-/// name, and empty cells stay out of the prior. The cost follows the non-zero counts.
+/// Unlike the original, nothing is rounded, θ may be fractional, a type with no assigned cell keeps its column, ties
+/// are broken by name, and empty cells do not enter the prior. The time is proportional to the number of non-zero
+/// counts.
 ///
 /// ```
 /// use cellmosaic_core::{Counts, Run, Signatures, Spots, nalgebra::dmatrix};
@@ -103,17 +104,18 @@ pub struct Context {
 pub struct Annotation {
     /// The most probable type of each cell, or [`UNDEFINED`].
     pub labels: Groups,
-    /// The probability of that type; 0 if undefined.
+    /// The posterior probability of that type; 0 if undefined.
     pub confidence: Vec<f64>,
     /// The background of each cell, in counts per gene.
     pub background: Vec<f64>,
-    /// Cells × types probabilities, with the prior. An undefined cell is all zeros.
+    /// Cells × types posterior probabilities. An undefined cell is all zeros.
     pub probabilities: Table,
-    /// Cells × types log-likelihoods, before the prior.
+    /// Cells × types log-likelihoods.
     pub log_likelihoods: Table,
-    /// Genes × types mean counts of the cells called each type, less their background. Zero for a type with no cell.
+    /// Genes × types mean counts of the cells assigned to each type, less their background. Zero for a type with no
+    /// cell.
     pub profiles: Table,
-    /// What was kept, dropped or doubted on the way.
+    /// Notes and warnings about the input and the fit.
     pub notes: Vec<Note>,
 }
 
@@ -134,7 +136,7 @@ impl Extras for Annotation {
 }
 
 impl Typing {
-    /// Types every cell. Genes are joined by name.
+    /// Assigns a type to every cell. Genes are matched by name.
     ///
     /// # Errors
     /// If the size is out of range, `context` does not have one valid entry a cell, no cell has a count in a shared

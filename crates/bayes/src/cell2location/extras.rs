@@ -1,23 +1,24 @@
-//! What a cell2location fit gives beside the composition.
+//! The results of a cell2location fit other than the composition.
 
 use std::sync::Arc;
 
 use cellmosaic_core::{
     Counts, Error, Estimate, Expression, Extras, Groups, Matched, Names, Output, OutputData, Result, Role, Signatures,
 };
-use cellmosaic_core::{SparseMatrix, Table};
+use cellmosaic_core::{SparseMatrix, Spots, Table};
 use cellmosaic_counts::pass::Point;
 use cellmosaic_numeric::dot;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::Cell2locationPlatform;
-use super::model::Spatial;
-use crate::variational::{Draw, Guide, Posterior, Variable};
+use super::model::{Fitted, Spatial, mean_cells};
+use crate::variational::Posterior;
 
 /// The posterior of a [`Cell2location`](crate::Cell2location) fit. The mean abundance is in the fit's composition.
 ///
-/// The posterior treats all variables as independent, so it understates the uncertainty between similar types.
+/// The mean-field posterior treats all variables as independent, so it understates the uncertainty between similar
+/// types.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Cell2locationExtras {
@@ -27,68 +28,101 @@ pub struct Cell2locationExtras {
     pub abundance_q05: Table,
     /// Spots × types: the 95% quantile of the number of cells.
     pub abundance_q95: Table,
-    /// Spots × types: the expected molecules of each type, before the spot's own sensitivity.
+    /// Spots × types: the expected UMI count of each type, before the spot's detection efficiency.
     pub rna: Table,
-    /// Spots × 1: the mean sensitivity y.
+    /// Spots × 1: the posterior mean of the detection efficiency y.
     pub detection: Table,
-    /// Genes × batches: the mean sensitivity m.
+    /// Genes × batches: the posterior mean of the platform effect m.
     pub gene_sensitivity: Table,
     /// The factor that brings the fitted abundances to a mean of N cells a spot. The tables above include it (and
     /// `detection` its inverse); `posterior` does not.
     pub cell_scale: f64,
     /// Every latent variable, under the package's names. Spots and genes, where they occur, are the rows.
     pub posterior: Posterior,
-    /// What further slides must share with these; [`Method::fit_with`](cellmosaic_core::Method::fit_with) takes it back.
+    /// The platform effect, with which [`Method::fit_with`](cellmosaic_core::Method::fit_with) fits further slides.
     pub platform: Cell2locationPlatform,
     means: Arc<Means>,
+}
+
+/// Some rows and genes of a count matrix, which are copied only when they are needed.
+#[derive(Debug, PartialEq)]
+pub(super) struct Selection {
+    counts: Counts,
+    rows: Vec<usize>,
+    genes: Vec<usize>,
+}
+
+impl Selection {
+    pub(super) fn all(counts: &Counts) -> Self {
+        Self { counts: counts.clone(), rows: (0..counts.n_rows()).collect(), genes: (0..counts.n_genes()).collect() }
+    }
+
+    /// The part of `given` that `matched` kept.
+    pub(super) fn matched(given: &Counts, matched: &Matched) -> Self {
+        Self { counts: given.clone(), rows: matched.spot_indices().to_vec(), genes: matched.gene_indices().to_vec() }
+    }
 }
 
 /// The counts, and the posterior means that divide them among the types.
 #[derive(Debug, PartialEq)]
 struct Means {
-    counts: Counts,
+    counts: Selection,
+    spots: Names,
     batches: Groups,
     signatures: Signatures,
     point: Point<f64>,
 }
 
 impl Cell2locationExtras {
-    pub(super) fn new(model: &Spatial, guide: &Guide<f32>, matched: &Matched) -> Result<(Self, Estimate)> {
-        let means = model.point(&Draw::at(&Vec::from_iter(guide.ln_means.iter().map(|&ln| ln.into()))));
-        let (mut abundance, signatures) = (Variable::new(model.abundance(), guide), matched.signatures());
-        let cell_scale = model.mean_cells * matched.n_spots() as f64 / abundance.mean().sum();
+    /// `layout` has the matched spots, with or without their genes.
+    pub(super) fn new(
+        model: &Spatial,
+        Fitted { posterior, means, platform, converged, .. }: Fitted,
+        matched: &Matched,
+        layout: &Spots,
+        counts: Selection,
+    ) -> Result<(Self, Estimate)> {
+        let (signatures, batches) = (matched.signatures(), layout.batches());
+        let mut cells = posterior.means(model.abundance());
+        let cell_scale = mean_cells(layout) * layout.len() as f64 / cells.sum();
+        cells *= cell_scale;
+        let mut abundance = posterior.variable(model.abundance());
         abundance.location.add_scalar_mut(cell_scale.ln());
-        let (cells, batches) = (abundance.mean(), matched.spots().batches());
+        let abundance_deviation = matched.spot_type_table(abundance.deviation())?;
+        let abundance_q05 = matched.spot_type_table(abundance.quantile(0.05)?)?;
+        let abundance_q95 = matched.spot_type_table(abundance.quantile(0.95)?)?;
+        drop(abundance);
         let rna_per_cell = signatures.values().tr_mul(&means.gain);
         let rna = cells.map_with_location(|spot, kind, cells| cells * rna_per_cell[(kind, batches.codes()[spot])]);
         let extras = Self {
-            abundance_deviation: matched.spot_type_table(abundance.deviation())?,
-            abundance_q05: matched.spot_type_table(abundance.quantile(0.05)?)?,
-            abundance_q95: matched.spot_type_table(abundance.quantile(0.95)?)?,
+            abundance_deviation,
+            abundance_q05,
+            abundance_q95,
             rna: matched.spot_type_table(rna.clone())?,
-            detection: matched.spot_table(guide.means(model.detection) / cell_scale, ["detection"])?,
+            detection: matched.spot_table(posterior.means(model.detection) / cell_scale, ["detection"])?,
             gene_sensitivity: Table::new(means.gain.clone(), signatures.genes(), batches.names())?,
             cell_scale,
-            posterior: Posterior::new(&model.hierarchy, guide),
-            platform: Cell2locationPlatform::new(model, guide, signatures),
+            posterior,
+            platform,
             means: Arc::new(Means {
-                counts: matched.counts().clone(),
+                counts,
+                spots: layout.names().clone(),
                 batches: batches.clone(),
                 signatures: signatures.clone(),
                 point: means,
             }),
         };
-        Ok((extras, Estimate::cells(cells).with_rna(rna)))
+        Ok((extras, Estimate::cells(cells).with_rna(rna).with_converged(converged)))
     }
 
     /// The spots that were fitted: the rows of the posterior and of expected expression.
     pub fn spots(&self) -> &Names {
-        self.means.counts.rows()
+        &self.means.spots
     }
 
     /// The genes that were fitted.
     pub fn genes(&self) -> &Names {
-        self.means.counts.genes()
+        self.means.signatures.genes()
     }
 
     /// The types that were fitted.
@@ -105,10 +139,10 @@ impl Cell2locationExtras {
         (from_cells + background.column(batch) * exposure[spot]).data.into()
     }
 
-    /// The expected expression of each type in turn: its share of each count, d_sg · y_s m_g w_sf c_gf / μ_sg.
+    /// The expected expression of each type in turn: its part of each count d, d_sg · y_s m_g w_sf c_gf / μ_sg.
     ///
     /// Each matrix is [`spots`](Self::spots) × [`genes`](Self::genes), as sparse as the counts, and is made only when
-    /// the iterator reaches it. Together they fall short of the counts by the ambient RNA.
+    /// the iterator reaches it. Their sum is the counts less the ambient RNA.
     pub fn expression_by_type(&self) -> impl Iterator<Item = (&str, SparseMatrix)> {
         self.types().iter().map(String::as_str).zip(self.means.by_type())
     }
@@ -119,7 +153,7 @@ impl Cell2locationExtras {
     /// If no type of that name was fitted.
     pub fn expression_of(&self, cell_type: &str) -> Result<SparseMatrix, Error> {
         let kind = self.types().locate(&[cell_type].into(), "fitted cell types")?[0];
-        Ok(self.means.share_of(kind, self.means.scaled_counts()))
+        Ok(self.means.expression_of(kind, self.means.scaled_counts()))
     }
 }
 
@@ -129,7 +163,7 @@ impl Means {
         let Point { weights, exposure, gain, background, .. } = &self.point;
         let (by_spot, by_gene): (DMatrix<f64>, DMatrix<f64>) =
             (weights.transpose(), self.signatures.values().transpose());
-        let mut scaled = self.counts.matrix().clone();
+        let mut scaled = self.counts.counts.select(&self.counts.rows, &self.counts.genes).into_matrix();
         Vec::from_iter(scaled.outer_iterator_mut()).into_par_iter().enumerate().for_each(|(spot, mut row)| {
             for (gene, count) in row.iter_mut() {
                 let at = (gene, self.batches.codes()[spot]);
@@ -140,7 +174,7 @@ impl Means {
         scaled
     }
 
-    fn share_of(&self, kind: usize, mut scaled: SparseMatrix) -> SparseMatrix {
+    fn expression_of(&self, kind: usize, mut scaled: SparseMatrix) -> SparseMatrix {
         let signature = self.signatures.values().column(kind);
         for (mut row, weight) in scaled.outer_iterator_mut().zip(self.point.weights.column(kind)) {
             row.iter_mut().for_each(|(gene, value)| *value *= (weight * signature[gene]) as f32);
@@ -151,12 +185,12 @@ impl Means {
 
 impl Expression for Means {
     fn axes(&self) -> [&Names; 3] {
-        [self.counts.rows(), self.counts.genes(), self.signatures.types()]
+        [&self.spots, self.signatures.genes(), self.signatures.types()]
     }
 
     fn by_type(&self) -> Box<dyn Iterator<Item = SparseMatrix> + '_> {
         let scaled = self.scaled_counts();
-        Box::new((0..self.signatures.n_types()).map(move |kind| self.share_of(kind, scaled.clone())))
+        Box::new((0..self.signatures.n_types()).map(move |kind| self.expression_of(kind, scaled.clone())))
     }
 }
 

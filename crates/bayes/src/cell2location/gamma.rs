@@ -1,4 +1,4 @@
-//! GNN-C2L's layer between the cells of the prior and those that make the counts.
+//! GNN-C2L's layer between the abundances of the prior and those of the likelihood.
 
 use nalgebra::DMatrix;
 
@@ -10,19 +10,20 @@ const SMALLEST_MEAN: f32 = 1e-5;
 
 /// A trainable map from cell2location's abundances w to the prior means κ of new ones, γ ~ Gamma(v_w κ, v_w).
 ///
-/// γ then makes the counts in place of w, and is the result (Viñas et al. 2023). Every matrix is spots × types.
+/// γ then replaces w in the likelihood, and is the result (Viñas et al. 2023). Every matrix is spots × types.
 pub trait Network {
-    /// κ, which must not be negative. Not every call is followed by [`backward`](Self::backward).
+    /// The forward pass: returns κ, which must not be negative. Not every call is followed by
+    /// [`backward`](Self::backward).
     fn forward(&mut self, abundance: &DMatrix<f32>) -> DMatrix<f32>;
 
-    /// Given the gradient of the *loss* with respect to the last κ, returns that with respect to its w, and keeps
-    /// that with respect to the network's weights.
+    /// The backward pass: given the gradient of the *loss* with respect to the last κ, returns the gradient with
+    /// respect to w, and stores that with respect to the network's weights.
     fn backward(&mut self, kappa_gradient: &DMatrix<f32>) -> DMatrix<f32>;
 
-    /// Moves the weights down their last gradient. `rate` is the present learning rate of the rest of the model.
+    /// Updates the weights with their last gradient. `rate` is the current learning rate of the rest of the model.
     fn step(&mut self, rate: f32);
 
-    /// Whether the platform effect is held at that of a fit without the network.
+    /// Whether the platform effect is fixed at that of a fit without the network.
     fn holds_platform(&self) -> bool {
         false
     }

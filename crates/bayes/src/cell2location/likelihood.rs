@@ -15,12 +15,12 @@ impl Spatial {
             exposure: matrix(self.detection),
             gain: DMatrix::from_element(self.ambient.rows, self.ambient.columns, T::one()),
             background: matrix(self.ambient),
-            dispersion: matrix(self.scatter),
+            dispersion: matrix(self.overdispersion),
         };
         for (matrix, site) in [(&mut point.weights, self.detection), (&mut point.gain, self.gene_gain)] {
             matrix.as_mut_slice().chunks_mut(site.rows).for_each(|column| multiply(column, site.of(&draw.values)));
         }
-        multiply(point.dispersion.as_mut_slice(), self.scatter.of(&draw.values));
+        multiply(point.dispersion.as_mut_slice(), self.overdispersion.of(&draw.values));
         if let Some(probes) = &self.probes {
             probes.adjust(draw, &mut point);
         }
@@ -45,8 +45,8 @@ impl Spatial {
             (&derivatives.exposure, self.detection),
             (&derivatives.gain, self.gene_gain),
             (&derivatives.background, self.ambient),
-            (&derivatives.dispersion, self.scatter),
-            (&derivatives.dispersion, self.scatter),
+            (&derivatives.dispersion, self.overdispersion),
+            (&derivatives.dispersion, self.overdispersion),
         ];
         for (derivatives, site) in factors {
             derivatives

@@ -1,40 +1,46 @@
 //! The variables of the spatial model, and their prior.
 
-use cellmosaic_core::{Names, Result, Spots};
+use cellmosaic_core::{Convergence, Names, Result, Signatures, Spots};
 use cellmosaic_counts::bulk;
-use cellmosaic_counts::pass::{Family, Pass, Rotation};
+use cellmosaic_counts::pass::{Family, Pass, Point, Rotation};
 use cellmosaic_numeric::{View, product};
 use nalgebra::{DMatrix, DVector};
 
 use super::geomx::Probes;
-use super::{Cell2location, Network};
-use crate::variational::{Draw, Float, Gradient, Guide, Hierarchy, Model, Product, Site, Spread};
+use super::{Cell2location, Cell2locationPlatform, Network};
+use crate::variational::{Draw, Float, Gradient, Guide, Hierarchy, Model, Posterior, Product, Site, Spread};
 
 /// A spot that is said to hold no cell still has counts, so its prior needs some room.
 const FEWEST_CELLS: f64 = 0.1;
-/// The rest of the starting composition is even, so that every type can grow.
-const MOST_TRUST: f64 = 0.9;
+/// The rest of the starting composition is uniform, so that every type can grow.
+const LARGEST_BULK_WEIGHT: f64 = 0.9;
 
 /// The spatial model on one set of spots. The comments give each site's symbol in the paper.
 pub(super) struct Spatial {
     pub(super) hierarchy: Hierarchy,
     pub(super) pass: Pass,
-    /// m: the sensitivity to each gene.
+    /// m: the platform effect of each gene.
     pub(super) gene_gain: Site,
+    /// n: the cells in each spot.
+    pub(super) spot_cells: Site,
+    /// b: the groups in each spot.
+    pub(super) spot_groups: Site,
     /// z: the cells of each group in each spot.
-    group_cells: Site,
-    /// x: the share of each type in each group.
+    pub(super) group_cells: Site,
+    /// x: the loading of each type in each group.
     pub(super) group_types: Site,
     /// w: the cells of each type in each spot.
     pub(super) cells: Site,
     /// γ, which takes the place of w in the likelihood when there is a network.
     pub(super) gamma: Option<Site>,
-    /// y: the sensitivity of each spot.
+    /// y: the detection efficiency of each spot.
     pub(super) detection: Site,
+    /// The prior mean of y in each batch.
+    pub(super) batch_detection: Site,
     /// s: ambient RNA.
     pub(super) ambient: Site,
-    /// o: scatter beyond Poisson.
-    pub(super) scatter: Site,
+    /// o: the square root of the overdispersion.
+    pub(super) overdispersion: Site,
     pub(super) probes: Option<Probes>,
     /// N: the mean number of cells in a spot.
     pub(super) mean_cells: f64,
@@ -47,9 +53,8 @@ pub(super) struct Spatial {
 impl Spatial {
     pub(super) fn new(settings: &Cell2location, spots: &Spots, signatures: &DMatrix<f64>) -> Result<Self> {
         let ((n_genes, n_types), n_spots, n_groups) = (signatures.shape(), spots.len(), settings.groups);
-        let (batches, known) = (spots.batches(), spots.cells_per_spot());
-        let mean_cells = known.mean().unwrap_or(Cell2location::DEFAULT_CELLS_PER_SPOT);
-        let expected_cells = || (0..n_spots).map(|spot| known.of(spot).unwrap_or(mean_cells).max(FEWEST_CELLS));
+        let (batches, mean_cells) = (spots.batches(), mean_cells(spots));
+        let expected_cells = || prior_cells(spots);
         let mut all = Hierarchy::default();
 
         let mean_gain = all.fixed("m_g_mean", [1, 1], 1.0, 1.0);
@@ -71,9 +76,15 @@ impl Spatial {
         let cells = all.free("w_sf", [n_spots, n_types], expected_cells().map(|cells| cells / n_types as f64).cycle());
 
         if settings.schedule.accelerate {
-            let shares = starting_shares(spots, signatures);
-            all.start_at(cells, shares.iter().flat_map(|share| expected_cells().map(move |cells| cells * share)));
-            all.start_at(group_types, shares.iter().flat_map(|&share| std::iter::repeat_n(share, n_groups)));
+            let proportions = starting_proportions(spots, signatures);
+            all.start_at(
+                cells,
+                proportions.iter().flat_map(|proportion| expected_cells().map(move |cells| cells * proportion)),
+            );
+            all.start_at(
+                group_types,
+                proportions.iter().flat_map(|&proportion| std::iter::repeat_n(proportion, n_groups)),
+            );
         }
         let detection_by_batch = |apart| prior_detection(settings, spots, signatures, mean_cells, apart);
         let rates = Product::by_row(detection_by_batch(settings.detection_by_batch).iter().map(|mean| 10.0 / mean));
@@ -82,16 +93,14 @@ impl Spatial {
             // Sensitivity trades against cell numbers, so from a common start batches of unlike depth part very slowly.
             all.start_at(batch_detection, detection_by_batch(true));
         }
-        let by_batch = &settings.detection_alpha_by_batch;
-        batches.names().locate(&Names::from_iter(by_batch.keys()), "batches of the spots")?;
-        let alpha = |spot| by_batch.get(batches.label(spot)).copied().unwrap_or(settings.detection_alpha);
-        let shape = Product::by_row((0..n_spots).map(alpha));
+        batches.names().locate(&Names::from_iter(settings.detection_alpha_by_batch.keys()), "batches of the spots")?;
+        let shape = Product::by_row((0..n_spots).map(|spot| settings.detection_alpha_of(batches.label(spot))));
         let rate = shape.clone().times(batch_detection, Spread::Grouped(batches.clone()), -1.0);
         let detection = all.gamma("detection_y_s", [n_spots, 1], shape, rate);
 
         let probes = settings.geomx.then(|| Probes::new(&mut all, spots)).transpose()?;
         let ambient = probes.as_ref().map_or_else(|| all.ambient(n_genes, batches.n_groups()), |probes| probes.ambient);
-        let scatter = all.scatter(n_genes, batches.n_groups());
+        let overdispersion = all.overdispersion(n_genes, batches.n_groups());
 
         let phases = if settings.schedule.accelerate { Pass::natural_phases(spots.counts(), batches) } else { 1 };
         let pass = Pass::with_phases(spots.counts(), batches, signatures, Family::NegativeBinomial, phases)?;
@@ -100,13 +109,16 @@ impl Spatial {
             hierarchy,
             pass,
             gene_gain,
+            spot_cells,
+            spot_groups,
             group_cells,
             group_types,
             cells,
             gamma,
             detection,
+            batch_detection,
             ambient,
-            scatter,
+            overdispersion,
             probes,
             mean_cells,
             abundance_rate,
@@ -157,14 +169,25 @@ impl Spatial {
     }
 }
 
-/// The counts hardly tell a slide's mean composition from the genes' sensitivities, so a fit stays near its start. That
-/// is the composition of the summed counts as far as it explains them, and otherwise an even one.
-fn starting_shares(spots: &Spots, signatures: &DMatrix<f64>) -> DVector<f64> {
+/// N: the mean number of cells in a spot.
+pub(super) fn mean_cells(spots: &Spots) -> f64 {
+    spots.cells_per_spot().mean().unwrap_or(Cell2location::DEFAULT_CELLS_PER_SPOT)
+}
+
+/// The prior mean of the number of cells in each spot.
+pub(super) fn prior_cells(spots: &Spots) -> impl Iterator<Item = f64> + Clone {
+    let mean = mean_cells(spots);
+    (0..spots.len()).map(move |spot| spots.cells_per_spot().of(spot).unwrap_or(mean).max(FEWEST_CELLS))
+}
+
+/// A slide's mean composition is confounded with the platform effect, so a fit stays near its initial values. These are
+/// a deconvolution of the pseudo-bulk, shrunk towards uniform where it fits poorly.
+fn starting_proportions(spots: &Spots, signatures: &DMatrix<f64>) -> DVector<f64> {
     let totals = spots.counts().gene_totals();
     let bulk = bulk::fit(signatures, totals.as_slice());
     // Across platforms about half is explained, and the composition that does so misleads.
-    let trust = MOST_TRUST * bulk.explained(signatures, totals.as_slice()).powi(4);
-    (&bulk.mixture * (trust / bulk.mixture.sum())).add_scalar((1.0 - trust) / signatures.ncols() as f64)
+    let bulk_weight = LARGEST_BULK_WEIGHT * bulk.explained(signatures, totals.as_slice()).powi(4);
+    (&bulk.mixture * (bulk_weight / bulk.mixture.sum())).add_scalar((1.0 - bulk_weight) / signatures.ncols() as f64)
 }
 
 /// μ_y of each batch: the mean count of a spot (of that batch, if `apart`) over that of `mean_cells` average cells.
@@ -181,6 +204,29 @@ fn prior_detection(
         if apart { totals.select_rows(&members).mean() } else { totals.mean() }
     };
     spots.batches().members().into_iter().map(|members| per_count * of_batch(members)).collect()
+}
+
+/// The results of a fit of a spatial model.
+pub(super) struct Fitted {
+    pub(super) posterior: Posterior,
+    /// The parameters of the likelihood at the posterior means.
+    pub(super) means: Point<f64>,
+    pub(super) platform: Cell2locationPlatform,
+    pub(super) convergence: Convergence,
+    /// Whether each spot converged.
+    pub(super) converged: Vec<bool>,
+}
+
+impl Fitted {
+    pub(super) fn new(model: &Spatial, guide: &Guide<f32>, signatures: &Signatures, convergence: Convergence) -> Self {
+        Self {
+            posterior: Posterior::new(&model.hierarchy, guide),
+            means: model.point(&Draw::at(&Vec::from_iter(guide.ln_means.iter().map(|&ln| ln.into())))),
+            platform: Cell2locationPlatform::new(model, guide, signatures),
+            converged: vec![convergence.converged; model.cells.rows],
+            convergence,
+        }
+    }
 }
 
 /// A spatial model with what changes from step to step.

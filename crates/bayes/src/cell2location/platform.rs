@@ -1,4 +1,4 @@
-//! What slides fitted together by cell2location share.
+//! The parameters of cell2location that the slides of a study have in common.
 
 use cellmosaic_core::{Error, Names, Result, Signatures, setting};
 use serde::{Deserialize, Serialize};
@@ -9,11 +9,11 @@ use crate::variational::{Guide, Site};
 /// The log of a variable's mean, and the inverse softplus of the standard deviation of its log.
 type Marginal = [f32; 2];
 
-/// The posterior of the variables that belong to no spot or batch: the sensitivity m to each gene, and the share x
-/// of each type in each group.
+/// The posterior of the variables that belong to no spot or batch: the platform effect m of each gene, and the loading
+/// x of each type in each group.
 ///
-/// Every fit returns one. Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same
-/// signatures, to fit further slides with the same platform effect, in this process or, through serde, in another.
+/// Every fit returns one. Pass it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same
+/// signatures, to fit further slides with the same platform effect. It can be stored with serde.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cell2locationPlatform {

@@ -62,7 +62,7 @@ impl Cells {
             effects: all.fixed("detection_tech_gene_tg", [n_genes, n_levels], 200.0, 200.0),
             detection: all.fixed("detection_mean_y_e", [n_batches, 1], 1.0, 1.0),
             ambient: all.ambient(n_genes, n_batches),
-            scatter: all.scatter(n_genes, 1),
+            scatter: all.overdispersion(n_genes, 1),
             totals: counts.group_totals(&group_of),
             histogram: Histogram::new(counts, &Groups::single("all", counts.n_rows())),
             hierarchy: all,

@@ -4,10 +4,10 @@ use cellmosaic_core::{Error, Names, Result, setting};
 use cellmosaic_counts::pass::Point;
 use serde::{Deserialize, Serialize};
 
-/// The platform effect β of each gene, and its level softplus(η) in the noise.
+/// The platform effect β of each gene, and its level softplus(η) in the noise component.
 ///
-/// Every fit returns one. Hand it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same
-/// reference, to fit further slides with the same platform effect, in this process or, through serde, in another.
+/// Every fit returns one. Pass it to [`Method::fit_with`](cellmosaic_core::Method::fit_with), with the same
+/// reference, to fit further slides with the same platform effect. It can be stored with serde.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StereoscopePlatform {

@@ -193,8 +193,8 @@ impl Hierarchy {
         self.around("s_g_gene_add", [genes, batches], mean, variation, Spread::Columns)
     }
 
-    /// Adds cell2location's scatter beyond Poisson, as a coefficient of variation, with its parent.
-    pub(crate) fn scatter(&mut self, genes: usize, batches: usize) -> Site {
+    /// Adds cell2location's overdispersion, as a coefficient of variation, with its parent.
+    pub(crate) fn overdispersion(&mut self, genes: usize, batches: usize) -> Site {
         let rate = self.fixed("alpha_g_phi_hyp", [1, 1], 9.0, 3.0);
         self.exponential("alpha_g_inverse", [genes, batches], rate)
     }

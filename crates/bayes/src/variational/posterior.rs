@@ -1,6 +1,8 @@
 //! A fitted guide, as users read it.
 
-use cellmosaic_core::{Result, setting};
+use std::sync::OnceLock;
+
+use cellmosaic_core::{Result, large_zeros, setting};
 use cellmosaic_numeric::simd::Real;
 use nalgebra::DMatrix;
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -9,7 +11,7 @@ use super::{Guide, Hierarchy, Site};
 
 /// The approximate posterior of one matrix of latent variables: each entry is an independent log-normal.
 ///
-/// Its summaries are exact, so they need none of the original's 1,000 draws.
+/// Its summaries are computed in closed form, where the cell2location package estimates them from 1,000 draws.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variable {
     /// The name that the cell2location package gives it.
@@ -21,12 +23,6 @@ pub struct Variable {
 }
 
 impl Variable {
-    pub(crate) fn new(site: Site, guide: &Guide<f32>) -> Self {
-        let matrix = |all: &[f32]| DMatrix::from_column_slice(site.rows, site.columns, site.of(all)).cast::<f64>();
-        let scale = matrix(&guide.raw_scales).map(Real::softplus);
-        Self { name: site.name, location: matrix(&guide.ln_means) - 0.5 * scale.component_mul(&scale), scale }
-    }
-
     /// The mean, exp(ℓ + σ²/2).
     pub fn mean(&self) -> DMatrix<f64> {
         self.location.zip_map(&self.scale, |location, scale| (location + 0.5 * scale * scale).exp())
@@ -34,7 +30,9 @@ impl Variable {
 
     /// The standard deviation, mean · √(exp σ² − 1).
     pub fn deviation(&self) -> DMatrix<f64> {
-        self.mean().zip_map(&self.scale, |mean, scale| mean * (scale * scale).exp_m1().sqrt())
+        let mut values = self.mean();
+        values.zip_apply(&self.scale, |value, scale| *value *= (scale * scale).exp_m1().sqrt());
+        values
     }
 
     /// The quantile at `probability`, exp(ℓ + σ Φ⁻¹(p)).
@@ -48,22 +46,83 @@ impl Variable {
     }
 }
 
-/// The approximate posterior of every latent variable of a model, on the spots, genes and types that were fitted.
+/// The log means and the σ of one site, in the precision of the fit.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Posterior(Vec<Variable>);
+pub(crate) struct Marginals {
+    name: &'static str,
+    ln_means: DMatrix<f32>,
+    scales: DMatrix<f32>,
+}
+
+impl Marginals {
+    pub(crate) fn zeros(name: &'static str, rows: usize, columns: usize) -> Self {
+        let zeros = || DMatrix::from_vec(rows, columns, large_zeros(rows * columns));
+        Self { name, ln_means: zeros(), scales: zeros() }
+    }
+
+    /// The log means and the σ of each column.
+    pub(crate) fn columns_mut(&mut self) -> impl Iterator<Item = [&mut [f32]; 2]> {
+        let rows = self.scales.nrows();
+        self.ln_means.as_mut_slice().chunks_mut(rows).zip(self.scales.as_mut_slice().chunks_mut(rows)).map(Into::into)
+    }
+
+    fn variable(&self) -> Variable {
+        let scale = self.scales.map(f64::from);
+        let location = self.ln_means.zip_map(&scale, |ln_mean, scale| f64::from(ln_mean) - 0.5 * scale * scale);
+        Variable { name: self.name, location, scale }
+    }
+}
+
+/// The approximate posterior of every latent variable of a model, on the spots, genes and types that were fitted.
+#[derive(Clone, Debug)]
+pub struct Posterior {
+    sites: Vec<Marginals>,
+    /// Made when first read, since it takes twice the memory.
+    variables: OnceLock<Vec<Variable>>,
+}
+
+impl PartialEq for Posterior {
+    fn eq(&self, other: &Self) -> bool {
+        self.sites == other.sites
+    }
+}
 
 impl Posterior {
     pub(crate) fn new(hierarchy: &Hierarchy, guide: &Guide<f32>) -> Self {
-        Self(hierarchy.sites().iter().map(|&site| Variable::new(site, guide)).collect())
+        let marginals = |&site: &Site| {
+            let matrix = |all: &[f32]| DMatrix::from_column_slice(site.rows, site.columns, site.of(all));
+            let scales = matrix(&guide.raw_scales).map(|raw| f64::from(raw).softplus() as f32);
+            Marginals { name: site.name, ln_means: matrix(&guide.ln_means), scales }
+        };
+        Self { sites: hierarchy.sites().iter().map(marginals).collect(), variables: OnceLock::new() }
+    }
+
+    fn position(&self, name: &str) -> usize {
+        self.sites.iter().position(|site| site.name == name).expect("the site is one of this model's")
+    }
+
+    pub(crate) fn variable(&self, site: Site) -> Variable {
+        self.sites[self.position(site.name)].variable()
+    }
+
+    pub(crate) fn means(&self, site: Site) -> DMatrix<f64> {
+        self.sites[self.position(site.name)].ln_means.map(|ln_mean| f64::from(ln_mean).exp())
+    }
+
+    /// Puts `marginals` in the place of the site of the same name.
+    pub(crate) fn replace(&mut self, marginals: Marginals) {
+        let position = self.position(marginals.name);
+        self.sites[position] = marginals;
+        self.variables.take();
     }
 
     /// Every variable, parents first.
     pub fn variables(&self) -> &[Variable] {
-        &self.0
+        self.variables.get_or_init(|| self.sites.iter().map(Marginals::variable).collect())
     }
 
     /// The variable with this name.
     pub fn get(&self, name: &str) -> Option<&Variable> {
-        self.0.iter().find(|variable| variable.name == name)
+        self.variables().iter().find(|variable| variable.name == name)
     }
 }

@@ -9,11 +9,11 @@ const LEAST: f64 = 1e-12;
 
 /// Where each cell's background comes from.
 ///
-/// A cell's own few negative counts are too noisy to use. Its background is instead its mean count per gene times one
-/// slope, that of negative means on mean counts over all cells.
+/// A cell's own negative-probe counts are too noisy to use. Its background is instead its mean count per gene times the
+/// slope of a regression, over all cells, of the mean negative-probe count on the mean count per gene.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Background {
-    /// The cells' own [negative probes](Spots::controls). If they have none, a token 10⁻⁵ counts per gene.
+    /// The cells' own [negative probes](Spots::controls). If they have none, a nominal 10⁻⁵ counts per gene.
     #[default]
     Controls,
     /// Each cell's mean count over negative probes.
