@@ -2,6 +2,7 @@
 //!
 //! - With no argument: agreement with its 30,000-step fit.
 //! - With the path of a task folder: agreement with ten times the steps.
+//! - With `two-stage` and the folder of a large sparse task: agreement with a joint fit of some of its spots.
 
 use cellmosaic::bayes::{Cell2location, Schedule};
 use cellmosaic::eval::score;
@@ -9,11 +10,14 @@ use cellmosaic::{Method, Run, Spots, io};
 use cellmosaic_benches::{Result, Results, Task, data_folder};
 
 const SEEDS: u64 = 3;
+/// Few enough spots to be fitted jointly.
+const JOINT_SPOTS: usize = 14_000;
 
 fn main() -> Result<()> {
-    match std::env::args().nth(1) {
-        Some(folder) => longer_fit(&Task::load(&folder)?),
-        None => agreement(&Results::open("cell2location")),
+    match Vec::from_iter(std::env::args().skip(1)).as_slice() {
+        [] => agreement(&Results::open("cell2location")),
+        [mode, folder] if mode == "two-stage" => two_stages(&Task::load(folder)?),
+        [folder, ..] => longer_fit(&Task::load(folder)?),
     }
 }
 
@@ -49,5 +53,21 @@ fn longer_fit(task: &Task) -> Result<()> {
     let (correlation, rmse) =
         (score(longer.proportions(), &proportions)?.pearson, task.score(longer.proportions())?.rmse);
     println!("Ten times the steps: correlation {correlation:.4}, RMSE {rmse:.4}");
+    Ok(())
+}
+
+fn two_stages(task: &Task) -> Result<()> {
+    let spots = spots_of(task)?;
+    let rows = Vec::from_iter((0..spots.len()).step_by(spots.len().div_ceil(JOINT_SPOTS)));
+    let subset = spots.only(spots.names().select(&rows), spots.counts().genes())?;
+    let fit = |spots: &Spots| Cell2location::default().fit(spots, &task.signatures, &Run::default());
+    let staged = fit(&spots)?.proportions().select_rows(&rows);
+    let joint = fit(&subset)?.composition.proportions;
+    let truth = task.truth.as_ref().ok_or("the task has no truth.csv")?;
+    let truth = truth.select_rows(&truth.rows().locate(subset.names(), "spots of the truth")?);
+    println!("On {} spots:", rows.len());
+    println!("Two stages: RMSE {:.4}", score(&truth, &staged)?.rmse);
+    println!("Joint: RMSE {:.4}", score(&truth, &joint)?.rmse);
+    println!("Correlation between them: {:.4}", score(&joint, &staged)?.pearson);
     Ok(())
 }
