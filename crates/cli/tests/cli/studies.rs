@@ -168,6 +168,9 @@ fn stored_studies_of_every_format_open_and_give_the_same_answers() {
         (2, "dwls", [0.713, 0.000, 0.996]),
         (2, "spatial-dwls", [0.713, 0.000, 1.000]),
         (3, "auto", [0.704, 0.009, 0.982]),
+        (4, "auto", [0.698, 0.058, 0.891]),
+        (4, "cell2location", [0.514, 0.421, 0.568]),
+        (4, "rctd", [0.709, 0.000, 1.000]),
     ];
     for (format, method, shares) in answers {
         fs::copy(format!("{stored}/prepared-format-{format}-{method}.h5ad"), desk.path("prepared.h5ad")).unwrap();
