@@ -27,6 +27,9 @@ METHODS = {
 }
 CELLS_PER_SPOT = {"sim-paper": "9", "sim-hd": "1.5"}
 COPIES = 10
+# The fastest of this many runs counts, but none starts after so long.
+MOST_RUNS = 3
+MOST_SECONDS = 30
 
 
 def measure(command: Sequence[object], cores: int) -> dict[str, float]:
@@ -104,7 +107,10 @@ def main() -> None:
         for method, cores in ((method, cores) for method in options.methods for cores in options.cores):
             saved = task / f"{method}-{cores}.json"
             if not saved.exists():
-                saved.write_text(json.dumps(run(options.binary, task, method, cores)))
+                runs: list[dict[str, float]] = []
+                while len(runs) < MOST_RUNS and sum(done["wall"] for done in runs) < MOST_SECONDS:
+                    runs.append(run(options.binary, task, method, cores))
+                saved.write_text(json.dumps(min(runs, key=lambda done: done["wall"])))
             row = json.loads(saved.read_text())
             figures = f"{row['wall']:.1f} s | {row['cpu']:.1f} s | {row['GB']:.2f} | {row.get('RMSE', np.nan):.4f}"
             print(f"| `{name}` | `{method}` | {cores} | {figures} |", flush=True)
