@@ -67,10 +67,13 @@ impl Moments {
 /// Row p holds each gene's sum of its non-zero values to the power p, for p = 0, 1, 2.
 fn power_sums(counts: &Counts, rows: &[usize], transform: Transform) -> DMatrix<f64> {
     let mut sums = vec![[0.0; 3]; counts.n_genes()];
+    let mut values = Vec::new();
     for &row in rows {
-        for (gene, value) in transform.row(counts, row).filter(|&(_, value)| value > 0.0) {
-            let [seen, sum, squares] = sums[gene];
-            sums[gene] = [seen + 1.0, sum + value, squares + value * value];
+        let (genes, counts) = counts.row_slices(row);
+        transform.fill(counts, &mut values);
+        for (&gene, &value) in genes.iter().zip(&values).filter(|&(_, &value)| value > 0.0) {
+            let [seen, sum, squares] = &mut sums[gene as usize];
+            (*seen, *sum, *squares) = (*seen + 1.0, *sum + value, *squares + value * value);
         }
     }
     DMatrix::from_vec(3, counts.n_genes(), sums.into_flattened())
