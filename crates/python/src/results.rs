@@ -24,7 +24,15 @@ pub(crate) fn bytes<'py, const N: usize>(
 
 /// The values column by column, the rows unless they `are_spots`, and the columns.
 pub(crate) fn table<'py>(py: Python<'py>, table: &Table, are_spots: bool) -> Object<'py> {
-    let values = bytes(py, table.values().as_slice().iter().map(|value| value.to_ne_bytes()))?;
+    let column_len = size_of::<f64>() * table.rows().len();
+    // A column at a time, so that a table computed from the proportions is not also stored in Rust.
+    let values = PyByteArray::new_with(py, column_len * table.columns().len(), |buffer| {
+        for (index, column) in buffer.chunks_mut(column_len.max(1)).enumerate() {
+            let places = column.as_chunks_mut().0.iter_mut();
+            places.zip(&*table.one_column(index)).for_each(|(place, value)| *place = value.to_ne_bytes());
+        }
+        Ok(())
+    })?;
     Ok((values, (!are_spots).then(|| &table.rows()[..]), &table.columns()[..]).into_pyobject(py)?.into_any())
 }
 
