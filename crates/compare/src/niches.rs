@@ -40,8 +40,8 @@ const NEARLY_ALL: f64 = 0.95;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Niches {
-    /// The number of niches, from 2 to 100. If unset, it is the smallest number that explains 90% of the variance that
-    /// 20 niches explain.
+    /// The number of niches, from 2 to 100. If unset, it is the smallest number that explains 90% as much of the variance
+    /// of the spots' own proportions as 20 niches do.
     pub count: Option<usize>,
     /// The number of nearest spots in a neighbourhood, up to 500. The default, 18, is two rings of Visium spots.
     pub neighbours: usize,
@@ -133,7 +133,7 @@ impl Niches {
             let total = own + near.iter().map(|&other| shares[(other as usize, column)]).sum::<f64>();
             (total / (1 + near.len()) as f64).sqrt()
         });
-        let count = self.count.map_or_else(|| enough_niches(&points, run), Ok)?;
+        let count = self.count.map_or_else(|| enough_niches(&points, shares, run), Ok)?;
         run.report("finding niches", 0, 1)?;
         let labels = KMeans { restarts: 10, ..KMeans::new(count) }.fit(&points, &mut run.stream("niches", 0)).labels;
         let niches = by_size(&labels)?;
@@ -163,14 +163,22 @@ impl Niches {
     }
 }
 
-fn enough_niches(points: &DMatrix<f64>, run: &Run) -> Result<usize> {
-    let chosen = sample(&mut run.stream("niche sample", 0), points.nrows(), points.nrows().min(MOST_SPOTS));
-    let points = points.select_rows(&chosen.into_vec());
-    let left = |count: usize| KMeans::new(count).fit(&points, &mut run.stream("niche count", count as u64)).inertia;
-    let (whole, least) = (left(1), left(FINEST));
+/// Clusters of the neighbourhoods, `points`, are judged on the spots' own `shares`. Averaging makes the border of two
+/// niches look like a third, but the spots there are not like one another.
+fn enough_niches(points: &DMatrix<f64>, shares: &DMatrix<f64>, run: &Run) -> Result<usize> {
+    let chosen = sample(&mut run.stream("niche sample", 0), points.nrows(), points.nrows().min(MOST_SPOTS)).into_vec();
+    let (points, own) = (points.select_rows(&chosen), shares.select_rows(&chosen).map(f64::sqrt));
+    let explained = |count: usize| {
+        let labels = KMeans::new(count).fit(&points, &mut run.stream("niche count", count as u64)).labels;
+        let (clusters, centre) = (by_size(&labels)?, own.row_mean());
+        let between =
+            |spots: &Vec<usize>| (own.select_rows(spots).row_mean() - &centre).norm_squared() * spots.len() as f64;
+        Ok::<_, Error>(clusters.members().iter().map(between).sum::<f64>())
+    };
+    let most = explained(FINEST)?;
     for count in 2..FINEST {
         run.report("counting niches", count, FINEST)?;
-        if whole - left(count) >= ENOUGH * (whole - least) {
+        if explained(count)? >= ENOUGH * most {
             return Ok(count);
         }
     }

@@ -58,6 +58,12 @@ fn a_method_says_what_input_it_lacks() {
 }
 
 #[test]
+fn signatures_given_as_single_cells_are_told_both_remedies() {
+    let command = FIT.replace("--signatures", "--reference");
+    Desk::new().refuse(&command, 1, &["signatures.csv", "give it as signatures", "--labels"]);
+}
+
+#[test]
 fn what_cannot_be_used_is_reported_on_the_terminal_and_in_the_record() {
     let desk = Desk::new();
     desk.write("spots.csv", "spot,CD3E,MS4A1,LYZ,SILENT,UNSEEN\na,30,10,5,1,0\nempty,0,0,0,0,0\nc,12,0,2,0,0\n");

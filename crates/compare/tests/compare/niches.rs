@@ -13,13 +13,8 @@ fn bands_become_niches_that_slides_share() {
     let band = |spot: usize| if spot < 900 { spot / 300 } else { 5 - spot / 300 };
     let mut study = Study::new(2, 30, 1, |spot, index| if index == band(spot) { 30.0 } else { 1.0 });
     study.composition.status[7] = Status::NoCounts;
-    let find = |count| {
-        let niches = Niches { count, ..Niches::default() };
-        niches.find(&study.composition, &study.positions, Some(&study.slides), &Run::default()).unwrap()
-    };
-    // Where two bands meet, the neighbourhoods are of a kind too.
-    assert!((3..=5).contains(&find(None).composition.rows().len()));
-    let found = find(Some(3));
+    let found =
+        Niches::default().find(&study.composition, &study.positions, Some(&study.slides), &Run::default()).unwrap();
     assert_eq!((found.composition.rows().len(), found.label(7)), (3, None));
     let agreeing = (0..1800).filter(|&spot| found.codes[spot] == found.codes[300 * band(spot) + 165]).count();
     assert!(agreeing > 1700, "{agreeing}");
@@ -45,5 +40,5 @@ fn a_methods_own_smoothing_is_not_taken_for_patches() {
     assert!(z_scores(&smoothed, 8).iter().all(|&z| z < 3.0), "{:?}", z_scores(&smoothed, 8));
     let patchy = Study::new(1, 30, 2, |spot, index| if spot / 225 == index { 3.0 } else { 1.0 }).composition;
     let patchy = smooth(patchy.proportions.values());
-    assert!(z_scores(&patchy, 8).iter().all(|&z| z > 3.0), "{:?}", z_scores(&patchy, 8));
+    assert!(z_scores(&patchy, 8).iter().all(|&z| z > 5.0), "{:?}", z_scores(&patchy, 8));
 }
