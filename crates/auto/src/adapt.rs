@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use crate::constants::Constants;
 use crate::dictionary::Dictionary;
-use crate::panel::Panel;
 use crate::programme::{SlideFit, with_programme};
 use crate::rows::Rows;
 use crate::sample::Sample;
@@ -44,14 +43,13 @@ pub(crate) struct Adapted {
 
 /// Learns from one sample of each slide.
 pub(crate) fn adapt(
-    panel: &Panel<'_>,
     samples: Vec<Sample>,
     prior: &Prior<'_>,
     stop: Stop,
     constants: &Constants,
     run: &Run,
 ) -> Result<Adapted> {
-    let (states, mut totals) = (prior.states, vec![0.0; panel.len()]);
+    let (states, mut totals) = (prior.states, vec![0.0; prior.profiles.nrows()]);
     for sample in &samples {
         totals.iter_mut().zip(sample.gene_totals()).for_each(|(total, part)| *total += f64::from(part));
     }
@@ -65,7 +63,7 @@ pub(crate) fn adapt(
     let start = with_programme((0..states.len()).map(start).collect());
     let mut slides =
         Vec::from_iter(samples.into_iter().map(|sample| SlideFit::new(sample, &start, states.n_types, constants)));
-    slides.iter_mut().for_each(|slide| slide.sample.weigh(panel, &gene_weights, states.len()));
+    slides.iter_mut().for_each(|slide| slide.sample.weigh(&gene_weights));
     let n_spots = slides.iter().map(|slide| slide.loads.len()).sum();
 
     let mut convergence = Convergence::after(0, false);
@@ -87,7 +85,7 @@ pub(crate) fn adapt(
         convergence.converged = round > REWEIGHINGS[2] && stop.is_met(squared_change, n_spots);
         let is_last = convergence.converged || convergence.steps >= stop.max_steps;
         if is_last || REWEIGHINGS.contains(&round) {
-            let mut scatter = vec![Scatter::default(); panel.len()];
+            let mut scatter = vec![Scatter::default(); totals.len()];
             for slide in &slides {
                 dictionary.set_programme(&slide.profile);
                 add_scatter(&mut scatter, &slide.sample, &dictionary, &slide.loads);
@@ -100,7 +98,7 @@ pub(crate) fn adapt(
             let unseen = constants.half_excess * n_spots as f64 / totals.iter().sum::<f64>() / constants.marker_level;
             factors.tempering = inexactness(dispersion - 1.0 + unseen, constants).powi(2).max(LEAST_TEMPERING);
             gene_weights = refined;
-            slides.iter_mut().for_each(|slide| slide.sample.weigh(panel, &gene_weights, states.len()));
+            slides.iter_mut().for_each(|slide| slide.sample.weigh(&gene_weights));
         }
         if let Some(attributed) = &attributed {
             factors.update(attributed, &dictionary.table, &loads, &gene_weights, round >= REWEIGHINGS[0]);

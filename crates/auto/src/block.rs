@@ -37,16 +37,26 @@ pub(crate) struct Workspace {
 impl Block {
     /// The block of `members`, if that is the quicker way to sweep them over a table of this length and width.
     pub(crate) fn of<'a>(members: impl Iterator<Item = &'a Entries> + Clone, len: usize, width: usize) -> Option<Self> {
-        let (stored, all) = (members.clone().map(|entries| entries.indices.len()).sum::<usize>(), MEMBERS * len);
-        // A stored entry costs about twice as much for each state, and twenty states' worth to find.
-        if 2 * stored * (width + 20) < all * (width + 3) || 4 * stored < all {
+        if !Self::pays(members.clone().map(|entries| entries.indices.len()).sum(), len, width) {
             return None;
         }
-        let mut values = vec![ZEROS; len.next_multiple_of(ROWS)];
+        let mut block = Self(vec![ZEROS; len.next_multiple_of(ROWS)]);
+        block.fill(members);
+        Some(block)
+    }
+
+    /// Writes the non-zeros of `members` over what is there.
+    pub(crate) fn fill<'a>(&mut self, members: impl Iterator<Item = &'a Entries>) {
         for (member, entries) in members.enumerate() {
-            entries.iter().for_each(|(index, value)| values[index].0[member] = value);
+            entries.iter().for_each(|(index, value)| self.0[index].0[member] = value);
         }
-        Some(Self(values))
+    }
+
+    /// Whether a block is swept sooner than this many non-zeros.
+    pub(crate) fn pays(stored: usize, len: usize, width: usize) -> bool {
+        let all = MEMBERS * len;
+        // A stored entry costs about twice as much for each state, and twenty states' worth to find.
+        2 * stored * (width + 20) >= all * (width + 3) && 4 * stored >= all
     }
 
     /// Finds every member's means and gradient at the weights in `workspace`.

@@ -9,6 +9,7 @@ use crate::atlas::Atlas;
 use crate::census::{Census, Counting};
 use crate::constants::Constants;
 use crate::dictionary::Dictionary;
+use crate::kernel::Entries;
 use crate::neighbourhood::Layout;
 use crate::panel::{self, Panel};
 use crate::passes::{Model, Passes};
@@ -165,10 +166,10 @@ impl<'a> Inputs<'a> {
         // A large study can afford a larger sample, on which its answer then depends less.
         let wanted = SAMPLE.spots(panel, &all, states.n_types, states.len()).max(in_study.min(LARGE_STUDY) / ONE_IN);
         let wanted = (wanted / slides.len()).max(LEAST_SPOTS_A_SLIDE);
-        let samples = slides.iter().map(|spots| Sample::of(panel, spread_over(spots, wanted), states.len())).collect();
+        let samples = slides.iter().map(|spots| Sample::of(panel, &spread_over(spots, wanted), states.len())).collect();
         let sampling_errors = self.atlas.sampling_errors.select_rows(&panel.genes);
         let prior = Prior { states: &states, profiles: &basis.profiles, sampling_errors: &sampling_errors };
-        let mut adapted = adapt::adapt(panel, samples, &prior, stop, constants, run)?;
+        let mut adapted = adapt::adapt(samples, &prior, stop, constants, run)?;
 
         let fits = slides.iter().zip(std::mem::take(&mut adapted.slides));
         let programmes = fits.map(|(spots, fit)| fit.into_programme(fingerprint(panel, spots))).collect();
@@ -194,15 +195,16 @@ impl<'a> Inputs<'a> {
         }
         let sampled = spread_over(spots, SAMPLE.spots(panel, spots, states.n_types, states.len()));
         let mut fit =
-            SlideFit::new(Sample::of(panel, sampled, states.len()), start, states.n_types, self.plan.constants);
-        let converged = fit.settle(panel, &mut dictionary.clone(), states, self.plan.stop, self.plan.run)?;
+            SlideFit::new(Sample::of(panel, &sampled, states.len()), start, states.n_types, self.plan.constants);
+        let converged = fit.settle(&mut dictionary.clone(), states, self.plan.stop, self.plan.run)?;
         Ok((fit.into_programme(slide), converged))
     }
 }
 
 /// Tells one slide from another, whatever the order of their genes.
 fn fingerprint(panel: &Panel<'_>, spots: &[usize]) -> f64 {
-    let total = |spot: usize| panel.row(spot).map(|(_, count)| f64::from(count)).sum::<f64>();
+    let mut scratch = Entries::default();
+    let mut total = |spot: usize| panel.entries(spot, &mut scratch).values.iter().copied().map(f64::from).sum::<f64>();
     let few = spread_over(spots, LEAST_SPOTS_A_SLIDE).into_iter().zip(1_u32..);
     few.map(|(spot, number)| total(spot) * f64::from(number)).sum::<f64>() + spots.len() as f64
 }

@@ -20,6 +20,10 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
+    pub(crate) fn with_capacity(len: usize) -> Self {
+        Self { indices: Vec::with_capacity(len), values: Vec::with_capacity(len) }
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, f32)> + Clone + '_ {
         self.indices.iter().map(|&index| index as usize).zip(self.values.iter().copied())
     }
@@ -30,19 +34,24 @@ impl Entries {
         self.values.push(value);
     }
 
-    /// Becomes the weighted shares of `counts`, and returns their weighted total. Genes past the last weight are left out.
-    pub(crate) fn set_shares(&mut self, counts: impl Iterator<Item = (usize, f32)>, gene_weights: &[f32]) -> f32 {
-        let room = counts.size_hint().1.unwrap_or(gene_weights.len());
+    /// Becomes the non-zeros of `counts` in the first `n_genes` genes.
+    pub(crate) fn set_counts(&mut self, counts: impl Iterator<Item = (usize, f32)>, n_genes: usize) {
+        let room = counts.size_hint().1.unwrap_or(n_genes);
         self.indices.resize(room, 0);
         self.values.resize(room, 0.0);
         let (indices, values) = (&mut self.indices[..room], &mut self.values[..room]);
         // No branches: which genes are left out cannot be predicted.
         let len = counts.fold(0, |len, (gene, count)| {
             (indices[len], values[len]) = (gene as u32, count);
-            len + usize::from((gene < gene_weights.len()) & (count > 0.0))
+            len + usize::from((gene < n_genes) & (count > 0.0))
         });
         self.indices.truncate(len);
         self.values.truncate(len);
+    }
+
+    /// Becomes the weighted shares of `counts`, and returns their weighted total. Genes past the last weight are left out.
+    pub(crate) fn set_shares(&mut self, counts: impl Iterator<Item = (usize, f32)>, gene_weights: &[f32]) -> f32 {
+        self.set_counts(counts, gene_weights.len());
         self.values.iter_mut().zip(&self.indices).for_each(|(value, &gene)| *value *= gene_weights[gene as usize]);
         let total = sum(&self.values).max(LEAST_MEAN);
         self.values.iter_mut().for_each(|value| *value *= total.recip());

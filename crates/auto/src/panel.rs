@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::atlas::Atlas;
 use crate::constants::Constants;
+use crate::kernel::Entries;
 
 const MOST_TILES: usize = 16;
 
@@ -56,8 +57,9 @@ impl<'a> Panel<'a> {
     }
 
     /// A spot's non-zeros on the panel.
-    pub(crate) fn row(&self, spot: usize) -> impl Iterator<Item = (usize, f32)> + '_ {
-        self.stored(spot).filter(|&(gene, count)| gene < self.len() && count > 0.0)
+    pub(crate) fn entries<'b>(&self, spot: usize, scratch: &'b mut Entries) -> &'b Entries {
+        scratch.set_counts(self.stored(spot), self.len());
+        scratch
     }
 }
 

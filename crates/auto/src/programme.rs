@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::constants::Constants;
 use crate::dictionary::Dictionary;
-use crate::panel::Panel;
 use crate::rows::{Rows, normalize};
 use crate::sample::Sample;
 use crate::solver::{Gamma, Pass};
@@ -114,13 +113,12 @@ impl SlideFit {
     /// Learns the programme alone, on a platform that is known. Says whether that converged.
     pub(crate) fn settle(
         &mut self,
-        panel: &Panel<'_>,
         dictionary: &mut Dictionary,
         states: &States,
         stop: Stop,
         run: &Run,
     ) -> Result<bool> {
-        self.sample.weigh(panel, &dictionary.gene_weights, states.len());
+        self.sample.weigh(&dictionary.gene_weights);
         for round in 0..stop.max_steps {
             run.report("programme", round, stop.max_steps)?;
             if stop.is_met(self.round(dictionary, states).squared_change, self.loads.len()) {

@@ -32,7 +32,12 @@ impl Budget {
 /// The mean, measured on a few of the `spots`, and at least 1.
 pub(crate) fn non_zeros_per_spot(panel: &Panel<'_>, spots: &[usize]) -> usize {
     let few = spread_over(spots, LEAST_SPOTS);
-    few.iter().map(|&spot| panel.row(spot).count()).sum::<usize>().div_ceil(few.len().max(1)).max(1)
+    let mut scratch = Entries::default();
+    few.iter()
+        .map(|&spot| panel.entries(spot, &mut scratch).values.len())
+        .sum::<usize>()
+        .div_ceil(few.len().max(1))
+        .max(1)
 }
 
 /// At most `most` of the `spots`, spread evenly.
@@ -42,34 +47,44 @@ pub(crate) fn spread_over(spots: &[usize], most: usize) -> Vec<usize> {
 
 /// The counts of some spots, by spot and by gene.
 pub(crate) struct Sample {
+    by_spot: Vec<Entries>,
     /// The spots, with their genes weighted.
     tiles: Vec<Tile>,
     depths: Vec<f32>,
     pub(crate) by_gene: Vec<Entries>,
     gene_blocks: Vec<Option<Block>>,
-    spots: Vec<usize>,
 }
 
 impl Sample {
     /// A sample for dictionaries with about this many states. It must be [weighed](Self::weigh) before it is fitted.
-    pub(crate) fn of(panel: &Panel<'_>, spots: Vec<usize>, n_states: usize) -> Self {
-        let mut by_gene = vec![Entries::default(); panel.len()];
-        for (index, &spot) in spots.iter().enumerate() {
-            panel.row(spot).for_each(|(gene, count)| by_gene[gene].push(index, count));
+    pub(crate) fn of(panel: &Panel<'_>, spots: &[usize], n_states: usize) -> Self {
+        let by_spot: Vec<Entries> = spots
+            .par_iter()
+            .map_init(Entries::default, |scratch, &spot| panel.entries(spot, scratch).clone())
+            .collect();
+        let mut lengths = vec![0; panel.len()];
+        by_spot.iter().flat_map(|entries| &entries.indices).for_each(|&gene| lengths[gene as usize] += 1);
+        let mut by_gene = Vec::from_iter(lengths.into_iter().map(Entries::with_capacity));
+        for (index, entries) in by_spot.iter().enumerate() {
+            entries.iter().for_each(|(gene, count)| by_gene[gene].push(index, count));
         }
+        let tile = |spots: &[Entries]| Tile {
+            solvers: spots.iter().map(|_| Solver::default()).collect(),
+            block: Block::of(spots.iter(), panel.len(), n_states),
+        };
+        let tiles = by_spot.par_chunks(MEMBERS).map(tile).collect();
         let gene_blocks = by_gene.par_chunks(MEMBERS).map(|genes| Block::of(genes.iter(), spots.len(), n_states));
-        Self { tiles: Vec::new(), depths: Vec::new(), gene_blocks: gene_blocks.collect(), by_gene, spots }
+        Self { by_spot, tiles, depths: Vec::new(), gene_blocks: gene_blocks.collect(), by_gene }
     }
 
     /// Gives the genes these weights.
-    pub(crate) fn weigh(&mut self, panel: &Panel<'_>, gene_weights: &[f32], n_states: usize) {
-        let solver = |&spot: &usize| {
-            let mut solver = Solver::default();
-            solver.load(panel.stored(spot), gene_weights);
-            solver
-        };
-        let tile = |spots: &[usize]| Tile::new(spots.iter().map(solver).collect(), panel.len(), n_states);
-        self.tiles = self.spots.par_chunks(MEMBERS).map(tile).collect();
+    pub(crate) fn weigh(&mut self, gene_weights: &[f32]) {
+        self.tiles.par_iter_mut().zip(self.by_spot.par_chunks(MEMBERS)).for_each(|(Tile { solvers, block }, spots)| {
+            solvers.iter_mut().zip(spots).for_each(|(solver, counts)| solver.load(counts.iter(), gene_weights));
+            if let Some(block) = block {
+                block.fill(solvers.iter().map(|solver| &solver.entries));
+            }
+        });
         self.depths = self.tiles.iter().flat_map(|tile| &tile.solvers).map(|solver| solver.depth).collect();
     }
 
@@ -79,7 +94,7 @@ impl Sample {
 
     /// Spots × states, with `shares` in every row.
     pub(crate) fn start(&self, shares: &[f32]) -> Rows {
-        Rows::build(self.spots.len(), shares.len(), |_, row| row.copy_from_slice(shares))
+        Rows::build(self.by_spot.len(), shares.len(), |_, row| row.copy_from_slice(shares))
     }
 
     /// Improves each spot's `shares`, with the momentum of the last steps, and returns them times its weighted total.

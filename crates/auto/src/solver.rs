@@ -77,14 +77,7 @@ impl Solver {
 /// Up to [`MEMBERS`] spots that are fitted together.
 pub(crate) struct Tile {
     pub(crate) solvers: Vec<Solver>,
-    block: Option<Block>,
-}
-
-impl Tile {
-    /// Takes loaded solvers, for tables of about this shape.
-    pub(crate) fn new(solvers: Vec<Solver>, n_genes: usize, n_states: usize) -> Self {
-        Self { block: Block::of(solvers.iter().map(|solver| &solver.entries), n_genes, n_states), solvers }
-    }
+    pub(crate) block: Option<Block>,
 }
 
 /// Loads a spot into its solver and sets its steps; it may also change the spot's starting shares.
@@ -141,11 +134,12 @@ impl<'a> Pass<'a> {
             for (spot, (solver, shares)) in (first..).zip(solvers.iter_mut().zip(rows.chunks_mut(stride))) {
                 prepare(spot, solver, &mut shares[..width]);
             }
-            let mut tile = Tile::new(solvers, self.table.len(), width);
-            self.climb_tile(&mut tile, rows, workspace);
+            let block = Block::of(solvers.iter().map(|solver| &solver.entries), self.table.len(), width);
+            let mut tile = Tile { solvers, block };
+            let block_steps = self.climb_tile(&mut tile, rows, workspace);
             *spare = tile.solvers;
             let describe = |(member, (solver, row)): (usize, (&mut Solver, &[f32]))| {
-                if tile.block.is_some() {
+                if (1..=block_steps).contains(&solver.steps) {
                     workspace.copy_means(member, &solver.entries.indices, &mut solver.means);
                 }
                 finish(solver, &row[..width])
@@ -157,11 +151,11 @@ impl<'a> Pass<'a> {
         Ok(tiles.into_iter().flatten().collect())
     }
 
-    /// Improves the padded `rows` of shares of a tile's spots.
+    /// Improves the padded `rows` of shares of a tile's spots, and returns the steps that they took as a block.
     ///
-    /// Spots with few zeros step together as a block, and other deep spots a range of genes at a time. A shallow spot
-    /// takes all its steps while its own genes are in the cache.
-    pub(crate) fn climb_tile(&self, tile: &mut Tile, rows: &mut [f32], workspace: &mut Workspace) {
+    /// Spots with few zeros step together as a block until too many have converged, and other deep spots a range of
+    /// genes at a time. A shallow spot takes all its steps while its own genes are in the cache.
+    pub(crate) fn climb_tile(&self, tile: &mut Tile, rows: &mut [f32], workspace: &mut Workspace) -> usize {
         let (table, stride, solvers) = (self.table, self.table.stride(), &mut tile.solvers[..]);
         let in_ranges = |len: usize| {
             move |solvers: &mut [Solver], step: usize| {
@@ -171,15 +165,20 @@ impl<'a> Pass<'a> {
             }
         };
         let entries: usize = solvers.iter().map(|solver| solver.means.len()).sum();
-        if let Some(block) = &tile.block {
+        let mut block_steps = 0;
+        if tile.block.is_some() || entries * stride > CACHED_VALUES * solvers.len() {
             self.climb(solvers, rows, &mut |solvers, step| {
+                let stored = climbing(solvers, step).map(|(_, solver)| solver.means.len()).sum();
+                let Some(block) = tile.block.as_ref().filter(|_| Block::pays(stored, table.len(), table.width()))
+                else {
+                    return in_ranges(CACHED_VALUES.div_ceil(stride))(solvers, step);
+                };
                 climbing(solvers, step)
                     .for_each(|(at, solver)| workspace.set_weights(at, &solver.ahead[..table.width()]));
                 block.sweep(table, workspace);
                 climbing(solvers, step).for_each(|(at, solver)| workspace.copy_gradient(at, &mut solver.gradient));
+                block_steps += 1;
             });
-        } else if entries * stride > CACHED_VALUES * solvers.len() {
-            self.climb(solvers, rows, &mut in_ranges(CACHED_VALUES.div_ceil(stride)));
         } else {
             for (one, row) in solvers.chunks_mut(1).zip(rows.chunks_mut(stride)) {
                 if one[0].steps < STEPS_TO_GATHER {
@@ -192,6 +191,7 @@ impl<'a> Pass<'a> {
                 gathered.copy_means(&mut one[0].means);
             }
         }
+        block_steps
     }
 
     /// Takes lengthened EM steps, with Nesterov's momentum on the logarithms of the shares. `sweep` finds the

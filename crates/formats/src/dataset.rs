@@ -209,7 +209,7 @@ impl Dataset {
     /// Fails, before the counts are read, if the dataset has none of `genes`.
     #[doc(hidden)]
     pub fn check_shared(&self, genes: &Frame) -> Result<()> {
-        if overlap(&self.var.rows, &genes.rows) > 0 {
+        if genes::share_any(&self.var.rows, &genes.rows) {
             return Ok(());
         }
         for (genes, option) in [(&self.var, "matrix"), (genes, "source_open.matrix")] {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use cellmosaic_core::{Names, Note, NoteKind, Table};
 use cellmosaic_files::quote;
+use foldhash::fast::RandomState;
 use unicode_normalization::UnicodeNormalization;
 
 /// The letters and digits of a heading, in lower case, so that `Cell Type` finds `cell_type`.
@@ -23,10 +24,8 @@ pub(crate) fn loose_key(name: &str) -> String {
     }
     let name = name.strip_prefix('X').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(name);
     if name.is_ascii() {
-        return name
-            .chars()
-            .map(|letter| if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { '.' })
-            .collect();
+        let key = name.bytes().map(|byte| if byte.is_ascii_alphanumeric() { byte.to_ascii_lowercase() } else { b'.' });
+        return String::from_utf8(key.collect()).expect("ASCII is UTF-8");
     }
     let dotted = name.nfkc().map(|letter| if letter.is_alphanumeric() { letter } else { '.' });
     dotted.flat_map(char::to_lowercase).collect()
@@ -72,7 +71,7 @@ impl Join {
         let mut places: Vec<Option<usize>> = wanted.iter().map(|name| lookup.get(name.as_str()).copied()).collect();
         let mut respelled = None;
         if places.contains(&None) {
-            let taken: HashSet<&str> = places.iter().flatten().map(|&place| offered[place].as_str()).collect();
+            let taken: Taken<'_> = places.iter().flatten().map(|&place| offered[place].as_str()).collect();
             let (ours, theirs) = (sole_owners(wanted, &taken, key), sole_owners(offered, &taken, key));
             for (name, place) in wanted.iter().zip(&mut places).filter(|(_, place)| place.is_none()) {
                 let key = key(name);
@@ -107,6 +106,9 @@ impl Join {
 
     /// The offered names, with those that were found spelled as wanted.
     pub(crate) fn respell(&self, wanted: &Names, offered: &Names) -> Names {
+        if self.respelled.is_none() {
+            return offered.clone();
+        }
         let pairs = self.places.iter().zip(wanted.iter());
         let spelling: HashMap<&String, &String> =
             pairs.filter_map(|(place, name)| Some((&offered[(*place)?], name))).collect();
@@ -114,8 +116,10 @@ impl Join {
     }
 }
 
+type Taken<'a> = HashSet<&'a str, RandomState>;
+
 /// For each key, the first place of the one name that has it, or `None` if different names share it.
-fn sole_owners(names: &Names, taken: &HashSet<&str>, key: fn(&str) -> String) -> HashMap<String, Option<usize>> {
+fn sole_owners(names: &Names, taken: &Taken<'_>, key: fn(&str) -> String) -> HashMap<String, Option<usize>> {
     let mut owners = HashMap::new();
     for (place, name) in names.iter().enumerate().filter(|(_, name)| !taken.contains(name.as_str())) {
         let owner = owners.entry(key(name)).or_insert(Some(place));

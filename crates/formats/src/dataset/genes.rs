@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use cellmosaic_core::{Names, Note, NoteKind};
+use foldhash::fast::RandomState;
 
 use crate::column::Cells;
 use crate::names::{Join, loose_key};
@@ -25,7 +26,7 @@ pub fn gene_key(name: &str) -> String {
     loose_key(unversioned.map_or(name, |(id, _)| id))
 }
 
-fn keys(names: &Names) -> HashSet<String> {
+fn keys(names: &Names) -> HashSet<String, RandomState> {
     names.iter().map(|name| gene_key(name)).collect()
 }
 
@@ -33,6 +34,11 @@ fn keys(names: &Names) -> HashSet<String> {
 #[doc(hidden)]
 pub fn overlap(ours: &Names, theirs: &Names) -> usize {
     keys(ours).intersection(&keys(theirs)).count()
+}
+
+/// Whether [`overlap`] is above zero, which a few names usually show.
+pub(super) fn share_any(ours: &Names, theirs: &Names) -> bool {
+    ours.iter().take(8).any(|name| theirs.contains(name)) || overlap(ours, theirs) > 0
 }
 
 /// The labels of a column, with the row's own name where one is missing.
@@ -60,21 +66,30 @@ pub fn gene_lists(genes: &Frame) -> Vec<Names> {
     namings(genes).into_iter().map(|(_, names)| names).collect()
 }
 
-/// Renames the rows of both frames after the pair of columns that overlap most, in the spots' spelling.
-pub(crate) fn harmonise_genes(spots: &mut Frame, source: &mut Frame) -> Vec<Note> {
-    let (ours, theirs) = (namings(spots), namings(source));
+/// The places of the first two namings that overlap most.
+fn best_pair(ours: &[(Option<&str>, Names)], theirs: &[(Option<&str>, Names)]) -> [usize; 2] {
+    let (mut best, mut most) = ([0, 0], 0);
+    if ours.len() * theirs.len() == 1 {
+        return best;
+    }
     let their_keys: Vec<_> = theirs.iter().map(|(_, names)| keys(names)).collect();
-    let (mut best, mut most) = ((&ours[0], &theirs[0]), 0);
-    for our in &ours {
-        let our_keys = keys(&our.1);
-        for (their, their_keys) in theirs.iter().zip(&their_keys) {
+    for (our_place, (_, names)) in ours.iter().enumerate() {
+        let our_keys = keys(names);
+        for (their_place, their_keys) in their_keys.iter().enumerate() {
             let shared = our_keys.intersection(their_keys).count();
             if shared > most {
-                (best, most) = ((our, their), shared);
+                (best, most) = ([our_place, their_place], shared);
             }
         }
     }
-    let ((our_heading, our_names), (their_heading, their_names)) = best;
+    best
+}
+
+/// Renames the rows of both frames after the pair of columns that overlap most, in the spots' spelling.
+pub(crate) fn harmonise_genes(spots: &mut Frame, source: &mut Frame) -> Vec<Note> {
+    let (ours, theirs) = (namings(spots), namings(source));
+    let [our_place, their_place] = best_pair(&ours, &theirs);
+    let ((our_heading, our_names), (their_heading, their_names)) = (&ours[our_place], &theirs[their_place]);
     let join = Join::by_key(our_names, their_names, gene_key);
     let mut notes = Vec::from_iter(join.note("gene names"));
     notes.extend(other_species(our_names, their_names).map(|said| Note::warning(NoteKind::OtherSpecies, said)));
@@ -121,7 +136,7 @@ pub(super) fn other_species(spots: &Names, reference: &Names) -> Option<String> 
 
 /// As [`Names::distinct`], with a note on the repeats.
 pub(crate) fn merge_repeats(names: &Names, notes: &mut Vec<Note>) -> (Names, Vec<usize>) {
-    let ((unique, places), mut seen) = (names.distinct(), HashSet::new());
+    let ((unique, places), mut seen) = (names.distinct(), HashSet::<_, RandomState>::default());
     let repeats = names.iter().zip(&places).filter(|(_, place)| !seen.insert(**place)).map(|(name, _)| name).collect();
     notes.extend(Note::info(NoteKind::RepeatedNames, "repeats of a gene name, added to its first use").about(&repeats));
     (unique, places)
