@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cellmosaic_core::large_zeros;
 use cellmosaic_numeric::rows::{LEAST_LOGIT, axpy, sum_of};
 use cellmosaic_train::{RowTiles, Values, sum_in_order};
 use rayon::prelude::*;
@@ -45,7 +46,7 @@ impl Attention {
     pub(crate) fn forward(&self, finish: &(dyn Fn(&mut [f32]) + Sync)) -> (Vec<f32>, Vec<f32>) {
         let (graph, heads) = (&self.topology.incoming, self.heads);
         let (sources, targets, vectors) = (&*self.sources, &*self.targets, &*self.vectors);
-        let mut output = vec![0.0; sources.len()];
+        let mut output = large_zeros(sources.len());
         let of_tile = |(tile, output): (Range<usize>, &mut [f32])| {
             let slots = self.slots(&tile);
             let mut all_weights = vec![0.0; slots.len()];
@@ -83,10 +84,10 @@ impl Attention {
     /// The gradients of l, r and a, given the forward pass's `weights` and the gradient of its sums.
     pub(crate) fn backward(&self, weights: &[f32], upstream: &[f32]) -> [Vec<f32>; 3] {
         let (tiles, row) = (RowTiles::new(self.topology.n_nodes()), self.heads * self.width);
-        let mut of_targets = vec![0.0; upstream.len()];
+        let mut of_targets = large_zeros(upstream.len());
         let by_target = |(tile, of_targets)| self.backward_by_target(tile, weights, upstream, of_targets);
         let (of_scores, of_vectors): (Vec<_>, Vec<_>) = tiles.of(&mut of_targets, row).map(by_target).unzip();
-        let (of_scores, mut of_sources) = (of_scores.concat(), vec![0.0; upstream.len()]);
+        let (of_scores, mut of_sources) = (of_scores.concat(), large_zeros(upstream.len()));
         let by_source = |(tile, of_sources)| self.backward_by_source(tile, weights, &of_scores, upstream, of_sources);
         tiles.of(&mut of_sources, row).for_each(by_source);
         [of_sources, of_targets, sum_in_order(&of_vectors, row)]

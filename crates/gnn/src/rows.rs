@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cellmosaic_core::large_zeros;
 use cellmosaic_numeric::vectorized;
 use cellmosaic_train::{Activation, RowTiles, sum_in_order};
 use rayon::prelude::*;
@@ -25,7 +26,7 @@ pub(crate) fn for_each_row(tile: Range<usize>, values: &mut [f32], mut work: imp
 
 /// The gradients of the input and the bias of `activation`, given its `outputs` and their gradient.
 pub(crate) fn backward(activation: Activation, outputs: &[f32], upstream: &[f32], width: usize) -> [Vec<f32>; 2] {
-    let mut gradient = vec![0.0; upstream.len()];
+    let mut gradient = large_zeros(upstream.len());
     let of_tile = |(tile, gradient): (Range<usize>, &mut [f32])| {
         let entries = tile.start * width..tile.end * width;
         gradient.copy_from_slice(&upstream[entries.clone()]);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cellmosaic_core::{Result, setting};
+use cellmosaic_core::{Result, large_zeros, setting};
 use cellmosaic_graph::Graph;
 use cellmosaic_numeric::rows::axpy;
 use cellmosaic_train::burn::Tensor;
@@ -98,7 +98,7 @@ impl Topology {
 
 /// Each node's weighted sum of its neighbours' rows. `finish` gets each tile while it is still in the cache.
 fn gather(graph: &Graph, rows: &[f32], width: usize, finish: &(dyn Fn(&mut [f32]) + Sync)) -> Vec<f32> {
-    let mut sums = vec![0.0; rows.len()];
+    let mut sums = large_zeros(rows.len());
     RowTiles::new(graph.n_nodes()).of(&mut sums, width).for_each(|(tile, sums)| {
         for_each_row(
             tile,

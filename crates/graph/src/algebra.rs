@@ -7,23 +7,33 @@ use petgraph::unionfind::UnionFind;
 
 use crate::Graph;
 use crate::communities::by_size;
-use crate::graph::{matrix_from_rows, pack, unpack};
+use crate::graph::{matrix_from_rows, unpack};
 
 impl Graph {
     /// The undirected graph with an edge wherever this one has an edge in either direction, with the larger weight.
     pub fn symmetric(&self) -> Self {
         let ((bounds, arriving), n_nodes) = (self.arriving(), self.n_nodes());
         let (mut indices, mut weights) = (large_zeros(2 * self.n_edges()), large_zeros(2 * self.n_edges()));
-        let (mut starts, mut merged) = (vec![0; n_nodes + 1], Vec::new());
+        let mut starts = vec![0; n_nodes + 1];
         for (node, bounds) in bounds.windows(2).enumerate() {
-            let theirs = &arriving[bounds[0] as usize..bounds[1] as usize];
-            merge(self.neighbours(node), self.weights(node), theirs, &mut merged);
-            // An edge that goes both ways is there twice, and the heavier overwrites the other.
-            let (mut len, mut last) = (starts[node], u32::MAX);
-            for (other, weight) in merged[..self.neighbours(node).len() + theirs.len()].iter().copied().map(unpack) {
-                len += usize::from(std::mem::replace(&mut last, other) != other);
-                (indices[len - 1], weights[len - 1]) = (other, weight);
+            let (mut len, mut theirs) = (starts[node], &arriving[bounds[0] as usize..bounds[1] as usize]);
+            let mut add = |edge| {
+                (indices[len], weights[len]) = edge;
+                len += 1;
+            };
+            // Most edges of a graph of neighbours go both ways, so these branches are well predicted.
+            for (own, mut weight) in self.row(node) {
+                while let Some((other, back)) = theirs.first().copied().map(unpack).filter(|edge| edge.0 <= own) {
+                    theirs = &theirs[1..];
+                    if other == own {
+                        weight = weight.max(back);
+                        break;
+                    }
+                    add((other, back));
+                }
+                add((own, weight));
             }
+            theirs.iter().copied().map(unpack).for_each(add);
             starts[node + 1] = len;
         }
         indices.truncate(starts[n_nodes]);
@@ -174,19 +184,5 @@ impl Graph {
         matrix_from_rows(self.n_nodes(), |(): &mut (), node, row| {
             row.extend(self.row(node).map(|(other, weight)| (other, -weight)).chain([(node as u32, diagonal(node))]));
         })
-    }
-}
-
-/// Writes a row and some sorted, packed edges to the start of `merged`, in order.
-#[inline]
-fn merge(neighbours: &[u32], weights: &[f32], theirs: &[u64], merged: &mut Vec<u64>) {
-    let len = neighbours.len() + theirs.len();
-    merged.resize(merged.len().max(len), 0);
-    let ours = |place: usize| neighbours.get(place).zip(weights.get(place)).map_or(u64::MAX, |(&to, &by)| pack(to, by));
-    let mut taken = 0;
-    for (place, slot) in merged[..len].iter_mut().enumerate() {
-        // Which is ahead cannot be predicted, so there is no branch on it.
-        let (own, other) = (ours(taken), theirs.get(place - taken).copied().unwrap_or(u64::MAX));
-        (*slot, taken) = (own.min(other), taken + usize::from(own < other));
     }
 }

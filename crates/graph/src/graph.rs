@@ -222,7 +222,7 @@ impl Graph {
 
 /// An edge as one number, which sorts by neighbour and then by weight.
 #[inline(always)]
-pub(crate) fn pack(neighbour: u32, weight: f32) -> u64 {
+fn pack(neighbour: u32, weight: f32) -> u64 {
     u64::from(neighbour) << 32 | u64::from(weight.to_bits())
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
-use cellmosaic_core::Stream;
+use cellmosaic_core::{Stream, large_zeros};
 use cellmosaic_numeric::rows::add;
 use cellmosaic_numeric::{View, ViewMut, multiply};
 use rayon::prelude::*;
@@ -54,7 +54,7 @@ fn affine(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, activation: Acti
     assert_eq!([given, bias.dims()[0]], [inputs, outputs], "the widths of a dense layer's input and bias");
     let tiles = RowTiles::new(rows);
     host_op([input.into(), weight.into(), bias.into()], [rows, outputs], |[input, weight, bias]| {
-        let mut output = vec![0.0; rows * outputs];
+        let mut output = large_zeros(rows * outputs);
         tiles.of(&mut output, outputs).for_each(|(tile, output)| {
             let (input, weight) = (View::by_rows(&input, rows, inputs), View::by_rows(&weight, inputs, outputs));
             multiply(ViewMut::by_rows(output, tile.len(), outputs), input.rows(tile), weight);
@@ -62,7 +62,7 @@ fn affine(input: Tensor<2>, weight: Tensor<2>, bias: Tensor<1>, activation: Acti
         });
         let output = Values::from(output);
         (output.clone(), move |upstream: &[f32], [wants_input, _, _]: [bool; 3]| {
-            let mut of_input = vec![0.0; rows * inputs];
+            let mut of_input = large_zeros(rows * inputs);
             let of_tile = |(tile, of_input): (Range<usize>, &mut [f32])| {
                 let entries = tile.start * outputs..tile.end * outputs;
                 let mut gradient = Cow::from(&upstream[entries.clone()]);
