@@ -299,6 +299,26 @@ mod tests {
     }
 
     #[test]
+    fn spots_that_end_in_a_block_or_after_it_match_those_fitted_alone() {
+        let table = table(60, 5);
+        let fit = |spots: std::ops::Range<usize>| {
+            let prepare = |member: usize, solver: &mut Solver, shares: &mut [f32]| {
+                let spot = spots.start + member;
+                solver.load((0..60).map(|gene| (gene, ((gene * 7 + spot) % 5) as f32)), &[1.0; 60]);
+                solver.steps = 1 + spot / 4;
+                shares.fill(0.2);
+            };
+            let finish = |solver: &Solver, shares: &[f32]| [shares, &solver.means].concat();
+            Pass::over(&table).run(&mut Rows::zeros(spots.len(), 5), &prepare, &finish).unwrap().concat()
+        };
+        assert!(Block::pays(MEMBERS * 48, 60, 5) && !Block::pays(4 * 48, 60, 5));
+        let (together, alone) = (fit(0..MEMBERS), Vec::from_iter((0..MEMBERS).flat_map(|spot| fit(spot..spot + 1))));
+        assert_eq!(together.len(), alone.len());
+        // Only the order of single-precision sums differs, over twelve steps.
+        assert!(together.iter().zip(alone).all(|(together, alone)| (together - alone).abs() <= 1e-3 * alone));
+    }
+
+    #[test]
     fn a_strong_prior_sets_the_shares_of_cells() {
         let found = fit(60, &[0.1, 0.9], Some(&row(&[1.0, 3.0])));
         assert!((found[0] / found[1] - 3.0).abs() < 0.02, "{found:?}");

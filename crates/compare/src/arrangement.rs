@@ -25,6 +25,11 @@ const PARTNERS: usize = 6;
 /// let shares = Table::new(shares, names, ["tumour", "stroma"])?;
 /// let composition = Composition::new(shares.clone(), Shares::Cells, shares, vec![Status::Fitted; 400]);
 ///
+/// let found = Arrangement::new(&composition, &positions, None, 0, &Run::default())?;
+/// assert!(found.autocorrelation[0].moran.value > 0.7);
+/// assert!(found.enrichment.z_scores.get("tumour", "stroma").unwrap() < -5.0);
+///
+/// // After smoothing over 8 neighbours, the tests have fewer spots and less power.
 /// let found = Arrangement::new(&composition, &positions, None, 8, &Run::default())?;
 /// assert!(found.autocorrelation[0].moran.p_value < 0.001);
 /// assert!(found.enrichment.z_scores.get("tumour", "stroma").unwrap() < -3.0);

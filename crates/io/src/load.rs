@@ -214,10 +214,10 @@ fn with_reference(
 fn of_source(mut error: Error) -> Error {
     // A table of signatures reads as a few cells with no annotations.
     if let Error::MissingColumn { remedy, option: Some("annotations"), .. } = &mut error {
-        *remedy =
-            "the file has no annotations: if it holds each type's mean profile, give it as signatures instead; if \
-            single cells, give a table of their types"
-                .into();
+        *remedy = String::from(
+            "the file has no annotations: if it holds each type's mean profile, give it as signatures instead; \
+             if single cells, give a table of their types",
+        );
     }
     if let Error::Choice { option, .. } | Error::MissingColumn { option: Some(option), .. } = &mut error {
         *option = match *option {
